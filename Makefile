@@ -1,0 +1,45 @@
+# Each folder says how it is built, in its build.mk. Everything made goes under $(B).
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+
+# SANITIZE=1 builds a second copy, with AddressSanitizer and UBSan.
+ifdef SANITIZE
+B := build/sanitize
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else
+B := build
+endif
+
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes
+HARDENING := -fPIC -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+INCLUDES := -Idaemon -Iclient $(shell pkg-config --cflags libnl-3.0 2>/dev/null)
+DEFINES := -D_GNU_SOURCE -DSNIP_VERSION='"$(VERSION)"'
+COMPILE = $(CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) \
+	-ffunction-sections -fdata-sections -MMD -MP
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections
+
+# $(call objects,SOURCES) are sanitized when the build is. $(call bare_objects,SOURCES) never are:
+# they serve what is linked statically, or loaded into an interpreter.
+objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
+bare_objects = $(patsubst %.c,$(B)/obj/bare/%.o,$(1))
+
+.PHONY: all clean
+all:
+
+include daemon/base/build.mk
+include $(wildcard daemon/build.mk daemon/runners/build.mk daemon/runners/*/build.mk client/build.mk \
+	client/*/build.mk systemd/build.mk tests/build.mk tests/*/build.mk)
+
+$(B)/obj/bare/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(B)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZERS) -c $< -o $@
+
+clean:
+	rm -rf build
+
+-include $(shell find $(B)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,28 @@
+/* A runner's side of the job protocol in README.md. Runs confined, as the run's user. */
+#pragma once
+
+#include "base/util.h"
+
+#define JOB_FD 3
+
+struct job {
+	const char *directory, *file;
+	const char *source, *input; /* behind a wall; otherwise NULL */
+	char **args;                /* NULL-terminated */
+	size_t arg_count;
+};
+
+/*
+ * Says that the runner is ready, waits for the job, and sets its variables in the environment.
+ * The strings last as long as the process. Exits if init goes away.
+ */
+struct job job_wait(void);
+
+/* Closes the channel and enters the working directory, or exits with a message. */
+void job_enter(const struct job *job);
+
+/* A new argument vector: `command` and then the job's arguments. */
+char **job_command(const struct job *job, char *const *command);
+
+/* Sets `NAME=value`, keeping the string, or unsets a bare `NAME`. */
+void job_set_variable(char *assignment);

@@ -1,0 +1,40 @@
+/*
+ * snip-preload.so: parks a dynamically linked program just before its main, so that loading and
+ * linking it are off the caller's path. Runs confined, as the run's user.
+ */
+#include "runners/job.h"
+
+#include <dlfcn.h>
+
+typedef int main_function(int argc, char **argv, char **envp);
+typedef int start_function(main_function *main, int argc, char **argv, void *init, void *fini,
+                           void *loader_fini, void *stack_end);
+
+static main_function *real_main;
+
+static int parked_main(int argc, char **argv, char **envp UNUSED)
+{
+	const char *flush = getenv("SNIP_FLUSH");
+
+	/* A run may be killed at any moment, and what it printed must not die with it. */
+	(void)setvbuf(stdout, NULL, flush && same(flush, "line") ? _IOLBF : _IONBF, 0);
+	job_set_variable("SNIP_FLUSH");
+	job_set_variable("LD_PRELOAD");
+
+	struct job job = job_wait();
+	job_enter(&job);
+	return real_main(argc + (int)job.arg_count, job_command(&job, argv), environ);
+}
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's name */
+start_function __libc_start_main;
+
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
+                      void *loader_fini, void *stack_end)
+{
+	start_function *start = (start_function *)dlsym(RTLD_NEXT, "__libc_start_main");
+
+	real_main = main;
+	return start(parked_main, argc, argv, init, fini, loader_fini, stack_end);
+}

@@ -1,0 +1,204 @@
+"""Starts real daemons, and talks to them as a client would."""
+
+import base64
+import contextlib
+import itertools
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+# The folder of the programs under test: a build, or an installed copy's bin.
+BUILD = Path(os.environ.get("SNIP_TEST_BUILD", ROOT / "build")).resolve()
+SNIPD = os.environ.get("SNIP_TEST_SNIPD", str(BUILD / "snipd"))
+SNIPCTL = str(BUILD / "snipctl")
+# How many times slower this machine is than a real one; an emulated guest sets it.
+SLOW = int(os.environ.get("SNIP_TEST_SLOW", "1"))
+PATIENCE = 60 * SLOW
+
+
+def wait_until(condition, what):
+    """Polls until `condition` gives something true, and returns that."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01 * SLOW)
+    return value
+
+
+def encode(data):
+    return base64.b64encode(data).decode()
+
+
+@contextlib.contextmanager
+def acting_as(uid, gid=None, groups=()):
+    """The kernel reports the effective ids of whoever connects."""
+    saved = os.getgroups()
+    os.setgroups(list(groups))
+    os.setegid(uid if gid is None else gid)
+    os.seteuid(uid)
+    try:
+        yield
+    finally:
+        os.seteuid(0)
+        os.setegid(0)
+        os.setgroups(saved)
+
+
+class Reply(dict):
+    """A reply whose fields are attributes too. `files` is decoded."""
+
+    def __getattr__(self, name):
+        assert name in self, f"no {name!r} in {str(self)[:2000]}"
+        if name == "files":
+            return {path: base64.b64decode(data) for path, data in self[name].items()}
+        return Reply(self[name]) if name == "error" else self[name]
+
+
+class Connection:
+    def __init__(self, path, uid=0, gid=None, groups=()):
+        self.socket = socket.socket(socket.AF_UNIX)
+        with acting_as(uid, gid, groups):
+            self.socket.connect(str(path))
+        self.socket.settimeout(PATIENCE * 2)
+        self.lines = self.socket.makefile("rb")
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    def close(self):
+        self.lines.close()
+        self.socket.close()
+
+    def send_raw(self, data):
+        # A caller who is turned away may find the socket shut, with the reason still to read.
+        with contextlib.suppress(BrokenPipeError):
+            self.socket.sendall(data)
+
+    def send(self, **request):
+        self.send_raw(json.dumps(request).encode() + b"\n")
+
+    def read(self):
+        line = self.lines.readline()
+        assert line, "the daemon closed the connection"
+        return Reply(json.loads(line))
+
+    def ask(self, **request):
+        self.send(**request)
+        return self.read()
+
+
+class Endpoint:
+    """A daemon's socket, whoever started it."""
+
+    def __init__(self, path):
+        self.socket = Path(path)
+
+    def connect(self, **identity):
+        return Connection(self.socket, **identity)
+
+    def ask(self, uid=0, gid=None, groups=(), **request):
+        with self.connect(uid=uid, gid=gid, groups=groups) as connection:
+            return connection.ask(**request)
+
+    def run(self, language, code, **fields):
+        return self.ask(language=language, code=code, **fields)
+
+    def python(self, code, **fields):
+        return self.run("python", code, **fields)
+
+    def shell(self, code, **fields):
+        return self.run("shell", code, **fields)
+
+    @property
+    def env(self):
+        return {**os.environ, "SNIP_SOCKET": str(self.socket)}
+
+    def snipctl(self, *args, **options):
+        """Runs the client to its end. Output is text unless `text=False`."""
+        defaults = {"capture_output": True, "text": True, "env": self.env, "timeout": PATIENCE * 2}
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        if "stdout" in options or "stderr" in options:
+            del defaults["capture_output"]
+        return subprocess.run([SNIPCTL, *map(str, args)], **{**defaults, **options})
+
+
+def slow_policy():
+    """Stretches the shipped time limits on a slow machine."""
+    if SLOW == 1:
+        return ""
+    return (
+        f"[defaults]\ntimeout = {10 * SLOW}s\nmax_timeout = {60 * SLOW}s\n"
+        f"start_timeout = {30 * SLOW}s\n"
+        f"[tier pure]\ntimeout = {500 * SLOW}ms\nmax_timeout = {500 * SLOW}ms\n"
+    )
+
+
+class Daemon(Endpoint):
+    """A private snipd, with `policy` as a drop-in over the shipped files."""
+
+    def __init__(self, policy="", args=(), wrapper=()):
+        self.dir = Path(tempfile.mkdtemp(prefix="snipd-test-"))
+        self.dir.chmod(0o755)
+        super().__init__(self.dir / "snipd.sock")
+        self.policy_dir = self.dir / "policy.d"
+        self.policy_dir.mkdir()
+        self.policy_file = self.policy_dir / "50-test.conf"
+        self.policy_file.write_text(policy)
+        (self.policy_dir / "00-slow.conf").write_text(slow_policy())
+        self.audit_file = self.dir / "audit.jsonl"
+        self.log_file = self.dir / "log"
+        self.command = [
+            *wrapper, SNIPD, "--socket", self.socket, "--policy-dir", self.policy_dir,
+            "--audit-log", self.audit_file, *args,
+        ]  # fmt: skip
+        self.notices = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+        self.notices.bind(str(self.dir / "notify"))
+        self.start()
+
+    def start(self):
+        with self.log_file.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command,
+                env={**os.environ, "NOTIFY_SOCKET": self.notices.getsockname()},
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+            )
+        self.wait_ready()
+
+    def wait_ready(self):
+        for attempt in itertools.count():
+            assert self.process.poll() is None and attempt < PATIENCE * 10, self.log()
+            if select.select([self.notices], [], [], 0.1)[0]:
+                if b"READY=1" in self.notices.recv(4096):
+                    return
+
+    def reload(self, policy):
+        """Returns once the daemon has taken the new policy, or turned it down."""
+        self.policy_file.write_text(policy)
+        self.process.send_signal(signal.SIGHUP)
+        self.wait_ready()
+
+    def log(self):
+        return self.log_file.read_text(errors="replace")
+
+    def audit(self):
+        return [Reply(json.loads(line)) for line in self.audit_file.read_text().splitlines()]
+
+    def stop(self):
+        self.process.terminate()
+        status, log = self.process.wait(PATIENCE * 2), self.log()
+        self.notices.close()
+        shutil.rmtree(self.dir)
+        assert status == 0 and "Sanitizer" not in log and "runtime error" not in log, log
