@@ -1,0 +1,259 @@
+/*
+ * Denials are facts that the daemon reports. Hints are guesses from the wording of stderr, which
+ * the snippet wrote, so they are marked as such and quote none of it.
+ */
+#include "advice.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "reply.h"
+
+/* A failed run, with its entries of `info` looked up. */
+struct context {
+	const struct failed_run *run;
+	struct json language, tier;
+	struct label tier_name;
+};
+
+static struct quantity mib_text(uint64_t mib)
+{
+	return size_text(mib * MIB);
+}
+
+/* A limit that `info` shows. One with a `field` may be raised by the request, up to `ceiling`. */
+static const struct limit {
+	const char *key, *noun, *field, *flag, *ceiling;
+	struct quantity (*spell)(uint64_t);
+	const char *otherwise;
+} limits[] = {
+	{ "timeout", "time", "timeout_ms", "--timeout", "max_timeout_ms", duration_text, NULL },
+	{ "memory", "memory", "memory_mb", "--memory", "max_memory_mb", mib_text, NULL },
+	{ "cpu_limit", "CPU time", "cpu_limit_ms", "--cpu-limit", .spell = duration_text },
+	{ "tasks", "processes and threads", .otherwise = "start fewer at once" },
+	{ "scratch", "scratch space", .otherwise = "write less" },
+	{ "output", "output", .ceiling = "output_bytes", size_text, "print less" },
+	{ "output_lines", "lines of output", .otherwise = "print less" },
+	{ "stream", "streamed output", .otherwise = "print less" },
+	{ "files", "files", .otherwise = "fetch fewer" },
+	{ "files_size", "the size of files", .otherwise = "fetch less" },
+};
+
+static uint64_t limit_in(const struct context *c, const char *tier, const char *name)
+{
+	return reply_number(json_get(json_get(c->language, "limits"), tier), name);
+}
+
+/* The name of another tier that the caller holds for this language, and that `fits`. */
+static struct label find_tier(const struct context *c,
+			      bool (*fits)(const struct context *, struct json, const char *),
+			      const char *wanted)
+{
+	FOR_EACH_ITEM(name, json_get(c->language, "tiers")) {
+		struct label label = label_of(name);
+
+		if (!same(label.text, c->tier_name.text) &&
+		    fits(c, info_tier(c->run->info, label.text), wanted))
+			return label;
+	}
+	return (struct label){ "" };
+}
+
+static bool allows_more(const struct context *c, struct json tier, const char *ceiling)
+{
+	return limit_in(c, reply_label(tier, "name").text, ceiling) >
+	       limit_in(c, c->tier_name.text, ceiling);
+}
+
+static bool may_write(UNUSED const struct context *c, struct json tier, const char *right)
+{
+	return json_equals(json_get(tier, right), "rw");
+}
+
+static bool is_not_pure(UNUSED const struct context *c, struct json tier, UNUSED const char *none)
+{
+	return !json_is_true(json_get(tier, "pure"));
+}
+
+/* With no `host`, any host will do. */
+static bool reaches(UNUSED const struct context *c, struct json tier, const char *host)
+{
+	FOR_EACH_ITEM(item, json_get(tier, "allow_hosts")) {
+		struct label listed = label_of(item);
+		size_t tail = strlen(listed.text) - 1;
+
+		if (!host || strcasecmp(listed.text, host) == 0 ||
+		    (starts_with(listed.text, "*.") && strlen(host) > tail &&
+		     strcasecmp(host + strlen(host) - tail, listed.text + 1) == 0))
+			return true;
+	}
+	return false;
+}
+
+/* Ends a line with the tier to use, or if there is none with what the administrator can do. */
+static void offer(struct buffer *out, const struct context *c, const char *tier, const char *remedy)
+{
+	if (!*tier)
+		buffer_printf(out, "ask the administrator to %s\n", remedy);
+	else if (c->run->by_model)
+		buffer_printf(out, "the user can offer you the tier %s\n", tier);
+	else
+		buffer_printf(out, "try --tier %s\n", tier);
+}
+
+static void advise_on_limit(struct buffer *out, const struct context *c, const char *key,
+			    const char *rule)
+{
+	const char *base = starts_with(key, "max_") ? key + strlen("max_") : key;
+	struct limit limit = { .noun = key };
+
+	for (size_t i = 0; i < COUNT(limits); i++)
+		if (same(limits[i].key, base))
+			limit = limits[i];
+	buffer_printf(out, "limit on %s reached (%s): ", limit.noun, rule);
+
+	uint64_t asked = limit.field ? reply_number(c->run->request, limit.field) : 0;
+	uint64_t had = asked || !limit.field ? asked : limit_in(c, c->tier_name.text, limit.field);
+	uint64_t most = limit.ceiling ? limit_in(c, c->tier_name.text, limit.ceiling) : 0;
+	bool settable = limit.field && (!c->run->by_model || same(base, "timeout"));
+
+	if (settable && had < most && c->run->by_model) {
+		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit.field, most);
+	} else if (settable && had < most) {
+		buffer_printf(out, "ask for more with %s, up to %s\n", limit.flag,
+			      limit.spell(most).text);
+	} else if (settable && asked && !limit.ceiling) {
+		buffer_printf(out, "raise or leave out %s\n", limit.flag);
+	} else {
+		auto_free char *remedy =
+			format("raise %s%s", limit.field && most && had >= most ? "max_" : "",
+			       limit.field ? base : key);
+
+		if (limit.otherwise)
+			buffer_printf(out, "%s, or ", limit.otherwise);
+		offer(out, c, limit.ceiling ? find_tier(c, allows_more, limit.ceiling).text : "",
+		      remedy);
+	}
+}
+
+static void advise_on_denial(struct buffer *out, const struct context *c, struct json denial)
+{
+	struct label kind = reply_label(denial, "kind"), what = reply_label(denial, "what");
+	struct label rule = reply_label(denial, "rule");
+
+	if (!*rule.text)
+		FORMAT(rule.text, "set by the request");
+	if (same(kind.text, "limit")) {
+		advise_on_limit(out, c, what.text, rule.text);
+	} else if (same(kind.text, "host")) {
+		buffer_printf(out, "host %s refused (%s): ", what.text, rule.text);
+		offer(out, c, find_tier(c, reaches, what.text).text, "add it to allow_hosts");
+	} else {
+		bool pure = !is_not_pure(c, c->tier, NULL);
+
+		buffer_printf(out, "%s %s blocked (%s): do without it, or ",
+			      same(kind.text, "syscall") ? "system call" : kind.text, what.text,
+			      rule.text);
+		offer(out, c, pure ? find_tier(c, is_not_pure, NULL).text : "", "allow it");
+	}
+}
+
+static bool mentions(const char *errors, const char *const *phrases)
+{
+	for (; *phrases; phrases++)
+		if (strcasestr(errors, *phrases))
+			return true;
+	return false;
+}
+
+/* How the C library and each shipped runtime word these failures. */
+static const char *const network_failures[] = {
+	"Network is unreachable",
+	"ENETUNREACH",
+	"failure in name resolution",
+	"Name or service not known",
+	"Could not resolve host",
+	"unable to resolve host",
+	"EAI_AGAIN",
+	"ENOTFOUND",
+	"getaddrinfo",
+	"FailedToOpenSocket",
+	"Unable to connect. Is the",
+	"Was there a typo in the url",
+	NULL,
+};
+static const char *const write_failures[] = { "Read-only file system", "EROFS", NULL };
+static const char *const database_failures[] = {
+	"readonly database",
+	"in read-only mode",
+	"in a read-only transaction",
+	NULL,
+};
+
+static void hint_at_write(struct buffer *out, const struct context *c)
+{
+	bool workspace = json_type(json_get(c->run->request, "workspace")) != JSON_NULL;
+
+	if (workspace && !may_write(c, c->tier, "workspace")) {
+		buffer_printf(out,
+			      "hint: it seems to have tried a write, and the workspace is "
+			      "read-only in the tier %s: ",
+			      c->tier_name.text);
+		offer(out, c, find_tier(c, may_write, "workspace").text,
+		      "grant a tier with workspace = rw");
+		return;
+	}
+	buffer_printf(out,
+		      "hint: it seems to have tried to write to a read-only path: write in "
+		      "$SNIP_FILES, $HOME or /tmp%s\n",
+		      workspace ? ", or the workspace outside its protected paths" : "");
+}
+
+static void hint(struct buffer *out, const struct context *c, const char *errors)
+{
+	if (mentions(errors, network_failures) && !reaches(c, c->tier, NULL)) {
+		buffer_printf(out,
+			      "hint: it seems to have tried the network, and the tier %s has "
+			      "none: ",
+			      c->tier_name.text);
+		offer(out, c, find_tier(c, reaches, NULL).text,
+		      "grant a tier that lists the host in allow_hosts");
+	}
+	if (mentions(errors, write_failures))
+		hint_at_write(out, c);
+	if (mentions(errors, database_failures)) {
+		struct label name = reply_label(c->run->request, "database");
+		struct json database = reply_named(json_get(c->run->info, "databases"), name.text);
+		bool file = strchr(name.text, '/');
+		const char *right = file ? "workspace" : "databases";
+		bool mendable = (file || json_is_true(json_get(database, "writable"))) &&
+				!may_write(c, c->tier, right);
+
+		if (!*name.text)
+			return;
+		buffer_puts(out, "hint: it seems to have tried to change a read-only database: ");
+		offer(out, c, mendable ? find_tier(c, may_write, right).text : "",
+		      "let you write to it");
+	}
+}
+
+void advice_append(struct buffer *out, const struct failed_run *run)
+{
+	auto_buffer struct buffer errors = { 0 };
+
+	if (reply_number(run->result, "exit_code") == 0)
+		return;
+
+	struct context c = {
+		.run = run,
+		.language = info_language(run->info, reply_label(run->result, "language").text),
+		.tier_name = reply_label(run->result, "tier"),
+	};
+	c.tier = info_tier(run->info, c.tier_name.text);
+	FOR_EACH_ITEM(denial, json_get(run->result, "denials"))
+		advise_on_denial(out, &c, denial);
+
+	buffer_puts(&errors, run->errors ? run->errors : "");
+	json_string(json_get(run->result, "stderr"), &errors);
+	hint(out, &c, errors.data);
+}

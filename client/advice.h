@@ -1,0 +1,17 @@
+/* Says what would have helped a run that failed. */
+#pragma once
+
+#include "base/json_read.h"
+
+struct failed_run {
+	struct json request, result;
+	struct json info;   /* the reply to `info`; if it is absent, no ceiling or tier is named */
+	const char *errors; /* the end of stderr if it was streamed, else NULL */
+	bool by_model;      /* the reader sets only `timeout_ms`, and has no command line */
+};
+
+/*
+ * Appends a line for each denial, and one that starts with "hint:" if stderr suggests that the
+ * run tried the network or a write. Appends nothing for a run that succeeded.
+ */
+void advice_append(struct buffer *out, const struct failed_run *run);
