@@ -1,0 +1,172 @@
+/*
+ * snip-sqlite.so, preloaded into the sqlite3 shell. The shell splits the snippet, runs its dot
+ * commands and reports errors; this stands between it and libsqlite3 and takes the rows.
+ */
+#include "runners/sql/engine.h"
+#include "runners/sql/wal.h"
+
+#include <dlfcn.h>
+#include <math.h>
+#include <sqlite3.h>
+
+#define BUSY_TIMEOUT_MS 5000
+#define REAL_SIZE 32
+
+/* With one of these the snippet lays out or redirects its own output, so the shell prints it. */
+#define LAYOUT_COMMANDS "^\\.(mod?e?|head[a-z]*|sep[a-z]*|null[a-z]*|wid[a-z]*|once|out[a-z]*)\\b"
+/* These ask for what the format gives anyway. */
+#define HEADERS_ON "^\\.head[a-z]* +(on|ON|yes|1)\\s*$"
+#define MODE_CSV "^\\.mode +csv\\s*$"
+
+static struct {
+	__typeof__(sqlite3_open_v2) *open;
+	__typeof__(sqlite3_prepare_v2) *prepare;
+	__typeof__(sqlite3_step) *step;
+	__typeof__(sqlite3_exec) *exec;
+} real;
+
+static bool as_json, shell_prints;
+static _Thread_local unsigned depth; /* calls into the library that are in progress */
+static sqlite3_stmt *query;          /* the snippet's statement, if its rows are wanted */
+static struct cell *cells;           /* once its result has begun */
+static char (*reals)[REAL_SIZE];
+
+int sqlite3_open_v2(const char *filename, sqlite3 **db, int flags, const char *vfs)
+{
+	wal_register();
+	int r = real.open(filename, db, flags, vfs);
+	if (r == SQLITE_OK)
+		sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
+	return r;
+}
+
+int sqlite3_exec(sqlite3 *db, const char *sql, int (*callback)(void *, int, char **, char **),
+		 void *context, char **error)
+{
+	depth++;
+	int r = real.exec(db, sql, callback, context, error);
+	depth--;
+	return r;
+}
+
+/* The shell asks for the `tail` of what a user wrote, and never of a dot command's own queries. */
+int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **statement,
+		       const char **tail)
+{
+	depth++;
+	int r = real.prepare(db, sql, size, statement, tail);
+	if (--depth || !tail)
+		return r;
+	bool for_shell = shell_prints || sqlite3_stmt_isexplain(*statement);
+	query = sqlite3_column_count(*statement) && (as_json || !for_shell) ? *statement : NULL;
+	return r;
+}
+
+/* SQLite's own text has 15 digits, which may stand for another number. */
+static struct cell exact_real(double value, char *text)
+{
+	for (int digits = 15; digits <= 17; digits++)
+		if (strtod(format_into(text, REAL_SIZE, "%.*g", digits, value), NULL) == value)
+			break;
+	if (!strpbrk(text, ".e"))
+		memcpy(text + strlen(text), ".0", 3);
+	return cell_of(CELL_LITERAL, text);
+}
+
+static struct cell read_cell(int column)
+{
+	int type = sqlite3_column_type(query, column);
+	struct cell cell = { .kind = type == SQLITE_TEXT ? CELL_TEXT : CELL_LITERAL };
+
+	if (type == SQLITE_NULL)
+		return (struct cell){ .kind = CELL_NULL };
+	if (type == SQLITE_FLOAT && as_json && isfinite(sqlite3_column_double(query, column)))
+		return exact_real(sqlite3_column_double(query, column), reals[column]);
+	if (type == SQLITE_BLOB)
+		cell = (struct cell){ CELL_BLOB, sqlite3_column_blob(query, column), 0 };
+	else
+		cell.data = must((void *)sqlite3_column_text(query, column));
+	cell.size = (size_t)sqlite3_column_bytes(query, column);
+	return cell;
+}
+
+static int step_query(void)
+{
+	int r = real.step(query), columns = sqlite3_column_count(query);
+
+	if (!cells && (r == SQLITE_ROW || r == SQLITE_DONE)) {
+		cells = result_begin((size_t)columns);
+		reals = must(realloc(reals, (size_t)columns * sizeof(*reals)));
+		for (int i = 0; i < columns; i++)
+			cells[i] = cell_of(CELL_TEXT, must((void *)sqlite3_column_name(query, i)));
+		result_add();
+	}
+	if (r == SQLITE_ROW) {
+		for (int i = 0; i < columns; i++)
+			cells[i] = read_cell(i);
+		result_add();
+	} else {
+		result_end();
+		cells = NULL;
+		query = NULL;
+	}
+	return r;
+}
+
+int sqlite3_step(sqlite3_stmt *statement)
+{
+	bool wanted = query && statement == query;
+
+	depth++;
+	int r = wanted ? step_query() : real.step(statement);
+	while (wanted && r == SQLITE_ROW && !shell_prints)
+		r = step_query();
+	depth--;
+	return r;
+}
+
+/* Pages the library in. The shell must find it uninitialised, or it cannot configure it. */
+static void warm_up(void)
+{
+	sqlite3 *db = NULL;
+
+	if (real.open(":memory:", &db, SQLITE_OPEN_READWRITE, NULL) == SQLITE_OK)
+		sqlite3_exec(db,
+			     "CREATE TABLE t (a PRIMARY KEY, b); INSERT INTO t VALUES (1, 'x');"
+			     "SELECT b, sum(a) FROM t GROUP BY b ORDER BY 2",
+			     NULL, NULL, NULL);
+	sqlite3_close(db);
+	sqlite3_shutdown();
+}
+
+int engine_main(main_function *shell, int argc UNUSED, char **argv)
+{
+	real.open = dlsym(RTLD_NEXT, "sqlite3_open_v2");
+	real.prepare = dlsym(RTLD_NEXT, "sqlite3_prepare_v2");
+	real.step = dlsym(RTLD_NEXT, "sqlite3_step");
+	real.exec = dlsym(RTLD_NEXT, "sqlite3_exec");
+	warm_up();
+
+	struct script script = script_wait("sqlite");
+	const char *mode = script.format == FORMAT_TABLE      ? "-table"
+			   : script.format == FORMAT_MARKDOWN ? "-markdown"
+							      : "";
+	as_json = script.format == FORMAT_JSON;
+	if (script.text.data[0] == '.' || strstr(script.text.data, "\n."))
+		shell_prints = script_has_line(&script, LAYOUT_COMMANDS,
+					       *mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV);
+
+	/* -csv comes first in any format, as it also sets the separator that .import expects. */
+	auto_free char *read_snippet = format(".read %s", script.file);
+	const char *arguments[] = {
+		"-bail",
+		"-header",
+		"-csv",
+		shell_prints ? mode : "",
+		script.read_only ? "-readonly" : "",
+		script.database ?: ":memory:",
+		read_snippet,
+		NULL,
+	};
+	return script_run_shell(shell, argv, arguments);
+}
