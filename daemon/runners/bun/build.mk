@@ -1,0 +1,6 @@
+BUN_RUNNER := $(addprefix $(B)/lib/bun/,park.js entry.ts bunfig.toml)
+
+all: $(BUN_RUNNER)
+
+$(BUN_RUNNER): $(B)/lib/%: daemon/runners/%
+	install -D -m 644 $< $@

@@ -1,0 +1,1 @@
+// See ENTRY in park.js.

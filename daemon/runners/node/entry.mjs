@@ -1,0 +1,1 @@
+// See MODULE_ENTRY in loader.js.

@@ -1,0 +1,128 @@
+// The globals of a pure snippet. Compiled inside its context; strict mode hides these functions'
+// callers and arguments from it.
+'use strict';
+
+/**
+ * `hostWrite` and `hostFail` belong to node's realm, and must never be seen outside this closure.
+ * @param {typeof import('./encode.js')} encode
+ * @param {typeof import('./inspect.js')} format
+ * @param {(fd: number, text: string) => void} hostWrite
+ * @param {(message: string) => void} hostFail ends the run
+ */
+module.exports = function furnish(encode, format, hostWrite, hostFail) {
+  const { Error, RangeError, TypeError } = globalThis;
+  let maxBytes = 0;
+  let wasCalled = false;
+  /** @type {string | undefined} */
+  let value;
+  /** @type {string | undefined} */
+  let failure;
+
+  /** @param {() => void} call */
+  function callHost(call) {
+    try {
+      call();
+    } catch {
+      // The stack ran out in the host, and that error is an object of the host's.
+      throw new RangeError('Maximum call stack size exceeded');
+    }
+  }
+
+  /**
+   * Ends the run, so that no catch can go on from a failure. Where the stack is too full for that,
+   * the failure stands, and is reported at the end.
+   * @param {string} message
+   * @param {any} [error] gives the line
+   */
+  function end(message, error) {
+    failure ??= message;
+    try {
+      const line = /\bsnippet:(\d+)/.exec((error ?? new Error()).stack)?.[1];
+      if (line && failure === message) failure = `line ${line}: ${message}`;
+    } catch {
+      // The line is a courtesy.
+    }
+    callHost(() => hostFail(`${failure}`));
+  }
+
+  /** @param {unknown} thrown */
+  function describe(thrown) {
+    try {
+      return `${thrown instanceof Error ? thrown : format([thrown])}`;
+    } catch {
+      return 'a value that cannot be shown';
+    }
+  }
+
+  /** @param {unknown} thrown */
+  function crash(thrown) {
+    end(thrown instanceof Error ? describe(thrown) : `uncaught ${describe(thrown)}`, thrown);
+  }
+
+  /** @param {unknown} given */
+  function emit(given) {
+    if (wasCalled) end('emit was called more than once');
+    wasCalled = true;
+    try {
+      value = `${encode(given, maxBytes)}`;
+    } catch (error) {
+      end(`emit: ${typeof error === 'string' ? error : describe(error)}`);
+    }
+  }
+
+  /** @param {number} fd */
+  function printer(fd) {
+    return (/** @type {unknown[]} */ ...values) => {
+      const line = `${format(values)}\n`;
+      callHost(() => hostWrite(fd, line));
+    };
+  }
+
+  const [log, error] = [printer(1), printer(2)];
+  Object.assign(globalThis, {
+    emit,
+    fail: (message = 'no reason') => end(`fail: ${describe(message)}`),
+    print: log,
+    console: {
+      log,
+      info: log,
+      debug: log,
+      table: log,
+      error,
+      warn: error,
+      assert: (/** @type {unknown} */ holds, /** @type {unknown[]} */ ...values) => {
+        if (!holds) error(values.length ? `Assertion failed: ${format(values)}` : 'Assertion failed');
+      },
+    },
+  });
+  // Atomics.wait is a timer, and WebAssembly calls into node.
+  for (const name of ['Atomics', 'SharedArrayBuffer', 'WebAssembly']) Reflect.deleteProperty(globalThis, name);
+
+  return {
+    crash,
+    emitted() {
+      if (failure !== undefined) end(failure);
+      return value;
+    },
+    refuseImport() {
+      throw new TypeError('the pure tier has no modules to import');
+    },
+    warmUp() {
+      format([encode({ a: [1, 'b'] }, Infinity), 1]);
+    },
+    /**
+     * @param {Function} snippet
+     * @param {string} input
+     * @param {number} limit
+     */
+    run(snippet, input, limit) {
+      maxBytes = limit;
+      Object.assign(globalThis, { input: JSON.parse(input) });
+      try {
+        snippet();
+      } catch (thrown) {
+        crash(thrown);
+      }
+    },
+  };
+};

@@ -1,0 +1,15 @@
+PYTHON ?= /usr/bin/python3
+PYTHON_RUNNER := $(patsubst daemon/runners/%,$(B)/lib/%,$(wildcard daemon/runners/python/*.py))
+FONT_MANAGER := $(wildcard /usr/lib/python3*/*-packages/matplotlib/font_manager.py)
+
+all: $(PYTHON_RUNNER) $(if $(FONT_MANAGER),$(B)/lib/python/fonts)
+
+# The byte code carries no time stamp, so it stays valid when it is installed.
+$(PYTHON_RUNNER): $(B)/lib/%: daemon/runners/%
+	install -D -m 644 $< $@
+	$(PYTHON) -m compileall -q -f --invalidation-mode unchecked-hash -d /snip/lib/python $@
+
+# matplotlib's list of the system's fonts, which it would otherwise make in every run.
+$(B)/lib/python/fonts: $(FONT_MANAGER)
+	rm -rf $@ && mkdir -p $@
+	env -i PATH=/usr/bin HOME=/nonexistent MPLCONFIGDIR=$@ $(PYTHON) -c 'import matplotlib.font_manager'

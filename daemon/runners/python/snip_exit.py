@@ -1,0 +1,102 @@
+"""Ends a snippet as the interpreter would, without taking the interpreter apart. Runs confined.
+
+Python's own exit frees every module, which takes longer than most snippets do. Here only what the
+snippet made is freed. If anything is then left that an exit would act on, Python's own exit follows.
+"""
+
+import _signal  # type: ignore[import]
+import _thread
+import atexit
+import gc
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+INTERRUPTED = -1
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
+# The modules that were there before the snippet.
+kept: "set[str]" = set()
+
+
+def mark_start() -> None:
+    """What exists by now is not the snippet's, and the collector need never visit it."""
+    kept.update(sys.modules)
+    kept.discard("__main__")
+    gc.freeze()
+
+
+def report(error: BaseException) -> int:
+    """Deals with an exception that nothing caught, and returns the exit code."""
+    if isinstance(error, SystemExit):
+        if error.code is None or isinstance(error.code, int):
+            return (error.code or 0) & 0xFF
+        print(error.code, file=sys.stderr or sys.__stderr__)
+        return 1
+    details = sys.last_type, sys.last_value, sys.last_traceback = (
+        type(error), error, error.__traceback__,
+    )  # fmt: skip
+    try:
+        sys.excepthook(*details)
+    except SystemExit as request:
+        return report(request)
+    except BaseException as failure:
+        trace = failure.__traceback__ and failure.__traceback__.tb_next
+        print("Error in sys.excepthook:", file=sys.stderr)
+        sys.__excepthook__(type(failure), failure.with_traceback(trace), trace)
+        print("\nOriginal exception was:", file=sys.stderr)
+        sys.__excepthook__(*details)
+    return INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+
+
+def flush_streams() -> bool:
+    try:
+        for stream in sys.stdout, sys.stderr:
+            if stream is not None and not getattr(stream, "closed", False):
+                stream.flush()
+    except Exception:
+        return False
+    return True
+
+
+def loaded_foreign_code(names: "list[str]") -> bool:
+    """Native libraries have exit handlers and buffers of their own."""
+    for name in names:
+        module = sys.modules[name]
+        file = str(vars(module).get("__file__")) if type(module) is type(sys) else ""
+        if name == "_ctypes" or (file.endswith(".so") and not file.startswith(STANDARD_LIBRARY)):
+            return True
+    return False
+
+
+def free_snippet() -> bool:
+    """Follows Python's own order. False if that left work for Python's exit to do."""
+    names = [name for name in list(sys.modules) if name not in kept]
+    # Only the real exit stops daemon threads before it frees what they use.
+    if not kept or _thread._count() or loaded_foreign_code(names) or not flush_streams():
+        return False
+    # This pass puts owners before what they own, so that the next closes wrappers before files.
+    gc.collect()
+    sys.last_type = sys.last_value = sys.last_traceback = None
+    sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
+    for name in names:
+        sys.modules.pop(name, None)
+    gc.collect()
+    survivors = set(map(type, gc.get_objects()))
+    return not any(hasattr(kind, "__del__") for kind in survivors) and flush_streams()
+
+
+def leave(code: int) -> "NoReturn":
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    atexit._run_exitfuncs()
+    is_done = free_snippet()
+    if code == INTERRUPTED:
+        flush_streams()
+        _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+        os.kill(os.getpid(), _signal.SIGINT)
+    if is_done:
+        os._exit(code)
+    raise SystemExit(code)

@@ -1,0 +1,31 @@
+# frozen_string_literal: true
+
+# Waits for one snippet, and runs it as the plain interpreter would. Runs confined.
+# All is in a block, since a snippet can see this file's top-level variables.
+lambda do
+  channel = IO.new(3, 'r+b')
+  channel.syswrite('R')
+  size = channel.read(8) or exit!(126)
+  job = channel.read(size.hex).force_encoding(Encoding.default_external).split("\0")
+               .group_by { |field| field[0] }
+               .transform_values { |fields| fields.map { |field| field[1..] } }
+  channel.close
+  file, = job['F']
+  ARGV.replace(job.fetch('A', []))
+  Dir.chdir(Kernel.snippet_directory = job['C'].first)
+
+  variables = job.fetch('E', []).to_h { |assignment| assignment.split('=', 2) }
+  changed = variables.any? { |name, value| !name.start_with?('SNIP_') && ENV[name] != value }
+  ENV.update(variables)
+  plain = -> { exec(RbConfig.ruby, "-r#{__dir__}/prelude.rb", file, *ARGV) }
+  # A variable may matter at start. Only a main script has options, DATA, and the top-level
+  # binding that ERB uses.
+  plain.call if changed || File.binread(file).match?(/\A#!.* -|^__END__$|TOPLEVEL_BINDING|\bERB\b/)
+
+  $PROGRAM_NAME = file
+  begin
+    RubyVM::InstructionSequence.compile_file(file)
+  rescue SyntaxError
+    plain.call
+  end
+end.call.eval
