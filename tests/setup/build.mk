@@ -17,12 +17,14 @@ demo: runtimes
 	$(B)/snipd -- tests/setup/demo $(B)/snipctl
 
 # `make lint FILES='daemon/base tests/harness.py'` checks only those files and folders.
-# A build.mk adds to LINT_CFLAGS what its C needs, and to LINT_NO_TSC what it type-checks itself.
+# A build.mk adds to LINT_CFLAGS what its C needs, and to LINT_NO_TYPES what it type-checks itself.
 FILES := .ci client daemon policy systemd tests
 LINTED = $(shell find $(FILES) -name node_modules -prune -o -type f -print | sort)
 LINTED_JS = $(filter %.js %.cjs %.mjs %.ts %.mts,$(LINTED))
 LINTED_SHELL = $(sort $(filter %.sh %.bash,$(LINTED)) \
 	$(shell awk 'FNR == 1 && /^.!.*[ \/](ba)?sh$$/ { print FILENAME }' $(LINTED) </dev/null))
+TYPED = $(filter-out tests/% $(LINT_NO_TYPES),$(LINTED))
+LINT_NO_TYPES += client/python/% client/typescript/% client/opencode/%
 JS_TOOLS := build/lint/node_modules
 
 # $(call on,FILES,COMMAND) runs COMMAND on FILES, if there are any.
@@ -41,11 +43,11 @@ lint-c:
 
 lint-python:
 	$(call on,$(filter %.py,$(LINTED)),/usr/bin/flake8)
-	$(call on,$(filter-out tests/%,$(filter %.py,$(LINTED))),/usr/bin/mypy)
+	$(call on,$(filter %.py,$(TYPED)),/usr/bin/mypy)
 
 lint-js: $(JS_TOOLS)
 	$(call on,$(LINTED_JS),$(JS_TOOLS)/.bin/eslint --config .eslint.config.cjs --max-warnings 0)
-	$(call on,$(filter-out tests/% $(LINT_NO_TSC),$(LINTED_JS)),$(JS_TOOLS)/.bin/tsc --noEmit \
+	$(call on,$(filter $(TYPED),$(LINTED_JS)),$(JS_TOOLS)/.bin/tsc --noEmit \
 		--strict --allowJs --checkJs --skipLibCheck --target es2022 --lib es2023 \
 		--module nodenext --moduleDetection force --allowImportingTsExtensions \
 		--typeRoots $(JS_TOOLS)/@types --types node)

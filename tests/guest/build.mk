@@ -1,0 +1,22 @@
+# The tests that need systemd and cgroup v2's controllers, in an emulated Debian guest.
+.PHONY: test-guest boot-guest
+
+GUEST := build/guest
+STAGES := shell unit package
+GUEST_DEB := $(if $(filter-out shell,$(STAGES)),$(DEB))
+
+test-guest: test-packages
+	$(MAKE) --no-print-directory boot-guest
+
+boot-guest: all $(GUEST_DEB) $(GUEST)/disk.img
+	tests/guest/boot $(GUEST) '$(GUEST_DEB)' '$(STAGES)' $(TESTS)
+
+# The guest has no network, so it comes with every library that the build may link.
+# The list keeps its date unless it changes, and so the image is kept too.
+$(GUEST)/packages: tests/guest/packages $(wildcard tests/setup/packages/*.build)
+	@mkdir -p $(@D)
+	@grep -h '^lib' $^ | sort -u - $< >$@.new
+	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
+
+$(GUEST)/disk.img: $(GUEST)/packages tests/guest/make-image tests/guest/guest.service
+	tests/guest/make-image $(GUEST) $<
