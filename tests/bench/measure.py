@@ -1,0 +1,192 @@
+"""Ways to run a snippet, and ways to time them. Every run's output is checked."""
+
+import contextlib
+import dataclasses
+import json
+import math
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import Daemon, wait_until
+
+IN_FLIGHT = 8
+PATH = "/usr/local/bin:/usr/bin:/usr/local/lib/snipd-runtimes/bin"
+# The plain command for each language, to which a file's path is added, and that file's name.
+INTERPRETERS = {
+    "python": (["/usr/bin/python3"], "main.py"),
+    "javascript": (["node"], "main.js"),
+    "typescript": (["bun"], "main.ts"),
+    "sql": (["sqlite3", "-csv", "-header", "-bail", ":memory:"], "main.sql"),
+    "ruby": (["ruby"], "main.rb"),
+    "shell": (["bash"], "main.sh"),
+    "lua": (["lua5.4"], "main.lua"),
+}
+BUBBLEWRAP = """
+    --unshare-all --die-with-parent --new-session --ro-bind /usr /usr --ro-bind /etc /etc
+    --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64
+    --proc /proc --dev /dev --tmpfs /tmp
+""".split()
+
+
+@dataclasses.dataclass
+class Snippet:
+    language: str
+    code: str
+    stdout: str | None = "42\n"  # None: anything
+    fields: dict = dataclasses.field(default_factory=dict)  # over the request's own
+
+
+def find(program):
+    path = shutil.which(program, path=PATH)
+    assert path, f"{program} is not installed"
+    return path
+
+
+class Process:
+    """A snippet run by its plain interpreter, from a file, bare or in bubblewrap."""
+
+    def __init__(self, snippet, folder, wrapped):
+        self.snippet = snippet
+        (program, *arguments), name = INTERPRETERS[snippet.language]
+        file = Path(tempfile.mkdtemp(dir=folder), name)
+        file.write_text(snippet.code)
+        last = f".read {file}" if snippet.language == "sql" else str(file)
+        self.command = [find(program), *arguments, last]
+        self.env = {"PATH": PATH, "HOME": str(file.parent), "LANG": "C.UTF-8"}
+        if wrapped:
+            bind = ["--bind", str(file.parent), str(file.parent)]
+            self.command[:0] = [find("bwrap"), *BUBBLEWRAP, *bind]
+
+    def run(self):
+        # posix_spawn, because subprocess would add its own cost to the baseline.
+        source, sink = os.pipe()
+        actions = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
+        actions.append((os.POSIX_SPAWN_DUP2, sink, 1))
+        pid = os.posix_spawn(self.command[0], self.command, self.env, file_actions=actions)
+        os.close(sink)
+        with open(source, "rb", buffering=0) as pipe:
+            output = pipe.readall().decode()
+        status = os.waitpid(pid, 0)[1]
+        assert status == 0 and self.snippet.stdout in (None, output), (self.command, status, output)
+        return output
+
+    def finish_times(self, seconds):
+        return finish_times(self.run, seconds)
+
+
+class Sandboxed:
+    """A snippet run by snipd, over one connection."""
+
+    def __init__(self, snippet, connection):
+        self.snippet = snippet
+        self.connection = connection
+        request = {"language": snippet.language, "code": snippet.code, **snippet.fields}
+        self.line = json.dumps(request).encode() + b"\n"
+
+    def send(self):
+        self.connection.socket.sendall(self.line)
+
+    def receive(self):
+        reply = self.connection.read()
+        assert reply.get("status") == "ok", reply
+        output = f"{reply['value']}\n" if "value" in reply else reply["stdout"]
+        assert self.snippet.stdout in (None, output), reply
+        return output
+
+    def run(self):
+        self.send()
+        return self.receive()
+
+    def finish_times(self, seconds):
+        start, times = time.perf_counter(), []
+        for _ in range(IN_FLIGHT):
+            self.send()
+        while self.receive() is not None and (now := time.perf_counter() - start) < seconds:
+            times.append(now)
+            self.send()
+        for _ in range(IN_FLIGHT - 1):
+            self.receive()
+        return times
+
+
+@contextlib.contextmanager
+def private_daemon(policy=""):
+    daemon = Daemon(policy)
+    try:
+        yield daemon
+    finally:
+        daemon.stop()
+
+
+def scratch_folder():
+    """On a disk, so that it can be a workspace."""
+    return tempfile.TemporaryDirectory(prefix="snipd-bench-", dir="/var/tmp")
+
+
+@contextlib.contextmanager
+def contenders(snippet):
+    """Gives the three ways to run `snippet`, by name, and a function that waits for warm pools."""
+    with private_daemon() as daemon, daemon.connect() as connection, scratch_folder() as folder:
+        ways = {
+            "snipd": Sandboxed(snippet, connection),
+            "bare": Process(snippet, folder, wrapped=False),
+            "bubblewrap": Process(snippet, folder, wrapped=True),
+        }
+        for way in ways.values():
+            for _ in range(3):
+                way.run()
+        yield ways, lambda: settle(connection)
+
+
+def settle(connection):
+    """Waits until a sandbox is parked and none is being built."""
+
+    def warm():
+        pools = connection.ask(op="status").pools
+        return any(p["parked"] for p in pools) and not any(p["building"] for p in pools)
+
+    wait_until(warm, "warm pools")
+
+
+def elapsed_ms(action):
+    start = time.perf_counter()
+    action()
+    return (time.perf_counter() - start) * 1000
+
+
+def sample(snippet, count, measure=elapsed_ms):
+    """`count` figures for each way, taken in turns so that all meet the same noise."""
+    turn = math.ceil(count / 10)
+    with contenders(snippet) as (ways, wait_warm):
+        samples = {name: [] for name in ways}
+        for done in range(0, count, turn):
+            for name, way in ways.items():
+                for _ in range(min(turn, count - done)):
+                    wait_warm()
+                    samples[name].append(measure(way.run))
+    return samples
+
+
+def percentile(values, percent):
+    """By nearest rank."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]
+
+
+def finish_times(action, seconds):
+    """Repeats `action` on IN_FLIGHT threads; returns when each call ended, within `seconds`."""
+    start = time.perf_counter()
+
+    def repeat(_):
+        times = []
+        while True:
+            action()
+            if (now := time.perf_counter() - start) >= seconds:
+                return times
+            times.append(now)
+
+    with ThreadPoolExecutor(IN_FLIGHT) as threads:
+        return sorted(sum(threads.map(repeat, range(IN_FLIGHT)), []))
