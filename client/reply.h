@@ -4,7 +4,8 @@
 #include "base/json_read.h"
 
 #define FOR_EACH_ITEM(item, container)                                                             \
-	for (struct json all_ = (container), item = { 0 }; json_next(all_, NULL, &item);)
+	for (struct json item##_all = (container), item = { 0 };                                   \
+	     json_next(item##_all, NULL, &item);)
 
 /* A name, a path or a one-line message, cut if it is longer. */
 struct label {

@@ -1,0 +1,229 @@
+/*
+ * snipctl block: runs the code block of a model's reply once a person has seen it and said yes.
+ * The reply and the run's output are both foreign, and neither may pass for one of the questions.
+ */
+#include <cmark.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <strings.h>
+#include <termios.h>
+
+#include "advice.h"
+#include "base/json_write.h"
+#include "commands.h"
+#include "reply.h"
+#include "request.h"
+#include "screen.h"
+
+enum {
+	EXIT_RUN_FAILED = 1,
+	EXIT_NO_BLOCK = 3,
+	EXIT_DECLINED = 4,
+};
+
+/* The entry of `info` for a block's tag, if the tier serves that language. */
+static struct json language_of(cmark_node *node, struct json info, const char *tier)
+{
+	const char *words = cmark_node_get_fence_info(node);
+
+	if (!words || !*words)
+		return (struct json){ 0 };
+
+	auto_free char *tag = must(strndup(words, strcspn(words, " \t")));
+	struct json language = info_language(info, tag);
+	return reply_lists(json_get(language, "tiers"), tier) ? language : (struct json){ 0 };
+}
+
+/* Appends the first block that the tier can run, and returns its language. */
+static struct json find_block(const char *path, struct json info, const char *tier,
+			      struct buffer *code)
+{
+	auto_buffer struct buffer markdown = { 0 };
+	struct json language = { 0 };
+
+	source_read_text(path, &markdown);
+	if (strlen(markdown.data) != markdown.size)
+		die("the reply holds a NUL byte; save it as UTF-8 text");
+
+	cmark_node *root = must(cmark_parse_document(markdown.data, markdown.size, 0));
+	cmark_iter *nodes = must(cmark_iter_new(root));
+	while (!language.text && cmark_iter_next(nodes) != CMARK_EVENT_DONE) {
+		cmark_node *node = cmark_iter_get_node(nodes);
+
+		language = language_of(node, info, tier);
+		if (language.text)
+			buffer_puts(code, cmark_node_get_literal(node));
+	}
+	cmark_iter_free(nodes);
+	cmark_node_free(root);
+	return language;
+}
+
+static void report_no_block(struct json info, const char *tier)
+{
+	auto_buffer struct buffer tags = { 0 };
+
+	buffer_puts(&tags, "");
+	FOR_EACH_ITEM(language, json_get(info, "languages"))
+		if (reply_lists(json_get(language, "tiers"), tier))
+			buffer_printf(&tags, " %s", reply_label(language, "name").text);
+	note("no fenced code block is tagged with a language of the tier %s:%s", tier, tags.data);
+}
+
+/* Shows `text` behind a margin, which no line of it can leave. */
+static void show(struct buffer *shown, const struct buffer *text, bool numbered)
+{
+	size_t number = 0;
+
+	for (size_t at = 0; at < text->size;) {
+		const char *end = memchr(text->data + at, '\n', text->size - at);
+		size_t length = end ? (size_t)(end - text->data) - at : text->size - at;
+
+		if (numbered)
+			buffer_printf(shown, "%4zu", ++number);
+		buffer_puts(shown, " | ");
+		screen_review(shown, text->data + at, length);
+		buffer_puts(shown, "\n");
+		at += length + 1;
+	}
+}
+
+/* End-of-file, and any answer but yes or an empty line, mean no. */
+static bool ask(int tty, const struct buffer *question, bool by_default)
+{
+	auto_buffer struct buffer answer = { 0 };
+	char word[5], more;
+
+	if (write_all(tty, question->data, question->size) < 0)
+		return false;
+	do {
+		if (buffer_read(&answer, tty, 1) <= 0) {
+			write_all(tty, "\n", 1);
+			return false;
+		}
+	} while (answer.data[answer.size - 1] != '\n');
+
+	int words = sscanf(answer.data, "%4s %c", word, &more);
+	if (words <= 0)
+		return by_default;
+	return words == 1 && (strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0);
+}
+
+static bool may_execute(int tty, const struct options *options, const struct buffer *code)
+{
+	auto_buffer struct buffer question = { 0 };
+	auto_free char *rights =
+		format("Tier: %s%s%s%s%s", options->tier, options->workspace ? ", workspace: " : "",
+		       options->workspace ? options->workspace : "",
+		       options->database ? ", database: " : "",
+		       options->database ? options->database : "");
+
+	/* The rest of a pasted reply must not answer the question. */
+	if ((!options->file || same(options->file, "-")) && isatty(STDIN_FILENO))
+		tcflush(tty, TCIFLUSH);
+	buffer_puts(&question, "\033[0m");
+	show(&question, code, true);
+	screen_quote(&question, rights);
+	buffer_printf(&question, "\nExecute %s code in sandbox? [y/N] ", options->lang);
+	return ask(tty, &question, false);
+}
+
+static bool may_attach(int tty, const struct buffer *attachment)
+{
+	auto_buffer struct buffer question = { 0 };
+
+	show(&question, attachment, false);
+	buffer_puts(&question, "Attach output to conversation? [Y/n] ");
+	return ask(tty, &question, true);
+}
+
+/* The fence is longer than any run of backticks inside, so nothing there can close it. */
+static void add_section(struct buffer *out, const char *title, const char *tag, const char *data,
+			size_t size)
+{
+	auto_buffer struct buffer fence = { 0 };
+
+	if (size == 0)
+		return;
+	buffer_puts(&fence, "```");
+	for (size_t i = 0, run = 0; i < size; i++) {
+		run = data[i] == '`' ? run + 1 : 0;
+		if (run == fence.size)
+			buffer_puts(&fence, "`");
+	}
+	buffer_printf(out, "\n%s:\n\n%s%s\n", title, fence.data, tag);
+	buffer_add(out, data, size);
+	buffer_printf(out, "%s%s\n", data[size - 1] == '\n' ? "" : "\n", fence.data);
+}
+
+static void add_stream(struct buffer *out, struct json result, const char *name)
+{
+	auto_buffer struct buffer text = { 0 };
+	uint64_t written = reply_number(json_get(result, "truncated"), name);
+	auto_free char *cut = format("%s (cut; it was %" PRIu64 " bytes)", name, written);
+
+	json_string(json_get(result, name), &text);
+	add_section(out, written ? cut : name, "text", text.data, text.size);
+}
+
+static void add_attachment(struct buffer *out, const struct failed_run *run)
+{
+	auto_buffer struct buffer advice = { 0 };
+	struct json result = run->result, value = json_get(result, "value");
+
+	buffer_printf(out, "The %s block ran in the sandbox. Status: %s, exit code %" PRIu64 ".\n",
+		      reply_label(result, "language").text, reply_label(result, "status").text,
+		      reply_number(result, "exit_code"));
+	if (json_next(json_get(result, "images"), NULL, &(struct json){ 0 }))
+		buffer_puts(out, "It drew images, which this message cannot carry.\n");
+	add_stream(out, result, "stdout");
+	add_stream(out, result, "stderr");
+	advice_append(&advice, run);
+	add_section(out, "What would help", "text", advice.data, advice.size);
+	add_section(out, "Value", "json", value.text, value.size);
+}
+
+int command_block(const struct options *typed)
+{
+	auto_buffer struct buffer info = { 0 }, code = { 0 }, request = { 0 }, result = { 0 };
+	auto_buffer struct buffer attachment = { 0 };
+	struct failed_run run = { .info = request_info(&info) };
+	struct label tier = reply_label(request_tier(run.info, typed->tier), "name");
+	struct json language = find_block(typed->file, run.info, tier.text, &code);
+	struct label name = reply_label(language, "name");
+	struct options options = *typed;
+
+	if (!language.text) {
+		report_no_block(run.info, tier.text);
+		return EXIT_NO_BLOCK;
+	}
+	options.tier = tier.text;
+	options.lang = name.text;
+	buffer_puts(&request, "{");
+	request_add_flags(&request, &options);
+	json_add_text(&request, "code", code.data);
+	buffer_puts(&request, "}");
+
+	auto_close int tty = options.yes ? -1 : open("/dev/tty", O_RDWR | O_CLOEXEC);
+	if (!options.yes && tty < 0) {
+		note("nothing ran, as there is no terminal to ask on; a host that has asked "
+		     "already "
+		     "passes --yes");
+		return EXIT_DECLINED;
+	}
+	if (!options.yes && !may_execute(tty, &options, &code))
+		return EXIT_DECLINED;
+
+	run.request = (struct json){ request.data, request.size };
+	run.result = request_ask(request.data, &result);
+	request_check_reply(run.result);
+	add_attachment(&attachment, &run);
+
+	bool attached = options.yes || may_attach(tty, &attachment);
+	if (attached)
+		screen_print(&attachment);
+	screen_settle();
+	if (!json_equals(json_get(run.result, "status"), "ok"))
+		return EXIT_RUN_FAILED;
+	return attached ? 0 : EXIT_DECLINED;
+}

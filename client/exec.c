@@ -1,0 +1,175 @@
+/* snipctl exec: runs one snippet, and stands in for it as a plain command would. */
+
+#include "advice.h"
+#include "base/json_write.h"
+#include "commands.h"
+#include "reply.h"
+#include "request.h"
+#include "save.h"
+#include "screen.h"
+#include "stream.h"
+
+static bool code_is_on_stdin(const struct options *options)
+{
+	return !options->code && (!options->file || same(options->file, "-"));
+}
+
+static void check_sources(const struct options *options)
+{
+	if (options->code && options->file)
+		die("give FILE or -c, not both; the program's arguments go after --");
+	if (options->stdin_file && options->no_stdin)
+		die("give --stdin or -n, not both");
+	if (options->file && !code_is_on_stdin(options) && access(options->file, F_OK) < 0 &&
+	    (errno == ENOENT || errno == ENAMETOOLONG || errno == ENOTDIR))
+		die("no such file: %.200s (to run this text as code, put -c before it)",
+		    options->file);
+}
+
+static const char *choose_language(const struct options *options)
+{
+	const char *extension = options->file ? strrchr(basename(options->file), '.') : NULL;
+
+	if (options->lang)
+		return options->lang;
+	if (extension && extension[1])
+		return extension;
+	if (options->database)
+		return "sql";
+	die("say which language this is with --lang; 'snipctl languages' lists them");
+}
+
+/* Any language may extend another, so it is an engine only if that one stands for engines. */
+static bool is_sql(const char *name)
+{
+	auto_buffer struct buffer store = { 0 };
+	struct json info = request_info(&store), language = info_language(info, name);
+	struct label parent = reply_label(language, "extends");
+
+	return json_get(language, "engine").text || same(parent.text, "sql") ||
+	       json_get(info_language(info, parent.text), "engine").text;
+}
+
+static void add_code(struct buffer *request, const struct options *options)
+{
+	auto_buffer struct buffer code = { 0 };
+
+	if (options->code) {
+		request_add_text(request, "code", options->code);
+		return;
+	}
+	if (code_is_on_stdin(options) && isatty(STDIN_FILENO))
+		note("type the code, then Ctrl-D on a line of its own");
+	source_read_text(options->file, &code);
+	json_key(request, "code");
+	json_put_string(request, code.data, code.size);
+}
+
+static int open_input(const struct options *options)
+{
+	if (options->stdin_file)
+		return source_open(options->stdin_file);
+	return options->no_stdin || code_is_on_stdin(options) ? -1 : source_open(NULL);
+}
+
+/* Returns true if anything was cut. */
+static bool report_cuts(const struct options *options, struct json result)
+{
+	struct json truncated = json_get(result, "truncated");
+	bool cut = false;
+
+	for (struct json key, amount = { 0 }; json_next(truncated, &key, &amount); cut = true) {
+		struct label what = label_of(key), count = label_of(amount);
+
+		if (same(what.text, "files") || same(what.text, "images"))
+			note("%s of the %s did not come back: policy caps their number and size",
+			     count.text, what.text);
+		else if (same(what.text, "tables"))
+			note("the tables were cut: in full they take %s bytes; --format csv "
+			     "streams "
+			     "every row",
+			     count.text);
+		else
+			note("%s was cut: the run wrote %s bytes%s", what.text, count.text,
+			     options->no_stream ? "; without --no-stream the cap is higher" : "");
+	}
+	return cut;
+}
+
+static void advise(const struct failed_run *run)
+{
+	auto_buffer struct buffer advice = { 0 };
+
+	advice_append(&advice, run);
+	for (char *rest = advice.data, *line; (line = strsep(&rest, "\n")) && *line;)
+		note("%s", line);
+}
+
+/* Prints all that follows the run's output, and returns the exit status. */
+static int conclude(const struct options *options, struct stream *stream, struct failed_run *run)
+{
+	auto_buffer struct buffer store = { 0 };
+	struct json result = run->result, tables = json_get(result, "tables");
+	int status = (int)reply_number(result, "exit_code");
+
+	stream_print(stream, STDOUT_FILENO, result, "stdout");
+	stream_print(stream, STDERR_FILENO, result, "stderr");
+	if (tables.text)
+		screen_print_json(tables);
+
+	bool saved = save_result(options->out, result), cut = report_cuts(options, result);
+	if (options->fetch.count && !cut &&
+	    !json_next(json_get(result, "files"), NULL, &(struct json){ 0 }))
+		note("--fetch matched no file in $SNIP_FILES");
+
+	struct json value = json_get(result, "value");
+	if (value.text)
+		screen_print_json(value);
+	screen_settle();
+	if (status == 0 && !cut)
+		return saved ? 0 : EXIT_TROUBLE;
+
+	/* The run is over: a daemon that stops now costs only the detail of the advice. */
+	auto_connection struct connection connection = CONNECTION_CLOSED;
+	if (connection_open(&connection) == 0)
+		connection_ask(&connection, "{\"op\":\"info\"}", &store, &run->info);
+	run->errors = stream->errors.data;
+	advise(run);
+
+	/* What a pure run prints is only its log: the value is never cut. */
+	struct json tier = info_tier(run->info, reply_label(result, "tier").text);
+	return !saved || (cut && !json_is_true(json_get(tier, "pure"))) ? EXIT_TROUBLE : status;
+}
+
+int command_exec(const struct options *typed)
+{
+	auto_buffer struct buffer request = { 0 };
+	struct options options = *typed;
+
+	check_sources(&options);
+	options.lang = choose_language(&options);
+	if (!options.format && !options.json && isatty(STDOUT_FILENO) && is_sql(options.lang))
+		options.format = "table";
+
+	__attribute__((cleanup(stream_free))) struct stream stream = {
+		.connection = CONNECTION_CLOSED,
+		.id = options.id ? options.id : "snipctl",
+		.input_fd = open_input(&options),
+	};
+	buffer_puts(&request, "{");
+	request_add_flags(&request, &options);
+	add_code(&request, &options);
+	json_add_bool(&request, "stream", !options.json && !options.no_stream);
+	stream_end_request(&stream, &request);
+	if (options.out)
+		save_prepare(options.out);
+
+	struct failed_run run = { .request = { request.data, request.size } };
+	run.result = stream_run(&stream, &request);
+	if (options.json)
+		screen_print_json(run.result);
+	request_check_reply(run.result);
+	if (!options.json)
+		return conclude(&options, &stream, &run);
+	return !options.out || save_result(options.out, run.result) ? 0 : EXIT_TROUBLE;
+}

@@ -1,0 +1,118 @@
+/* snipctl: snipd's command-line client. It has its caller's rights and no others. */
+#include <fcntl.h>
+
+#include "commands.h"
+#include "screen.h"
+
+static const struct command commands[] = {
+	{ "exec", "Run a snippet in a sandbox", command_exec,
+	  "lang code tier workspace timeout cpu-limit memory env stdin no-stdin input database "
+	  "format file fetch out no-stream id json",
+	  "[FILE | -c CODE] [-- ARG...]",
+	  "With neither FILE nor -c, the code is read from stdin. The exit status is the run's,\n"
+	  "or 125 if it was refused, if output was cut, or if snipctl failed.\n\n"
+	  "Examples:\n"
+	  "  snipctl exec --lang sql -c 'select 6 * 7 as answer'\n"
+	  "  snipctl exec report.py --workspace . -- 2024\n"
+	  "  seq 100 | snipctl exec --lang ruby -c 'puts STDIN.sum(&:to_i)'\n"
+	  "  snipctl exec chart.py --file sales.csv --fetch '*.png' --out charts\n"
+	  "  snipctl exec --lang js --tier pure --input '[1,2]' -c 'emit(input.length)'\n" },
+	{ "batch", "Run JSON lines of requests, and print the replies in order", command_batch,
+	  "lang tier workspace timeout cpu-limit memory database format jobs", "[FILE]",
+	  "Flags fill the fields that a line leaves out. The exit status is 125 if any line was\n"
+	  "refused.\n\n"
+	  "Example:\n"
+	  "  echo '{\"code\":\"print(6 * 7)\"}' | snipctl batch --lang python\n" },
+	{ "block", "Run the code block of a model's reply, once you approve it", command_block,
+	  "tier workspace timeout cpu-limit memory input database yes", "[FILE]",
+	  "The tier defaults to pure. stdout gets Markdown to send back to the model. The exit\n"
+	  "status is 1 if the run failed, 3 if there is no block, and 4 if you declined.\n\n"
+	  "Example:\n"
+	  "  snipctl block reply.md > next-message.md\n" },
+	{ "prompt", "Print instructions that teach a model to write such blocks", command_prompt,
+	  "tier", "",
+	  "The tier defaults to pure.\n\n"
+	  "Example:\n"
+	  "  snipctl prompt --tier read-only >> system-prompt.md\n" },
+	{ "languages", "List the languages that you may run", command_languages, "json", "",
+	  "Example:\n"
+	  "  snipctl languages\n" },
+	{ "databases", "List the databases that you may open", command_databases, "json", "",
+	  "Example:\n"
+	  "  snipctl databases\n" },
+	{ "policy", "Show the rules that bind you, and where each is set", command_policy,
+	  "lang tier json", "",
+	  "Example:\n"
+	  "  snipctl policy --lang python --tier read-only\n" },
+	{ "status", "Show runs, the queue, pools and counters", command_status, "json", "",
+	  "Only root sees the runs of others.\n\n"
+	  "Example:\n"
+	  "  watch snipctl status\n" },
+	{ "doctor", "Try each protection and runtime, and say how to mend what fails",
+	  command_doctor, "json", "",
+	  "The exit status is 1 if a check fails.\n\n"
+	  "Example:\n"
+	  "  snipctl doctor\n" },
+};
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < COUNT(commands); i++)
+		if (same(commands[i].name, name))
+			return &commands[i];
+	die("unknown command '%s'; see 'snipctl --help'", name);
+}
+
+static void overview(struct buffer *out)
+{
+	buffer_puts(out, "Usage: snipctl COMMAND [OPTION]...\n"
+			 "Run code in snipd's sandboxes.\n\n");
+	for (size_t i = 0; i < COUNT(commands); i++)
+		buffer_printf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
+	buffer_puts(out, "\nExamples:\n"
+			 "  snipctl exec --lang sql -c 'select 6 * 7 as answer'\n"
+			 "  snipctl exec script.py\n\n"
+			 "'snipctl COMMAND --help' has a command's options, and --version the "
+			 "version.\nSNIP_SOCKET names another daemon's socket.\n");
+}
+
+/* A socket or a saved file must not take the number of a closed standard descriptor. */
+static void fill_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close_fd(&fd);
+}
+
+int main(int argc, char **argv)
+{
+	static struct options options;
+	auto_buffer struct buffer text = { 0 };
+
+	fill_standard_descriptors();
+	if (argc < 2) {
+		overview(&text);
+		screen_write(STDERR_FILENO, text.data, text.size);
+		return EXIT_TROUBLE;
+	}
+	if (same(argv[1], "--version")) {
+		buffer_puts(&text, "snipctl " SNIP_VERSION "\n");
+	} else if (same(argv[1], "--help") || same(argv[1], "-h") || same(argv[1], "help")) {
+		if (argc > 2)
+			options_help(find_command(argv[2]), &text);
+		else
+			overview(&text);
+	} else {
+		const struct command *command = find_command(argv[1]);
+
+		options_parse(command, argc - 1, argv + 1, &options);
+		if (!options.help)
+			return command->run(&options);
+		options_help(command, &text);
+	}
+	screen_print(&text);
+	return 0;
+}

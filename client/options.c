@@ -1,0 +1,139 @@
+#include "options.h"
+
+#include <getopt.h>
+
+#include "screen.h"
+
+#define AT(member) offsetof(struct options, member)
+/* getopt_long() gives this plus the row, for a long name. */
+#define FIRST_ROW 256
+
+static const struct flag {
+	const char *name;
+	char letter;
+	const char *value; /* NULL for a switch */
+	size_t offset;
+	const char *help;
+	bool repeats;
+} flags[] = {
+	{ "lang", 'l', "NAME", AT(lang), "the language; see 'snipctl languages'", false },
+	{ "code", 'c', "CODE", AT(code), "the code itself, in place of FILE", false },
+	{ "tier", 't', "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", false },
+	{ "workspace", 'w', "DIR", AT(workspace), "show DIR, as the working directory", false },
+	{ "timeout", 0, "TIME", AT(timeout), "the limit on wall time, such as 30s", false },
+	{ "cpu-limit", 0, "TIME", AT(cpu_limit), "the limit on CPU time, such as 500ms", false },
+	{ "memory", 0, "SIZE", AT(memory), "the limit on memory, such as 1G", false },
+	{ "env", 'e', "NAME[=VALUE]", AT(env), "set a variable, or pass on your own", true },
+	{ "stdin", 0, "FILE", AT(stdin_file), "forward FILE in place of stdin", false },
+	{ "no-stdin", 'n', NULL, AT(no_stdin), "forward no stdin", false },
+	{ "input", 0, "JSON|@FILE", AT(input), "the value of 'input', in the pure tier", false },
+	{ "database", 'd', "NAME|./FILE", AT(database), "see 'snipctl databases'", false },
+	{ "format", 0, "FORMAT", AT(format), "for SQL: csv, table, markdown or json", false },
+	{ "file", 'f', "[NAME=]PATH", AT(files), "send a file into $SNIP_FILES", true },
+	{ "fetch", 0, "GLOB", AT(fetch), "bring files back from $SNIP_FILES", true },
+	{ "out", 'o', "DIR", AT(out), "where fetched files and plots are saved", false },
+	{ "no-stream", 0, NULL, AT(no_stream), "print output at the end, within its cap", false },
+	{ "id", 0, "TEXT", AT(id), "the id that the reply carries", false },
+	{ "jobs", 'j', "N", AT(jobs), "how many requests to keep in flight", false },
+	{ "yes", 'y', NULL, AT(yes), "answer yes to both questions", false },
+	{ "json", 0, NULL, AT(json), "print the reply as one line of JSON", false },
+	{ "help", 'h', NULL, AT(help), "show this help", false },
+};
+
+static bool takes(const struct command *command, const struct flag *flag)
+{
+	auto_free char *all = format(" %s help ", command->flags);
+	auto_free char *word = format(" %s ", flag->name);
+
+	return strstr(all, word);
+}
+
+static void add_word(struct words *words, const char *word)
+{
+	words->items = must(reallocarray(words->items, words->count + 1, sizeof(char *)));
+	words->items[words->count++] = word;
+}
+
+static void set(struct options *options, int code, const char *value)
+{
+	const struct flag *flag = flags;
+
+	while (flag->letter != code && flag - flags != code - FIRST_ROW)
+		flag++;
+
+	void *field = (char *)options + flag->offset;
+	if (!flag->value)
+		*(bool *)field = true;
+	else if (flag->repeats)
+		add_word(field, value);
+	else if (*(const char **)field)
+		die("--%s is given twice", flag->name);
+	else
+		*(const char **)field = value;
+}
+
+static void set_operand(const struct command *command, struct options *options, const char *word)
+{
+	if (strstr(command->operands, "FILE") && !options->file)
+		options->file = word;
+	else if (strstr(command->operands, "ARG"))
+		die("unexpected '%s': put the program's arguments after --", word);
+	else
+		die("unexpected '%s'; see 'snipctl %s --help'", word, command->name);
+}
+
+void options_parse(const struct command *command, int argc, char **argv, struct options *options)
+{
+	auto_buffer struct buffer letters = { 0 };
+	struct option known[COUNT(flags) + 1] = { 0 }, *next = known;
+
+	/* Operands come in order, so that those after "--" can be told apart. */
+	buffer_puts(&letters, "-:");
+	for (size_t i = 0; i < COUNT(flags); i++) {
+		if (!takes(command, &flags[i]))
+			continue;
+		*next++ = (struct option){ flags[i].name, !!flags[i].value, NULL,
+					   FIRST_ROW + (int)i };
+		if (flags[i].letter)
+			buffer_printf(&letters, "%c%s", flags[i].letter, flags[i].value ? ":" : "");
+	}
+	for (;;) {
+		const char *word = argv[optind];
+		int code = getopt_long(argc, argv, letters.data, known, NULL);
+
+		if (code == -1)
+			break;
+		if (code == ':')
+			die("%s needs a value", word);
+		if (code == '?')
+			die("unknown option '%s'; see 'snipctl %s --help'", word, command->name);
+		if (code == 1)
+			set_operand(command, options, optarg);
+		else
+			set(options, code, optarg);
+	}
+	for (int i = optind; i < argc; i++) {
+		if (strstr(command->operands, "ARG"))
+			add_word(&options->args, argv[i]);
+		else
+			set_operand(command, options, argv[i]);
+	}
+}
+
+void options_help(const struct command *command, struct buffer *out)
+{
+	buffer_printf(out, "Usage: snipctl %s [OPTION]...%s%s\n%s.\n\n", command->name,
+		      *command->operands ? " " : "", command->operands, command->summary);
+	for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
+		char letter[4] = "", name[32];
+
+		if (!takes(command, flag))
+			continue;
+		if (flag->letter)
+			FORMAT(letter, "-%c,", flag->letter);
+		FORMAT(name, "--%s %s", flag->name, flag->value ? flag->value : "");
+		buffer_printf(out, "  %3s %-23s %s%s\n", letter, name, flag->help,
+			      flag->repeats ? " (repeatable)" : "");
+	}
+	buffer_printf(out, "\n%s", command->details);
+}

@@ -1,0 +1,31 @@
+/* snipctl's command line. One table of flags drives parsing and help for every command. */
+#pragma once
+
+#include "base/buffer.h"
+
+struct words {
+	const char **items;
+	size_t count;
+};
+
+/* Each is as it was typed, or NULL. */
+struct options {
+	const char *file; /* the operand */
+	const char *lang, *code, *tier, *timeout, *cpu_limit, *memory, *workspace;
+	const char *stdin_file, *input, *database, *format, *out, *id, *jobs;
+	struct words env, files, fetch, args;
+	bool json, no_stdin, no_stream, yes, help;
+};
+
+struct command {
+	const char *name, *summary;
+	int (*run)(const struct options *options);
+	const char *flags;    /* long names, with spaces between */
+	const char *operands; /* as in the usage line; FILE and ARG are taken if it names them */
+	const char *details;  /* the end of its help */
+};
+
+/* `argv[0]` is the command's name. Dies on what the command does not take. */
+void options_parse(const struct command *command, int argc, char **argv, struct options *options);
+
+void options_help(const struct command *command, struct buffer *out);

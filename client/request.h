@@ -1,0 +1,38 @@
+/* Turns what was typed into a request, and puts it to the daemon. Each of these dies on failure. */
+#pragma once
+
+#include "connection.h"
+#include "options.h"
+
+/* Opens a file to read, or gives a copy of stdin for "-" and NULL. */
+int source_open(const char *path);
+
+/* Reads such a file whole. It must be UTF-8. */
+void source_read_text(const char *path, struct buffer *text);
+
+/* Drops a leading byte-order mark. */
+void source_drop_mark(struct buffer *text);
+
+/* The absolute path of a --workspace, which the caller frees. */
+char *request_workspace(const char *dir) __attribute__((returns_nonnull));
+
+/* Adds a member to an open object, unless `text` is NULL. `text` must be UTF-8. */
+void request_add_text(struct buffer *request, const char *key, const char *text);
+
+/* Adds the fields that flags stand for, other than `id`, `code` and those of stdin and streams. */
+void request_add_flags(struct buffer *request, const struct options *options);
+
+/* Dies with an explanation if `result`, from a connection's function, is an error. */
+int request_check(int result);
+
+/* Dies with its message if `reply` is an error. */
+void request_check_reply(struct json reply);
+
+/* Asks on a connection of its own. The reply is held in `store`, and may be an error. */
+struct json request_ask(const char *request, struct buffer *store);
+
+/* The reply to `info`, which is no error. */
+struct json request_info(struct buffer *store);
+
+/* The entry of `info` for a tier that the caller must hold: `name`, or if that is NULL, pure. */
+struct json request_tier(struct json info, const char *name);
