@@ -88,10 +88,24 @@ void layout_markdown(struct layout *layout)
 		buffer_puts(&layout->out, i < layout->columns ? "| --- " : "|\n");
 }
 
+static void put_literal(struct buffer *out, const struct cell *cell)
+{
+	size_t sign = cell->size > 1 && cell->data[0] == '-';
+	struct json checked;
+
+	/* DuckDB writes a DECIMAL(2, 2) as -.50. */
+	if (cell->size > 1 && cell->data[sign] == '.')
+		buffer_printf(out, "%s0%.*s", sign ? "-" : "", (int)(cell->size - sign),
+			      cell->data + sign);
+	else if (json_parse(cell->data, cell->size, &checked, NULL) == 0)
+		buffer_add(out, cell->data, cell->size);
+	else
+		json_put_string(out, cell->data, cell->size);
+}
+
 void layout_json(struct layout *layout)
 {
 	struct buffer *out = &layout->out;
-	struct json checked;
 
 	buffer_puts(out, layout->line ? "row [" : "columns [");
 	for (size_t i = 0; i < layout->columns; i++) {
@@ -102,9 +116,8 @@ void layout_json(struct layout *layout)
 			buffer_puts(out, "null");
 		else if (cell->kind == CELL_BLOB)
 			json_put_base64(out, cell->data, cell->size);
-		else if (cell->kind == CELL_LITERAL &&
-			 json_parse(cell->data, cell->size, &checked, NULL) == 0)
-			buffer_add(out, cell->data, cell->size);
+		else if (cell->kind == CELL_LITERAL)
+			put_literal(out, cell);
 		else
 			json_put_string(out, cell->data, cell->size);
 	}

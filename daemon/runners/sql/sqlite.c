@@ -2,7 +2,7 @@
  * snip-sqlite.so, preloaded into the sqlite3 shell. The shell splits the snippet, runs its dot
  * commands and reports errors; this stands between it and libsqlite3 and takes the rows.
  */
-#include "runners/sql/engine.h"
+#include "runners/sql/shell.h"
 #include "runners/sql/wal.h"
 
 #include <dlfcn.h>
@@ -153,8 +153,8 @@ int engine_main(main_function *shell, int argc UNUSED, char **argv)
 							      : "";
 	as_json = script.format == FORMAT_JSON;
 	if (script.text.data[0] == '.' || strstr(script.text.data, "\n."))
-		shell_prints = script_has_line(&script, LAYOUT_COMMANDS,
-					       *mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV);
+		shell_prints = shell_finds_line(&script, LAYOUT_COMMANDS,
+						*mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV);
 
 	/* -csv comes first in any format, as it also sets the separator that .import expects. */
 	auto_free char *read_snippet = format(".read %s", script.file);
@@ -168,5 +168,5 @@ int engine_main(main_function *shell, int argc UNUSED, char **argv)
 		read_snippet,
 		NULL,
 	};
-	return script_run_shell(shell, argv, arguments);
+	return shell_run(shell, argv, arguments);
 }

@@ -125,8 +125,9 @@ static int lock_index(sqlite3_file *file, int offset, int count, int flags)
 			return SQLITE_OK;
 		}
 	}
+	/* With no index to lock, the answer is the one that SQLite would get from an unused one. */
 	if (!state->has_index)
-		return sharing && find_index(file) ? SQLITE_BUSY : SQLITE_OK;
+		return SQLITE_OK;
 	return state->system->xShmLock(file, offset, count, flags);
 }
 

@@ -1,0 +1,117 @@
+/* snip-duckdb LIBRARY: runs a snippet on libduckdb, a statement at a time. Runs confined. */
+#include "runners/sql/duckdb_rows.h"
+#include "runners/sql/script.h"
+#include "runners/sql/split.h"
+
+#include <err.h>
+
+/* DuckDB counts only its large buffers. The rest is for its other needs, and for spilled data. */
+#define MEMORY_PERCENT 60
+
+static void *database, *connection;
+
+/* DuckDB would size itself from the host, and spill beside a database that may be read-only. */
+static void open_database(const char *path, bool read_only)
+{
+	const char *settings[][2] = {
+		{ "threads", "1" },
+		{ "temp_directory", "/tmp/duckdb" },
+		{ "autoinstall_known_extensions", "false" },
+		{ "access_mode", read_only ? "read_only" : "read_write" },
+	};
+	void *config = NULL;
+	char *error = NULL;
+
+	duck.create_config(&config);
+	for (size_t i = 0; i < COUNT(settings); i++)
+		if (duck.set_config(config, settings[i][0], settings[i][1]))
+			script_fail("DuckDB has no setting %s", settings[i][0]);
+	if (duck.open_ext(path, &database, config, &error) || duck.connect(database, &connection))
+		script_fail("%s", error ?: "DuckDB refused a connection");
+	duck.destroy_config(&config);
+}
+
+static void fit_limits(void)
+{
+	unsigned long memory_mb = strtoul(getenv("SNIP_MEMORY_MB") ?: "", NULL, 10);
+	unsigned long cpus = strtoul(getenv("SNIP_CPUS") ?: "", NULL, 10);
+	auto_free char *sql = format("SET memory_limit = '%luKiB'; SET threads = %lu",
+				     memory_mb * 1024 * MEMORY_PERCENT / 100, cpus);
+	struct duck_result result = duck_run(connection, sql);
+
+	duck.destroy_result(&result);
+}
+
+static bool failed(const char *message)
+{
+	result_end();
+	(void)fprintf(stderr, "%s\n", message);
+	return false;
+}
+
+static bool run_prepared(void *prepared, bool as_json)
+{
+	struct duck_result result;
+
+	if (!duck.execute_prepared_streaming(prepared, &result) &&
+	    duck.result_return_type(result) == DUCK_RETURNS_ROWS)
+		duck_rows_print(&result, as_json);
+	bool ok = !duck.result_error(&result) || failed(duck.result_error(&result));
+	bool was_setting = ok && duck.result_statement_type(result) == DUCK_STATEMENT_SET;
+	duck.destroy_result(&result);
+	if (was_setting)
+		duck_rows_follow(connection);
+	return ok;
+}
+
+/* One statement of the snippet may be several to DuckDB, as PIVOT is. */
+static bool run_statement(const char *sql, bool as_json)
+{
+	void *statements = NULL, *prepared = NULL;
+	bool ok = true;
+
+	if (*sql == '.')
+		return failed("Dot commands are SQLite's. In DuckDB use SHOW TABLES, DESCRIBE t, "
+			      "FROM 'file.csv', COPY, or the request's format.");
+	uint64_t count = duck.extract_statements(connection, sql, &statements);
+	if (!count && duck.extract_statements_error(statements))
+		ok = failed(duck.extract_statements_error(statements));
+	for (uint64_t i = 0; ok && i < count; i++) {
+		if (duck.prepare_extracted_statement(connection, statements, i, &prepared))
+			ok = failed(duck.prepare_error(prepared));
+		else
+			ok = run_prepared(prepared, as_json);
+		duck.destroy_prepare(&prepared);
+	}
+	duck.destroy_extracted(&statements);
+	return ok;
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 2)
+		errx(126, "give the path of libduckdb.so");
+	const char *fault = duck_load(argv[1]);
+	if (fault)
+		errx(127, "%s", fault);
+	open_database(NULL, false);
+	duck_rows_open(database);
+	duck_rows_warm(connection);
+
+	struct script script = script_wait("duckdb");
+	if (script.database)
+		open_database(script.database, script.read_only);
+	fit_limits();
+
+	/* DuckDB parses all that it is given first, so a late mistake would keep the rest from
+	 * running. */
+	bool ok = true;
+	for (char *rest = script.text.data, *sql; ok && (sql = split_statement(&rest));)
+		ok = run_statement(sql, script.format == FORMAT_JSON);
+
+	/* Also after an error: closing moves what was committed from the log into the file. */
+	duck.disconnect(&connection);
+	duck_rows_close();
+	duck.close(&database);
+	return !ok;
+}

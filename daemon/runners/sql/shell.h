@@ -1,0 +1,19 @@
+/*
+ * sqlite3 and psql run with one library of ours preloaded. It parks the shell, gives it its
+ * arguments and takes over the rows of the snippet's queries, so that every engine has the same
+ * formats while the shell's own commands still work. All of it runs confined.
+ */
+#pragma once
+
+#include "runners/sql/script.h"
+
+typedef int main_function(int argc, char **argv, char **envp);
+
+/* Takes the place of the shell's main. Each library defines it. */
+int engine_main(main_function *shell, int argc, char **argv);
+
+/* Runs the shell with the arguments from policy and then `more`, skipping any that is "". */
+int shell_run(main_function *shell, char **argv, const char *const *more);
+
+/* Whether a line of the snippet matches `pattern` but not `except`, which may be NULL. */
+bool shell_finds_line(const struct script *script, const char *pattern, const char *except);
