@@ -70,8 +70,9 @@ class Cluster(contextlib.ExitStack):
         options = [f"--{name}={value}" for name, value in settings.items()]
         command = [tool("postgres"), "--fsync=off", *options, "-D", data]
         self.serve(command, signal.SIGINT, "ready to accept connections")
-        self.sql("CREATE DATABASE sales; CREATE DATABASE payroll; CREATE ROLE clerk LOGIN;", "postgres")
-        self.sql("CREATE TABLE orders (id serial, item text); INSERT INTO orders (item) VALUES ('tea');")
+        self.sql("CREATE DATABASE sales; CREATE DATABASE payroll;", "postgres")
+        self.sql("CREATE ROLE clerk LOGIN; CREATE TABLE orders (id serial, item text);")
+        self.sql("INSERT INTO orders (item) VALUES ('tea');")
         self.sql((RECIPES / "roles.sql").read_text())
 
     def start_local(self):
@@ -98,7 +99,8 @@ class Cluster(contextlib.ExitStack):
         for name, password in self.passwords.items():
             self.sql(f"ALTER ROLE snip_{name} PASSWORD '{password}'")
             (self.dir / f"{name}.txt").write_text(f'"snip_{name}" "{password}"\n')
-            (self.dir / f"{name}.ini").write_text(recipe(f"pgbouncer/{name}.ini", here))
+            settings = recipe("pgbouncer/reader.ini", {"reader": name, **here})
+            (self.dir / f"{name}.ini").write_text(settings)
             self.run("mkdir", "-m", "0700", self.dir / name)
             command = ["/usr/sbin/pgbouncer", self.dir / f"{name}.ini"]
             self.serve(command, signal.SIGQUIT, "process up")

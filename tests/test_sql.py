@@ -84,7 +84,9 @@ def test_the_first_error_stops_the_run(sql, mistake, separator):
 
 
 def test_a_file_saved_on_windows_runs_alike(sql):
-    assert sql("\ufeff-- a\r\nSELECT 'x\r\ny' AS a;\r\nSELECT 2 AS b\r\n").stdout == 'a\n"x\ny"\nb\n2\n'
+    result = sql("\ufeff-- a\r\nSELECT 'x\r\ny' AS a;\r\nSELECT 2 AS b\r\n")
+
+    assert result.stdout == 'a\n"x\ny"\nb\n2\n'
 
 
 def test_a_table_is_aligned(sql):

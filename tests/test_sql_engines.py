@@ -5,6 +5,7 @@ from harness import SLOW, encode
 
 SALES = {"sales.csv": encode(b'item,price\ntea,3\n"nuts, salted",4\ntea,5\n')}
 TOTALS = "SELECT item, sum(price) AS total FROM sales GROUP BY 1 ORDER BY 1"
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
 TOTALS_CSV = 'item,total\n"nuts, salted",4\ntea,8\n'
 
 
@@ -77,14 +78,14 @@ def test_a_plan_is_printed_as_the_engine_draws_it(daemon, engine, plan):
 
 @pytest.mark.parametrize("layout, row", [("csv", "1\n"), ("table", "| 1 |\n")])
 def test_rows_of_a_query_that_stalls_survive_its_timeout(daemon, layout, row):
-    code = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n WHERE i = 1"
+    code = f"{ENDLESS} SELECT i FROM n WHERE i = 1"
     result = daemon.run("sql", code, format=layout, timeout_ms=1000 * SLOW)
 
     assert result.status == "timeout" and result.stdout.endswith(row)
 
 
 def test_endless_json_is_flagged_as_cut_when_it_times_out(daemon):
-    code = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT zeroblob(9999) FROM n"
+    code = f"{ENDLESS} SELECT zeroblob(9999) FROM n"
     result = daemon.run("sql", code, format="json", timeout_ms=500 * SLOW)
 
     assert result.status == "timeout" and result.tables[0]["rows"] and "tables" in result.truncated
@@ -102,9 +103,10 @@ def test_duckdb_values_are_exact_in_json(daemon):
         SELECT {2**127 - 1}, -0.5::decimal(2, 2), true, 'nan'::double, [1, NULL], {{a: 'x'}},
         DATE '2024-02-29', TIMESTAMPTZ '2020-01-01 00:00:00+00'"""
 
-    assert daemon.run("duckdb", code, format="json").tables[0]["rows"] == [
-        [2**127 - 1, -0.5, True, "nan", "[1, NULL]", "{'a': x}", "2024-02-29", "2020-01-01 09:00:00+09"]
-    ]
+    assert daemon.run("duckdb", code, format="json").tables[0]["rows"][0] == [
+        2**127 - 1, -0.5, True, "nan", "[1, NULL]", "{'a': x}",
+        "2024-02-29", "2020-01-01 09:00:00+09",
+    ]  # fmt: skip
 
 
 def test_duckdb_prints_every_type_as_it_casts_it(daemon):
@@ -159,7 +161,7 @@ def test_duckdb_without_its_library_is_unavailable(start):
 
 def test_duckdb_groups_a_gigabyte_of_csv_within_the_shipped_ceilings(daemon, folder):
     groups = 200000
-    block = "".join(f"customer-{i:06},{i % 97},2024-05-17,a note of no interest\n" for i in range(groups))
+    block = "".join(f"customer-{i:06},{i % 97},2024-05-17,a short note\n" for i in range(groups))
     repeats = 2**30 // len(block) + 1
     with (folder / "big.csv").open("w") as big:
         big.writelines(["customer,amount,day,note\n", *[block] * repeats])

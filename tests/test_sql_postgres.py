@@ -101,8 +101,9 @@ def test_a_tier_that_may_write_gets_the_writers_socket(bounced):
 def test_pgbouncer_logs_in_over_tls_with_scram(bounced):
     code = "SELECT ssl, client_addr FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)"
     stored = "SELECT left(rolpassword, 13) FROM pg_authid WHERE rolname = 'snip_reader'"
+    result = bounced(f"{code} WHERE pid = pg_backend_pid()")
 
-    assert bounced(f"{code} WHERE pid = pg_backend_pid()").stdout == "ssl,client_addr\nt,127.0.0.1\n"
+    assert result.stdout == "ssl,client_addr\nt,127.0.0.1\n"
     assert bounced.cluster.sql(stored) == "SCRAM-SHA-256\n"
 
 
@@ -133,7 +134,9 @@ def test_backslash_commands_work(local):
 
 
 def test_copy_reads_stdin_and_writes_stdout(bounced):
-    code = "CREATE TEMP TABLE t (a int);\n\\copy t FROM pstdin\nCOPY t TO STDOUT; SELECT sum(a) FROM t"
+    code = """CREATE TEMP TABLE t (a int);
+        \\copy t FROM pstdin
+        COPY t TO STDOUT; SELECT sum(a) FROM t"""
 
     assert bounced(code, stdin="1\n2\n", **WRITING).stdout == "1\n2\nsum\n3\n"
 

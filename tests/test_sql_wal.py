@@ -31,6 +31,11 @@ class Database:
         connection.execute("PRAGMA synchronous = OFF")
         return contextlib.closing(connection)
 
+    def visit(self):
+        with self.writer() as writer:
+            advance(writer)
+            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def files(self):
         return sorted(path.name for path in self.path.parent.iterdir())
 
@@ -61,7 +66,8 @@ def run_with_pauses(served, code, actions):
     """Calls each action while the run waits at a PAUSE. Returns its result and its output."""
     output = {"stdout": "", "stderr": ""}
     with served.connect() as connection:
-        connection.send(id=1, language="sql", database="live", code=code, stream=True, stdin_open=True)
+        fields = {"database": "live", "stream": True, "stdin_open": True}
+        connection.send(id=1, language="sql", code=code, **fields)
         while "event" in (reply := connection.read()):
             output[reply.event] += reply.data
             if output["stdout"].endswith("waiting\n") and reply.event == "stdout":
@@ -99,14 +105,9 @@ def test_commits_in_the_log_of_a_crashed_writer_are_read(daemon, live, folder, l
 
 
 def test_a_run_sees_each_writer_that_comes_and_goes(served, live):
-    def visit():
-        with live.writer() as writer:
-            advance(writer)
-            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
     code = f"{VERSIONS}\n{PAUSE}{VERSIONS}\n{PAUSE}{VERSIONS}"
 
-    assert run_with_pauses(served, code, [visit, visit]) == (
+    assert run_with_pauses(served, code, [live.visit] * 2) == (
         0, "low,high\n0,0\nlow,high\n1,1\nlow,high\n2,2\n", ""
     )  # fmt: skip
 
@@ -130,16 +131,28 @@ def test_a_transaction_keeps_its_snapshot_when_a_writer_arrives(served, live):
 
 
 def test_a_read_that_a_checkpoint_overtakes_is_refused_with_the_reason(served, live):
-    def overtake():
-        with live.writer() as writer:
-            advance(writer)
-            writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
     code = f"BEGIN; SELECT version FROM t WHERE rowid = 1;\n{PAUSE}{VERSIONS}"
-    exit_code, stdout, stderr = run_with_pauses(served, code, [overtake])
+    exit_code, stdout, stderr = run_with_pauses(served, code, [live.visit])
 
     assert (exit_code, stdout) == (1, "version\n0\n")
     assert "another program rewrote /snip/db/live.db" in stderr
+
+
+def test_a_lone_query_that_a_checkpoint_overtakes_starts_over(served, live):
+    code = """SELECT (SELECT version FROM t WHERE rowid = 1) AS first,
+        edit('', 'echo waiting; read line; true') AS pause, (SELECT max(version) FROM t) AS last"""
+    outcome = run_with_pauses(served, code, [live.visit, lambda: None])
+
+    assert outcome == (0, 'first,pause,last\n1,"",1\n', "")
+
+
+def test_a_failed_run_leaves_its_commits_in_the_file_itself(daemon, live):
+    code = "UPDATE t SET version = 1; SELECT nope"
+    fields = {"database": "./live.db", "workspace": str(live.path.parent)}
+
+    assert daemon.run("sql", code, tier="workspace-write", **fields).exit_code == 1
+    assert live.files() == ["live.db"]
+    assert daemon.run("sql", VERSIONS, **fields).stdout == "low,high\n1,1\n"
 
 
 def test_reads_are_never_stale_or_torn_under_writers_that_keep_reopening(served, live):

@@ -23,9 +23,11 @@ static struct {
 	__typeof__(sqlite3_prepare_v2) *prepare;
 	__typeof__(sqlite3_step) *step;
 	__typeof__(sqlite3_exec) *exec;
+	__typeof__(sqlite3_close) *close;
 } real;
 
 static bool as_json, shell_prints;
+static sqlite3 *connection;          /* the one that the snippet last used, while it is open */
 static _Thread_local unsigned depth; /* calls into the library that are in progress */
 static sqlite3_stmt *query;          /* the snippet's statement, if its rows are wanted */
 static struct cell *cells;           /* once its result has begun */
@@ -38,6 +40,13 @@ int sqlite3_open_v2(const char *filename, sqlite3 **db, int flags, const char *v
 	if (r == SQLITE_OK)
 		sqlite3_busy_timeout(*db, BUSY_TIMEOUT_MS);
 	return r;
+}
+
+int sqlite3_close(sqlite3 *db)
+{
+	if (db == connection)
+		connection = NULL;
+	return real.close(db);
 }
 
 int sqlite3_exec(sqlite3 *db, const char *sql, int (*callback)(void *, int, char **, char **),
@@ -57,6 +66,7 @@ int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **st
 	int r = real.prepare(db, sql, size, statement, tail);
 	if (--depth || !tail)
 		return r;
+	connection = db;
 	bool for_shell = shell_prints || sqlite3_stmt_isexplain(*statement);
 	query = sqlite3_column_count(*statement) && (as_json || !for_shell) ? *statement : NULL;
 	return r;
@@ -90,9 +100,23 @@ static struct cell read_cell(int column)
 	return cell;
 }
 
+/* A query that is its own transaction, and has shown no row, can start over if wal.c refuses it. */
+static int first_step(void)
+{
+	wal_quiet =
+		sqlite3_get_autocommit(sqlite3_db_handle(query)) && sqlite3_stmt_readonly(query);
+	int r = real.step(query);
+	bool again = wal_quiet && r == SQLITE_IOERR;
+
+	wal_quiet = false;
+	if (again)
+		sqlite3_reset(query);
+	return again ? real.step(query) : r;
+}
+
 static int step_query(void)
 {
-	int r = real.step(query), columns = sqlite3_column_count(query);
+	int r = cells ? real.step(query) : first_step(), columns = sqlite3_column_count(query);
 
 	if (!cells && (r == SQLITE_ROW || r == SQLITE_DONE)) {
 		cells = result_begin((size_t)columns);
@@ -144,6 +168,7 @@ int engine_main(main_function *shell, int argc UNUSED, char **argv)
 	real.open = dlsym(RTLD_NEXT, "sqlite3_open_v2");
 	real.prepare = dlsym(RTLD_NEXT, "sqlite3_prepare_v2");
 	real.step = dlsym(RTLD_NEXT, "sqlite3_step");
+	real.close = dlsym(RTLD_NEXT, "sqlite3_close");
 	real.exec = dlsym(RTLD_NEXT, "sqlite3_exec");
 	warm_up();
 
@@ -168,5 +193,9 @@ int engine_main(main_function *shell, int argc UNUSED, char **argv)
 		read_snippet,
 		NULL,
 	};
-	return shell_run(shell, argv, arguments);
+	int status = shell_run(shell, argv, arguments);
+
+	/* After an error the shell does not, which would leave a journal beside the database. */
+	sqlite3_close(connection);
+	return status;
 }

@@ -40,6 +40,7 @@ struct state {
 	struct timespec changed;
 };
 
+bool wal_quiet;
 static sqlite3_vfs *system_vfs, vfs;
 
 static struct state *state_of(sqlite3_file *file)
@@ -163,7 +164,7 @@ static int read_checked(sqlite3_file *file, void *data, int size, sqlite3_int64 
 
 	if (settle_locks(state->database))
 		return r;
-	if (!state_of(state->database)->overtaken)
+	if (!state_of(state->database)->overtaken && !wal_quiet)
 		(void)fprintf(
 			stderr,
 			"another program rewrote %s in the middle of this read; run it again\n",
