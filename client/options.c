@@ -10,34 +10,34 @@
 
 static const struct flag {
 	const char *name;
-	char letter;
 	const char *value; /* NULL for a switch */
 	size_t offset;
 	const char *help;
+	char letter;
 	bool repeats;
 } flags[] = {
-	{ "lang", 'l', "NAME", AT(lang), "the language; see 'snipctl languages'", false },
-	{ "code", 'c', "CODE", AT(code), "the code itself, in place of FILE", false },
-	{ "tier", 't', "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", false },
-	{ "workspace", 'w', "DIR", AT(workspace), "show DIR, as the working directory", false },
-	{ "timeout", 0, "TIME", AT(timeout), "the limit on wall time, such as 30s", false },
-	{ "cpu-limit", 0, "TIME", AT(cpu_limit), "the limit on CPU time, such as 500ms", false },
-	{ "memory", 0, "SIZE", AT(memory), "the limit on memory, such as 1G", false },
-	{ "env", 'e', "NAME[=VALUE]", AT(env), "set a variable, or pass on your own", true },
-	{ "stdin", 0, "FILE", AT(stdin_file), "forward FILE in place of stdin", false },
-	{ "no-stdin", 'n', NULL, AT(no_stdin), "forward no stdin", false },
-	{ "input", 0, "JSON|@FILE", AT(input), "the value of 'input', in the pure tier", false },
-	{ "database", 'd', "NAME|./FILE", AT(database), "see 'snipctl databases'", false },
-	{ "format", 0, "FORMAT", AT(format), "for SQL: csv, table, markdown or json", false },
-	{ "file", 'f', "[NAME=]PATH", AT(files), "send a file into $SNIP_FILES", true },
-	{ "fetch", 0, "GLOB", AT(fetch), "bring files back from $SNIP_FILES", true },
-	{ "out", 'o', "DIR", AT(out), "where fetched files and plots are saved", false },
-	{ "no-stream", 0, NULL, AT(no_stream), "print output at the end, within its cap", false },
-	{ "id", 0, "TEXT", AT(id), "the id that the reply carries", false },
-	{ "jobs", 'j', "N", AT(jobs), "how many requests to keep in flight", false },
-	{ "yes", 'y', NULL, AT(yes), "answer yes to both questions", false },
-	{ "json", 0, NULL, AT(json), "print the reply as one line of JSON", false },
-	{ "help", 'h', NULL, AT(help), "show this help", false },
+	{ "lang", "NAME", AT(lang), "the language; see 'snipctl languages'", 'l', false },
+	{ "code", "CODE", AT(code), "the code itself, in place of FILE", 'c', false },
+	{ "tier", "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", 't', false },
+	{ "workspace", "DIR", AT(workspace), "show DIR, as the working directory", 'w', false },
+	{ "timeout", "TIME", AT(timeout), "the limit on wall time, such as 30s", 0, false },
+	{ "cpu-limit", "TIME", AT(cpu_limit), "the limit on CPU time, such as 500ms", 0, false },
+	{ "memory", "SIZE", AT(memory), "the limit on memory, such as 1G", 0, false },
+	{ "env", "NAME[=VALUE]", AT(env), "set a variable, or pass on your own", 'e', true },
+	{ "stdin", "FILE", AT(stdin_file), "forward FILE in place of stdin", 0, false },
+	{ "no-stdin", NULL, AT(no_stdin), "forward no stdin", 'n', false },
+	{ "input", "JSON|@FILE", AT(input), "the value of 'input', in the pure tier", 0, false },
+	{ "database", "NAME|./FILE", AT(database), "see 'snipctl databases'", 'd', false },
+	{ "format", "FORMAT", AT(format), "for SQL: csv, table, markdown or json", 0, false },
+	{ "file", "[NAME=]PATH", AT(files), "send a file into $SNIP_FILES", 'f', true },
+	{ "fetch", "GLOB", AT(fetch), "bring files back from $SNIP_FILES", 0, true },
+	{ "out", "DIR", AT(out), "where fetched files and plots are saved", 'o', false },
+	{ "no-stream", NULL, AT(no_stream), "print output at the end, within its cap", 0, false },
+	{ "id", "TEXT", AT(id), "the id that the reply carries", 0, false },
+	{ "jobs", "N", AT(jobs), "how many requests to keep in flight", 'j', false },
+	{ "yes", NULL, AT(yes), "answer yes to both questions", 'y', false },
+	{ "json", NULL, AT(json), "print the reply as one line of JSON", 0, false },
+	{ "help", NULL, AT(help), "show this help", 'h', false },
 };
 
 static bool takes(const struct command *command, const struct flag *flag)

@@ -1,0 +1,132 @@
+"""snipctl shows languages, policy and status, and doctor finds what is wrong."""
+
+import json
+import re
+import shutil
+import subprocess
+
+import pytest
+from harness import SNIPCTL, Endpoint
+from snipctl_support import TROUBLE, result, scripted, spawn
+
+PROTECTIONS = [
+    "identity", "namespaces", "read-only root", "host files", "network", "system calls",
+    "time limit", "CPU limit", "memory limit", "task limit", "scratch limit",
+    "read-only workspace", "writable workspace",
+]  # fmt: skip
+MISSING = "[language cobol]\ncommand = /usr/bin/absent {file}\nextensions = cob\ninstall = get it\n"
+
+
+def checks(done):
+    return {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+
+
+def failed(done):
+    return {name: check for name, check in checks(done).items() if check["state"] == "failed"}
+
+
+def test_languages_lists_aliases_and_how_to_install(start):
+    listing = start(MISSING).snipctl("languages").stdout
+
+    assert re.search(r"^python +py python3 +py +.*read-only", listing, re.M)
+    assert re.search(r"^sql .*runs on sqlite$", listing, re.M)
+    assert re.search(r"^cobol .*not installed: get it$", listing, re.M)
+
+
+@pytest.mark.parametrize(
+    "command, op", [("languages", "info"), ("databases", "info"), ("policy", "policy")]
+)
+def test_json_is_the_daemons_reply(daemon, command, op):
+    assert json.loads(daemon.snipctl(command, "--json").stdout) == daemon.ask(op=op)
+
+
+def test_policy_shows_each_rule_with_its_file_and_line(start):
+    daemon = start("[tier read-only python]\n\nmemory = 1G\n")
+
+    listing = daemon.snipctl("policy", "--lang", "py", "--tier", "read-only").stdout
+
+    assert re.findall(r"^.* in the tier .*", listing, re.M) == ["python in the tier read-only:"]
+    assert re.search(rf"^memory +1G +{daemon.policy_file}:3$", listing, re.M)
+    assert daemon.snipctl("policy", "--lang", "cobol").returncode == TROUBLE
+
+
+def test_status_shows_runs_counters_and_denials(start):
+    daemon = start()
+    daemon.shell("true")
+    daemon.shell("sleep 30", timeout_ms=50)
+
+    with spawn(daemon, "exec", "-l", "sh", "-c", "echo up; cat") as client:
+        client.stdout.readline()
+        listing = daemon.snipctl("status").stdout
+        reply = json.loads(daemon.snipctl("status", "--json").stdout)
+
+    assert re.search(rf"^0 +{client.pid} +shell +read-only +running +[\d.]+ s$", listing, re.M)
+    assert re.search(r"^results +1 ok, 1 timeout$", listing, re.M)
+    assert re.search(r"^1 +limit +timeout$", listing, re.M)
+    assert (reply["pid"], reply["running"]) == (daemon.process.pid, 1)
+
+
+def test_doctor_passes_a_sound_daemon_on_every_protection_and_runtime(daemon):
+    languages = [language["name"] for language in daemon.ask(op="info").languages]
+
+    done = daemon.snipctl("doctor", "--json")
+
+    assert [check for check in checks(done).values() if check["state"] != "ok"] == []
+    assert {*PROTECTIONS, *languages, "lua, pure", "javascript, pure"} <= set(checks(done))
+    assert done.returncode == 0
+
+
+def test_doctor_probes_through_python_when_shell_is_not_granted(start):
+    done = start("[user root]\nlanguages = python\ntiers = read-only\n").snipctl("doctor", "--json")
+
+    states = [checks(done)[name]["state"] for name in PROTECTIONS]
+    assert states == ["ok"] * (len(PROTECTIONS) - 1) + ["untried"]
+
+
+def test_doctor_finds_what_policy_has_broken(start):
+    daemon = start(
+        f"{MISSING}[language lua]\nstart = plain\ncommand = /usr/bin/false\n"
+        "[tier read-only]\nmounts += /var/tmp\n[user root]\nlanguages = shell lua cobol\n"
+    )
+
+    done = daemon.snipctl("doctor")
+
+    assert done.returncode == 1
+    assert re.findall(r"^FAILED +(.*?)  ", done.stdout, re.M) == ["host files", "lua", "cobol"]
+    assert "To mend it: get it\n" in done.stdout
+
+
+def test_doctor_believes_no_limit_that_it_did_not_see_hit(daemon, folder):
+    def respond(request):
+        return [daemon.ask(**request) if "op" in request else result()]
+
+    with scripted(folder, respond) as lax:
+        found = failed(lax.snipctl("doctor", "--json"))
+
+    assert {"time limit", "CPU limit", "memory limit", "writable workspace", "python"} <= set(found)
+
+
+def test_doctor_examines_the_host_when_the_daemon_is_down(folder):
+    done = Endpoint(folder / "absent.sock").snipctl("doctor", "--json")
+
+    assert done.returncode == 1 and list(failed(done)) == ["daemon"]
+    assert "SNIP_SOCKET" in failed(done)["daemon"]["mend"]
+    assert {"kernel", "user namespaces", "cgroup v2"} <= set(checks(done))
+
+
+@pytest.mark.parametrize(
+    "members, mend", [("nobody", "newgrp snip"), ("", "sudo usermod -aG snip nobody")]
+)
+def test_doctor_tells_a_stale_login_from_a_missing_membership(daemon, folder, members, mend):
+    (folder / "group").write_text(f"snip:x:54321:{members}\n")
+    client = shutil.copy(SNIPCTL, folder)
+    # The group file is replaced only in a mount namespace of this command's own.
+    script = """mount --bind "$0" /etc/group &&
+        exec setpriv --reuid 65534 --regid 65534 --clear-groups "$1" doctor --json"""
+
+    done = subprocess.run(
+        ["unshare", "--mount", "sh", "-c", script, folder / "group", client],
+        env=daemon.env, capture_output=True,
+    )  # fmt: skip
+
+    assert done.returncode == 1 and mend in failed(done)["access"]["mend"]

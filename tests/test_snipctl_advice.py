@@ -1,0 +1,89 @@
+"""After a failed run, snipctl says what would help, and offers only what the caller has."""
+
+import re
+
+import pytest
+
+NETWORK = "import socket; socket.getaddrinfo('no address', 80, flags=socket.AI_NUMERICHOST)"
+
+
+def advice(daemon, code, *flags, language="shell"):
+    done = daemon.snipctl("exec", "--lang", language, "-c", code, *flags)
+    return re.findall(r"^snipctl: (.*)", done.stderr, re.M)
+
+
+def test_a_limit_names_its_rule_and_how_much_more_may_be_asked(start):
+    daemon = start("[tier read-only]\ntimeout = 200ms\nmax_timeout = 45s\n")
+
+    assert advice(daemon, "sleep 30") == [
+        f"limit on time reached ({daemon.policy_file}:2): ask for more with --timeout, up to 45 s"
+    ]
+
+
+def test_memory_can_be_asked_for_too(daemon):
+    (line,) = advice(daemon, "head -c 100M /dev/zero | tail -n 1", "--memory", "32M")
+
+    assert line.endswith("ask for more with --memory, up to 2 GiB")
+
+
+def test_a_cpu_limit_that_the_caller_set_is_the_callers_to_raise(daemon):
+    (line,) = advice(daemon, "while :; do :; done", "--cpu-limit", "50ms")
+
+    assert line.endswith("raise or leave out --cpu-limit")
+
+
+@pytest.mark.parametrize(
+    "tiers, remedy",
+    [
+        ("read-only workspace-write", "try --tier workspace-write"),
+        ("read-only", "ask the administrator to raise max_timeout"),
+    ],
+)
+def test_at_the_ceiling_it_offers_a_tier_only_if_the_caller_holds_it(start, tiers, remedy):
+    daemon = start(
+        f"[tier read-only]\ntimeout = 200ms\nmax_timeout = 200ms\n[user root]\ntiers = {tiers}\n"
+    )
+
+    (line,) = advice(daemon, "sleep 30")
+
+    assert line.endswith(remedy)
+
+
+def test_a_limit_that_no_request_can_raise_points_to_the_administrator(start):
+    daemon = start("[tier read-only]\nscratch = 4M\n")
+
+    assert advice(daemon, "head -c 8M /dev/zero > big") == [
+        f"limit on scratch space reached ({daemon.policy_file}:2): write less, or ask the "
+        "administrator to raise scratch"
+    ]
+
+
+def test_a_blocked_call_is_explained_only_if_the_run_fails(start):
+    daemon = start("[seccomp local]\ndeny = sync\n[tier read-only]\nseccomp += local\n")
+
+    (line,) = advice(daemon, "sync; exit 1")
+
+    assert line.startswith(f"system call sync blocked ({daemon.policy_file}:2)")
+    assert "administrator" in line and advice(daemon, "sync") == []
+
+
+def test_a_write_to_a_read_only_workspace_gets_a_hint(daemon, folder):
+    (line,) = advice(daemon, "touch a", "--workspace", folder)
+
+    assert line.startswith("hint:") and line.endswith("try --tier workspace-write")
+
+
+def test_a_write_elsewhere_is_pointed_to_scratch(daemon):
+    (line,) = advice(daemon, "touch /usr/a")
+
+    assert line.startswith("hint:") and "$SNIP_FILES" in line
+
+
+def test_a_failed_lookup_gets_a_hint_on_the_network(daemon):
+    (line,) = advice(daemon, NETWORK, language="python")
+
+    assert line.startswith("hint: it seems to have tried the network") and "allow_hosts" in line
+
+
+def test_an_ordinary_failure_gets_no_advice(daemon):
+    assert advice(daemon, "ls nothing") == []
