@@ -190,6 +190,14 @@ static const char *const database_failures[] = {
 	NULL,
 };
 
+static const char *const pure_failures[] = {
+	"fetch is not defined",   "require is not defined",
+	"process is not defined", "setTimeout is not defined",
+	"import statement",       "dynamic import",
+	"(global 'io')",          "(global 'os')",
+	"(global 'require')",     NULL,
+};
+
 static void hint_at_write(struct buffer *out, const struct context *c)
 {
 	bool workspace = json_type(json_get(c->run->request, "workspace")) != JSON_NULL;
@@ -209,6 +217,21 @@ static void hint_at_write(struct buffer *out, const struct context *c)
 		      workspace ? ", or the workspace outside its protected paths" : "");
 }
 
+static void hint_at_database(struct buffer *out, const struct context *c)
+{
+	struct label name = reply_label(c->run->request, "database");
+	struct json database = reply_named(json_get(c->run->info, "databases"), name.text);
+	bool file = strchr(name.text, '/');
+	const char *right = file ? "workspace" : "databases";
+	bool mendable = (file || json_is_true(json_get(database, "writable"))) &&
+			!may_write(c, c->tier, right);
+
+	if (!*name.text)
+		return;
+	buffer_puts(out, "hint: it seems to have tried to change a read-only database: ");
+	offer(out, c, mendable ? find_tier(c, may_write, right).text : "", "let you write to it");
+}
+
 static void hint(struct buffer *out, const struct context *c, const char *errors)
 {
 	if (mentions(errors, network_failures) && !reaches(c, c->tier, NULL)) {
@@ -221,19 +244,14 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 	}
 	if (mentions(errors, write_failures))
 		hint_at_write(out, c);
-	if (mentions(errors, database_failures)) {
-		struct label name = reply_label(c->run->request, "database");
-		struct json database = reply_named(json_get(c->run->info, "databases"), name.text);
-		bool file = strchr(name.text, '/');
-		const char *right = file ? "workspace" : "databases";
-		bool mendable = (file || json_is_true(json_get(database, "writable"))) &&
-				!may_write(c, c->tier, right);
-
-		if (!*name.text)
-			return;
-		buffer_puts(out, "hint: it seems to have tried to change a read-only database: ");
-		offer(out, c, mendable ? find_tier(c, may_write, right).text : "",
-		      "let you write to it");
+	if (mentions(errors, database_failures))
+		hint_at_database(out, c);
+	if (!is_not_pure(c, c->tier, NULL) && mentions(errors, pure_failures)) {
+		buffer_printf(out,
+			      "hint: it seems to want files, modules, timers or the network, and "
+			      "the tier %s has none: do without, or ",
+			      c->tier_name.text);
+		offer(out, c, find_tier(c, is_not_pure, NULL).text, "grant another tier");
 	}
 }
 

@@ -70,7 +70,7 @@ static void report_no_block(struct json info, const char *tier)
 	note("no fenced code block is tagged with a language of the tier %s:%s", tier, tags.data);
 }
 
-/* Shows `text` behind a margin, which no line of it can leave. */
+/* Shows `text` behind a margin, which sets its lines apart from snipctl's own. */
 static void show(struct buffer *shown, const struct buffer *text, bool numbered)
 {
 	size_t number = 0;

@@ -6,7 +6,7 @@ import json
 import os
 import pty
 import select
-import socket
+import socketserver
 import subprocess
 import termios
 import threading
@@ -67,24 +67,19 @@ def scripted(folder, respond):
     """Serves the replies of `respond(request)`, for what a sound daemon will not do on demand."""
     endpoint = Endpoint(folder / "scripted.sock")
 
-    def serve():
-        with contextlib.suppress(OSError):
-            while True:
-                with listener.accept()[0] as peer, peer.makefile("rb") as lines:
-                    for line in lines:
-                        for reply in respond(json.loads(line)):
-                            peer.sendall(json.dumps(reply).encode() + b"\n")
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            with contextlib.suppress(ConnectionError):
+                for line in self.rfile:
+                    for reply in respond(json.loads(line)):
+                        self.wfile.write(json.dumps(reply).encode() + b"\n")
 
-    with socket.socket(socket.AF_UNIX) as listener:
-        listener.bind(str(endpoint.socket))
-        listener.listen()
-        thread = threading.Thread(target=serve)
-        thread.start()
+    with socketserver.ThreadingUnixStreamServer(str(endpoint.socket), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield endpoint
         finally:
-            listener.shutdown(socket.SHUT_RDWR)
-            thread.join()
+            server.shutdown()
 
 
 def result(**fields):

@@ -1,8 +1,10 @@
 """After a failed run, snipctl says what would help, and offers only what the caller has."""
 
 import re
+import sqlite3
 
 import pytest
+from snipctl_support import result, scripted
 
 NETWORK = "import socket; socket.getaddrinfo('no address', 80, flags=socket.AI_NUMERICHOST)"
 
@@ -83,6 +85,47 @@ def test_a_failed_lookup_gets_a_hint_on_the_network(daemon):
     (line,) = advice(daemon, NETWORK, language="python")
 
     assert line.startswith("hint: it seems to have tried the network") and "allow_hosts" in line
+
+
+@pytest.mark.parametrize(
+    "host, remedy",
+    [
+        ("api.example.com:443", "try --tier network"),
+        ("a.example.org:443", "try --tier network"),
+        ("example.org:443", "ask the administrator to add it to allow_hosts"),
+    ],
+)
+def test_a_refused_host_is_pointed_to_a_tier_that_lists_it(folder, host, remedy):
+    info = {
+        "languages": [{"name": "shell", "tiers": ["intranet", "network"]}],
+        "tiers": [{"name": "network", "allow_hosts": ["api.example.com:443", "*.example.org:443"]}],
+    }
+    denial = {"kind": "host", "what": host, "rule": "a.conf:3"}
+    failure = result(language="shell", tier="intranet", exit_code=1, denials=[denial])
+
+    with scripted(folder, lambda asked: [info if "op" in asked else failure]) as endpoint:
+        assert advice(endpoint, ":", "-n") == [f"host {host} refused (a.conf:3): {remedy}"]
+
+
+@pytest.mark.parametrize(
+    "writable, remedy", [("yes", "try --tier workspace-write"), ("no", "let you write to it")]
+)
+def test_a_write_to_a_read_only_database_gets_a_hint(start, folder, writable, remedy):
+    sqlite3.connect(folder / "a.db").execute("create table t (a)").connection.close()
+    daemon = start(f"[database a]\nengine = sqlite\npath = {folder}/a.db\nwritable = {writable}\n")
+
+    (line,) = advice(daemon, "insert into t values (1)", "--database", "a", language="sql")
+
+    assert line.startswith("hint:") and line.endswith(remedy)
+
+
+@pytest.mark.parametrize(
+    "language, code", [("js", "require('fs')"), ("js", "import 'fs'"), ("lua", "io.open('a')")]
+)
+def test_pure_code_that_reaches_for_the_system_gets_a_hint(daemon, language, code):
+    (line,) = advice(daemon, code, "--tier", "pure", language=language)
+
+    assert line.startswith("hint:") and line.endswith("try --tier read-only")
 
 
 def test_an_ordinary_failure_gets_no_advice(daemon):

@@ -113,7 +113,8 @@ def test_the_first_block_is_found_as_commonmark_says(daemon, reply):
 
 
 @pytest.mark.parametrize(
-    "reply", ["", "`emit(1)`", "    ```js\n    emit(1)\n    ```", "```json\n1\n```", "```py\n1\n```"]
+    "reply",
+    ["", "`emit(1)`", "    ```js\n    emit(1)\n    ```", "```json\n1\n```", "```py\n1\n```"],
 )
 def test_a_reply_with_no_block_exits_3(daemon, reply):
     done = approve(daemon, reply)
