@@ -1,10 +1,10 @@
 NODE_RUNNER := $(patsubst daemon/runners/%,$(B)/lib/%,$(wildcard daemon/runners/node/*js))
 
-all: $(NODE_RUNNER) $(B)/lib/node/process.node
+all: $(NODE_RUNNER) $(B)/lib/node/job.node
 
 $(NODE_RUNNER): $(B)/lib/%: daemon/runners/%
 	install -D -m 644 $< $@
 
-$(B)/lib/node/process.node: $(call bare_objects,daemon/runners/node/process.c) $(BARE_BASE)
+$(B)/lib/node/job.node: $(call bare_objects,daemon/runners/node/addon.c) $(JOB)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,--exclude-libs=ALL $^ -o $@
+	$(LINK) -shared -Wl,--version-script=daemon/runners/node/addon.map $^ -o $@

@@ -4,7 +4,7 @@
 
 const fs = require('node:fs');
 /** @type {any} */
-const Module = require('node:module');
+const Module = module.constructor;
 
 const SNIPPETS = '/snip/code/';
 // An empty file whose name sends node down its path for modules. It resolves to the snippet.
@@ -22,10 +22,10 @@ function needsModule(source) {
   }
 }
 
-/** @param {any} error */
-function dropOwnFrames(error) {
+/** @param {any} error which loses the frames of this file */
+function rethrow(error) {
   if (typeof error?.stack === 'string') error.stack = error.stack.replace(/\n +at .*\/snip\/lib\/.*/g, '');
-  return error;
+  throw error;
 }
 
 /**
@@ -36,26 +36,26 @@ function dropOwnFrames(error) {
 function redirectImports(file, standIn, format) {
   const url = `file://${file}`;
   const standInUrl = require('node:url').pathToFileURL(standIn).href;
+  const withFormat = (/** @type {any} */ found) => (found.url === url ? { ...found, format } : found);
   /**
    * @param {string} specifier
    * @param {string | undefined} parent
-   * @param {(parent: string | undefined) => any} next
+   * @param {(specifier: string, parent: string | undefined) => any} next
    */
   function resolve(specifier, parent, next) {
-    if (specifier === url || specifier.endsWith(MODULE_ENTRY)) return { url, format, shortCircuit: true };
     try {
-      const found = next(parent === url ? standInUrl : parent);
-      return found.catch?.((/** @type {unknown} */ error) => Promise.reject(dropOwnFrames(error))) ?? found;
+      const found = next(specifier.endsWith(MODULE_ENTRY) ? url : specifier, parent === url ? standInUrl : parent);
+      return found.then ? found.then(withFormat, rethrow) : withFormat(found);
     } catch (error) {
-      throw dropOwnFrames(error);
+      return rethrow(error);
     }
   }
 
   if (Module.registerHooks) {
-    Module.registerHooks({
-      resolve: (/** @type {string} */ specifier, /** @type {any} */ context, /** @type {Function} */ next) =>
-        resolve(specifier, context.parentURL, (parentURL) => next(specifier, { ...context, parentURL })),
-    });
+    /** @type {(specifier: string, context: any, next: Function) => unknown} */
+    const hook = (specifier, context, next) =>
+      resolve(specifier, context.parentURL, (name, parentURL) => next(name, { ...context, parentURL }));
+    Module.registerHooks({ resolve: hook });
     return;
   }
   // Before node 22.15 the public hooks need a thread, which takes as long to start as node itself.
@@ -64,8 +64,10 @@ function redirectImports(file, standIn, format) {
     internal('internal/modules/esm/loader').getOrInitializeCascadedLoader?.() ??
     internal('internal/process/esm_loader').esmLoader;
   const next = loader.resolve.bind(loader);
-  loader.resolve = (/** @type {string} */ specifier, /** @type {string} */ parent, /** @type {unknown[]} */ ...rest) =>
-    resolve(specifier, parent, (from) => next(specifier, from, ...rest));
+  /** @type {(specifier: string, parent: string, ...rest: unknown[]) => unknown} */
+  const hook = (specifier, parent, ...rest) =>
+    resolve(specifier, parent, (name, from) => next(name, from, ...rest));
+  loader.resolve = hook;
 }
 
 /**
@@ -89,7 +91,10 @@ function offerScriptVariables(file, source) {
   }
 }
 
-/** @param {string} file */
+/**
+ * @param {string} file
+ * @returns {string} its format
+ */
 function runSnippet(file) {
   const directory = process.cwd();
   const standIn = {
@@ -105,11 +110,13 @@ function runSnippet(file) {
   const source = fs.readFileSync(file, 'utf8');
   const mentionsImport = source.includes('import');
   const isModule = (mentionsImport || source.includes('await') || source.includes('export')) && needsModule(source);
-  if (isModule || mentionsImport) redirectImports(file, standIn.filename, isModule ? 'module' : 'commonjs');
+  const format = isModule ? 'module' : 'commonjs';
+  if (isModule || mentionsImport) redirectImports(file, standIn.filename, format);
   if (isModule) offerScriptVariables(file, source);
   // From a fresh stack, so that no frame of this file is beneath the snippet's.
   if (isModule) process.nextTick(runMain, MODULE_ENTRY);
   else process.nextTick(Module._load.bind(Module), file, null, true);
+  return format;
 }
 
 Module.runMain = (entry = process.argv[1]) => (entry.startsWith(SNIPPETS) ? runSnippet(entry) : runMain(entry));

@@ -2,7 +2,10 @@
 'use strict';
 
 /** @type {any} */
-const Module = require('node:module');
+const Module = module.constructor;
+/** @type {any} */
+const addon = { exports: {} };
+process.dlopen(addon, `${__dirname}/job.node`);
 
 // Nearly every snippet prints, and the first call is by far the slowest.
 const { write } = process.stdout;
@@ -10,8 +13,24 @@ process.stdout.write = (_, done) => write.call(process.stdout, '', /** @type {an
 console.log(1, '');
 Reflect.deleteProperty(process.stdout, 'write');
 
-setImmediate(() => {
-  const file = require('./job.js').enter();
+// Taking node apart costs more than most snippets do. It is skipped where nothing depends on it:
+// after a script that succeeded, with no other exit handler and no native library.
+let isPlain = false;
+const { dlopen } = process;
+process.dlopen = (...args) => {
+  isPlain = false;
+  dlopen(...args);
+};
+process.on('exit', (code) => {
+  if (isPlain && !code && process.listenerCount('exit') === 1) addon.exports.succeed();
+});
+
+process.nextTick(() => {
   for (const ours of Object.keys(require.cache)) Reflect.deleteProperty(require.cache, ours);
-  Module.runMain(file);
+  const [[directory, ...argv]] = addon.exports.enter(
+    [process.execPath, ...process.execArgv, ''].join('\0'),
+  );
+  process.chdir(directory);
+  process.argv = [process.execPath, ...argv];
+  isPlain = Module.runMain(argv[0]) === 'commonjs';
 });

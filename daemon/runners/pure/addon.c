@@ -1,12 +1,33 @@
-/* wall.node: loading it into node raises the wall. */
+/* wall.node: wall.h for node. Runs confined, as the run's user. */
+#include "runners/node/napi.h"
 #include "runners/pure/wall.h"
 
-#include "base/util.h"
-
-void *napi_register_module_v1(void *env, void *exports);
-
-void *napi_register_module_v1(void *env UNUSED, void *exports)
+/* enter() returns [source, input]. */
+static void *enter(void *env, void *call UNUSED)
 {
-	wall_raise();
+	struct job job = wall_enter();
+
+	return addon_strings(env, (const char *[]){ job.source, job.input, NULL });
+}
+
+static void *succeed(void *env, void *call)
+{
+	size_t length;
+
+	wall_succeed(addon_argument(env, call, &length));
+}
+
+static void *fail(void *env, void *call)
+{
+	size_t length;
+
+	wall_fail(addon_argument(env, call, &length));
+}
+
+void *napi_register_module_v1(void *env, void *exports)
+{
+	addon_export(env, exports, "enter", enter);
+	addon_export(env, exports, "succeed", succeed);
+	addon_export(env, exports, "fail", fail);
 	return exports;
 }

@@ -11,6 +11,6 @@ $(B)/lib/pure/lua: $(PURE_LUA) $(JOB)
 	@mkdir -p $(@D)
 	$(LINK) -pie $^ $(BASE_LIBS) $(shell pkg-config --libs lua5.4) -o $@
 
-$(B)/lib/pure/wall.node: $(call bare_objects,$(addprefix daemon/runners/pure/,addon.c wall.c))
+$(B)/lib/pure/wall.node: $(call bare_objects,$(addprefix daemon/runners/pure/,addon.c wall.c)) $(JOB)
 	@mkdir -p $(@D)
-	$(LINK) -shared $^ -o $@
+	$(LINK) -shared -Wl,--version-script=daemon/runners/node/addon.map $^ $(BASE_LIBS) -o $@

@@ -6,11 +6,12 @@
 
 const fs = require('node:fs');
 const vm = require('node:vm');
-const { JOB_FD, variables, wait } = require('../node/job.js');
 
 const FILE = 'snippet';
-const MAX_MESSAGE = 2000;
-const report = fs.openSync('/snip/out/report', 'a');
+/** @type {any} */
+const addon = { exports: {} };
+process.dlopen(addon, `${__dirname}/wall.node`);
+const { enter, succeed, fail } = addon.exports;
 
 /**
  * @param {number} fd
@@ -19,22 +20,6 @@ const report = fs.openSync('/snip/out/report', 'a');
 function write(fd, text) {
   const data = Buffer.from(text);
   for (let done = 0; done < data.length; ) done += fs.writeSync(fd, data, done);
-}
-
-/**
- * @param {string} line
- * @param {number} code
- */
-function finish(line, code) {
-  write(report, `${line}\n`);
-  write(JOB_FD, `D${String.fromCharCode(code)}`);
-  /** @type {any} */ (process).reallyExit(code);
-}
-
-/** @param {string} message */
-function failed(message) {
-  // The way through UTF-8 replaces half a surrogate pair.
-  finish(`message ${JSON.stringify(Buffer.from(message.slice(0, MAX_MESSAGE)).toString())}`, 1);
 }
 
 /** @type {any} */
@@ -57,7 +42,7 @@ function load(name) {
 }
 
 /** @type {ReturnType<typeof import('./realm.js')>} */
-const realm = load('realm.js')(load('encode.js'), load('inspect.js'), write, failed);
+const realm = load('realm.js')(load('encode.js'), load('inspect.js'), write, fail);
 
 /**
  * The snippet is a function's body, so that it may return, and may name its own variables `input`
@@ -86,7 +71,7 @@ function run(source, input, maxBytes) {
   } catch (/** @type {any} */ error) {
     // Only a syntax error comes this far, before any of the snippet has run.
     const line = /^snippet:(\d+)/.exec(error.stack)?.[1];
-    failed(`${line ? `line ${line}: ` : ''}${error}`);
+    fail(`${line ? `line ${line}: ` : ''}${error}`);
   }
 }
 
@@ -95,14 +80,10 @@ process.on('unhandledRejection', realm.crash);
 run('', '{"a":[1,"b"]}', 0);
 realm.warmUp();
 
+// After one turn of the event loop, node has all the descriptors that it needs.
 setImmediate(() => {
-  require('./wall.node');
-  const job = wait();
-  run(job.S[0].replace(/^#!/, '//'), job.I?.[0] ?? 'null', Number(variables(job).SNIP_MAX_VALUE));
+  const [source, input] = enter();
+  run(source.replace(/^#!/, '//'), input, Number(process.env.SNIP_MAX_VALUE));
   // By then every promise that can settle has.
-  setImmediate(() => {
-    const value = realm.emitted();
-    if (value === undefined) failed('emit was never called: call emit(value) exactly once');
-    else finish(`value ${value}`, 0);
-  });
+  setImmediate(() => succeed(realm.emitted()));
 });

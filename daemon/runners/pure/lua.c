@@ -1,54 +1,30 @@
 /* The pure tier's Lua: one snippet, JSON in and one value out. Runs confined, behind the wall. */
-#include "base/json_write.h"
-#include "runners/job.h"
 #include "runners/pure/lua_json.h"
 #include "runners/pure/wall.h"
 
-#include <err.h>
-#include <fcntl.h>
 #include <lauxlib.h>
 #include <lualib.h>
 
 #define CHUNK "snippet"
-#define MAX_MESSAGE 2000
 
-static int report_fd;
 static struct buffer emitted;
 
-/* Ends the run at once, so that no pcall can go on from a failure. */
-static _Noreturn void finish(struct buffer *line, char code)
-{
-	const char done[] = { 'D', code };
-
-	buffer_puts(line, "\n");
-	if (write_all(report_fd, line->data, line->size) < 0)
-		err(126, "write the report");
-	(void)write_all(JOB_FD, done, sizeof(done));
-	_exit(code);
-}
-
-static _Noreturn void finish_failed(const char *message)
-{
-	struct buffer line = { 0 };
-
-	buffer_puts(&line, "message ");
-	json_put_string(&line, message, strnlen(message, MAX_MESSAGE));
-	finish(&line, 1);
-}
-
-/* Fails with the snippet's current line in front, unless Lua has put a line there. */
+/*
+ * Ends the run, so that no pcall can go on from a failure. The message starts with the snippet's
+ * current line, unless Lua has put a line there.
+ */
 static _Noreturn void fail_here(lua_State *lua, const char *prefix, const char *text)
 {
-	char message[MAX_MESSAGE];
+	char message[WALL_MAX_MESSAGE];
 	lua_Debug frame;
 
 	if (!*prefix && starts_with(text, CHUNK ":"))
-		finish_failed(FORMAT(message, "line %s", text + strlen(CHUNK ":")));
+		wall_fail(FORMAT(message, "line %s", text + strlen(CHUNK ":")));
 	for (int level = 0; lua_getstack(lua, level, &frame); level++)
 		if (lua_getinfo(lua, "Sl", &frame) && same(frame.short_src, CHUNK))
-			finish_failed(
+			wall_fail(
 			        FORMAT(message, "line %d: %s%s", frame.currentline, prefix, text));
-	finish_failed(FORMAT(message, "%s%s", prefix, text));
+	wall_fail(FORMAT(message, "%s%s", prefix, text));
 }
 
 static int on_error(lua_State *lua)
@@ -63,13 +39,9 @@ static int fail(lua_State *lua)
 
 static int encode(lua_State *lua)
 {
-	struct buffer text = { 0 };
 	const char *max_bytes = getenv("SNIP_MAX_VALUE");
 
-	value_write(lua, &text, max_bytes ? strtoull(max_bytes, NULL, 10) : 0);
-	buffer_puts(&emitted, "value ");
-	buffer_add(&emitted, text.data, text.size);
-	buffer_free(&text);
+	value_write(lua, &emitted, max_bytes ? strtoull(max_bytes, NULL, 10) : 0);
 	return 0;
 }
 
@@ -161,25 +133,19 @@ int main(void)
 	/* print() flushes each line. With a buffer given, the C library need not examine stdout. */
 	static char output[BUFSIZ];
 	(void)setvbuf(stdout, output, _IOFBF, sizeof(output));
-	report_fd = open("/snip/out/report", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
-	if (report_fd < 0)
-		err(126, "open /snip/out/report");
-	wall_raise();
 
-	struct job job = job_wait();
+	struct job job = wall_enter();
 	lua_pushcfunction(lua, set_input);
-	lua_pushlightuserdata(lua, (void *)(job.input ? job.input : "null"));
+	lua_pushlightuserdata(lua, (void *)job.input);
 	if (lua_pcall(lua, 1, 0, 0) != LUA_OK)
 		fail_here(lua, "input: ", lua_tostring(lua, -1));
 
-	const char *source = job.source ? job.source : "";
+	const char *source = job.source;
 	/* As in a file, a first line that starts with # is skipped. */
 	source += *source == '#' ? strcspn(source, "\n") : 0;
 	lua_pushcfunction(lua, on_error);
 	if (luaL_loadbufferx(lua, source, strlen(source), "=" CHUNK, "t") != LUA_OK ||
 	    lua_pcall(lua, 0, 0, 1) != LUA_OK)
 		fail_here(lua, "", luaL_tolstring(lua, -1, NULL));
-	if (emitted.size == 0)
-		finish_failed("emit was never called: call emit(value) exactly once");
-	finish(&emitted, 0);
+	wall_succeed(emitted.data);
 }

@@ -13,8 +13,7 @@ module.exports = function furnish(encode, format, hostWrite, hostFail) {
   const { Error, RangeError, TypeError } = globalThis;
   let maxBytes = 0;
   let wasCalled = false;
-  /** @type {string | undefined} */
-  let value;
+  let value = '';
   /** @type {string | undefined} */
   let failure;
 

@@ -1,5 +1,16 @@
-/* The second wall of a pure run. Runs confined, before any code has been read. */
+/* How a pure runner begins and ends. Runs confined, as the run's user. */
 #pragma once
 
-/* Loads the filter in /snip/wall on all of this process's threads, or exits with a message. */
-void wall_raise(void);
+#include "runners/job.h"
+
+#define WALL_MAX_MESSAGE 2000
+
+/*
+ * Loads the filter in /snip/wall on all of this process's threads, and only then waits for the job.
+ * Its `source` and `input` are never NULL.
+ */
+struct job wall_enter(void);
+
+/* Reports the JSON that was emitted. If that is NULL or empty, the run fails. */
+_Noreturn void wall_succeed(const char *value);
+_Noreturn void wall_fail(const char *message);

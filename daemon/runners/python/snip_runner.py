@@ -135,6 +135,10 @@ def run_file(argv: "list[str]") -> "NoReturn":
     sys.path[:] = [entry for entry in sys.path if entry != HERE]
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())
+    database = os.environ.get("SNIP_DATABASE_URL", "")
+    if database.startswith("sqlite:") and os.environ.get("SNIP_DATABASE_MODE") == "ro":
+        # This lets sqlite3 read a database in WAL mode from a read-only mount.
+        __import__("_ctypes").dlopen("/snip/lib/snip-wal.so")
     with open(file, "rb", buffering=0) as script:
         source = script.readall()
     del script
