@@ -1,0 +1,213 @@
+"""The asyncio client. Any number of tasks in one event loop may share one."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import itertools
+import os
+import socket
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+
+from . import _wire
+from ._types import Error, Options, Output, Result
+from ._wire import Message
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_READ_SIZE = 256 << 10
+
+
+class _Socket:
+    """
+    asyncio's own streams drop unread data when a write fails, and with it the reason why snipd
+    turned a caller away.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._socket = socket.socket(socket.AF_UNIX)
+        try:
+            # It waits only if snipd's backlog is full, which a nonblocking socket would not.
+            self._socket.connect(path)
+        except OSError as cause:
+            self._socket.close()
+            raise _wire.unreachable(path, cause) from cause
+        self._socket.setblocking(False)
+        self.loop = asyncio.get_running_loop()
+        self._unread = bytearray()
+        self._sending = asyncio.Lock()
+        self._sends: set[asyncio.Task[None]] = set()
+
+    def send(self, data: bytes) -> asyncio.Future[None]:
+        """Lines go out whole and in order, even if whoever waits for one is cancelled."""
+        task = self.loop.create_task(self._send(data))
+        self._sends.add(task)
+        task.add_done_callback(self._sends.discard)
+        return asyncio.shield(task)
+
+    async def _send(self, data: bytes) -> None:
+        async with self._sending:
+            with contextlib.suppress(OSError):  # the reader reports it
+                await self.loop.sock_sendall(self._socket, data)
+
+    async def read_line(self) -> bytes:
+        searched = 0
+        while not (end := self._unread.find(b"\n", searched) + 1):
+            searched = len(self._unread)
+            with contextlib.suppress(OSError):
+                self._unread += await self.loop.sock_recv(self._socket, _READ_SIZE)
+            if len(self._unread) == searched:
+                return b""
+        line = bytes(self._unread[:end])
+        del self._unread[:end]
+        return line
+
+    def hang_up(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+
+    async def close(self) -> None:
+        """For whoever reads: the loop must not be watching a descriptor when it is closed."""
+        self.hang_up()
+        async with self._sending:
+            self._socket.close()
+
+
+class _Connection:
+    """Many requests in flight, and a task that hands each its reply."""
+
+    def __init__(self, path: str) -> None:
+        self._socket = _Socket(path)
+        self._numbers = itertools.count(1)
+        self._waiting: dict[int, asyncio.Future[Message]] = {}
+        self._open = True
+        self._reader = asyncio.create_task(self._read())
+
+    @property
+    def usable(self) -> bool:
+        return self._open and self._socket.loop is asyncio.get_running_loop()
+
+    async def ask(self, request: Message) -> Message:
+        number = next(self._numbers)
+        self._socket.send(_wire.encode(request, number))
+        future: asyncio.Future[Message] = self._socket.loop.create_future()
+        self._waiting[number] = future
+        try:
+            return await future
+        except asyncio.CancelledError:
+            self._socket.send(_wire.cancel_line(number))
+            raise
+
+    async def _read(self) -> None:
+        failure: Error = _wire.lost()
+        try:
+            while True:
+                reply = _wire.decode(await self._socket.read_line())
+                future = self._waiting.pop(reply["id"])
+                if not future.done():
+                    future.set_result(reply)
+        except Error as error:
+            failure = error
+        finally:
+            self._open = False
+            for future in self._waiting.values():
+                if not future.done():
+                    future.set_exception(failure)
+            await self._socket.close()
+
+    async def close(self) -> None:
+        if self.usable:
+            self._socket.hang_up()
+            await self._reader
+
+
+class AsyncStream:
+    """A run whose output arrives as it is written. Closing it early cancels the run."""
+
+    def __init__(self, path: str, line: bytes) -> None:
+        self._socket = _Socket(path)
+        self._result: Result | None = None
+        self._reading = asyncio.Lock()
+        self._socket.send(line)
+
+    async def __aiter__(self) -> AsyncIterator[Output]:
+        while self._result is None:
+            async with self._reading:
+                line = await self._socket.read_line()
+            try:
+                item = _wire.output_or_result(line)
+            except Error:
+                await self.close()
+                raise
+            if isinstance(item, Output):
+                yield item
+            else:
+                self._result = item
+                await self.close()
+
+    async def result(self) -> Result:
+        """Waits for the run's end, dropping any output that was not read."""
+        async for _ in self:
+            pass
+        assert self._result
+        return self._result
+
+    async def write(self, data: str | bytes = b"", *, eof: bool = False) -> None:
+        """Feeds a run that has `stdin_open`. It waits while the run does not read."""
+        await self._socket.send(_wire.stdin_lines(data, eof))
+
+    async def cancel(self) -> None:
+        """Ends the run. Its result still comes, with the status `cancelled`."""
+        await self._socket.send(_wire.cancel_line(_wire.STREAM_ID))
+
+    async def close(self) -> None:
+        self._socket.hang_up()
+        async with self._reading:
+            await self._socket.close()
+
+    async def __aenter__(self) -> AsyncStream:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+class AsyncClient:
+    """Connects on first use, and again after the connection ends."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = _wire.socket_path(path)
+        self._connection: _Connection | None = None
+
+    async def run(self, language: str, code: str, **options: Unpack[Options]) -> Result:
+        """Runs a snippet to its end. Cancelling the task ends the run."""
+        return _wire.result(await self._ask(_wire.exec_request(language, code, options)))
+
+    def stream(
+        self, language: str, code: str, *, stdin_open: bool = False, **options: Unpack[Options]
+    ) -> AsyncStream:
+        """Starts a run on a connection of its own, so that a slow reader holds up no other."""
+        return AsyncStream(self.path, _wire.stream_line(language, code, options, stdin_open))
+
+    async def info(self) -> dict[str, Any]:
+        """The languages, tiers and databases that this caller may use."""
+        return _wire.accepted(await self._ask({"op": "info"}))
+
+    async def _ask(self, request: Message) -> Message:
+        if not (self._connection and self._connection.usable):
+            self._connection = _Connection(self.path)
+        return await self._connection.ask(request)
+
+    async def close(self) -> None:
+        """Cancels what `run` has in flight."""
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
+
+    async def __aenter__(self) -> AsyncClient:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

@@ -1,0 +1,101 @@
+// What callers pass and get back. snipd-protocol(7) has the meaning of each field.
+
+/** The optional fields of a request. */
+export interface Options {
+  tier?: string;
+  timeout_ms?: number;
+  cpu_limit_ms?: number;
+  memory_mb?: number;
+  stdin?: string | Uint8Array;
+  args?: readonly string[];
+  env?: Readonly<Record<string, string>>;
+  files?: Readonly<Record<string, string | Uint8Array>>;
+  fetch?: readonly string[];
+  workspace?: string;
+  input?: unknown;
+  database?: string;
+  format?: "csv" | "table" | "markdown" | "json";
+  /** Aborting ends the run, whose result then has the status `cancelled`. */
+  signal?: AbortSignal;
+}
+
+export interface StreamOptions extends Options {
+  /** Keeps stdin open for `write` and `end`. */
+  stdin_open?: boolean;
+}
+
+/** An integer that a number would round is a bigint. */
+export type Value = null | boolean | number | bigint | string | Value[] | { [key: string]: Value };
+
+/** How a run ended. A snippet that fails is still a result. */
+export interface Result {
+  language: string;
+  tier: string;
+  status: "ok" | "error" | "signal" | "timeout" | "cpu_limit" | "memory_limit" | "cancelled";
+  exit_code: number;
+  message?: string;
+  stdout: string;
+  stderr: string;
+  stdout_bytes: Uint8Array;
+  stderr_bytes: Uint8Array;
+  truncated?: Record<string, number>;
+  value?: Value;
+  tables?: { columns: string[]; rows: Value[][] }[];
+  files: Record<string, Uint8Array>;
+  images: { mime_type: string; data: Uint8Array }[];
+  denials?: { kind: string; what: string; rule: string }[];
+  duration_ms: number;
+  queue_ms: number;
+  cpu_ms: number;
+  memory_peak_bytes?: number;
+}
+
+/** A piece of a streamed run's output. */
+export interface Output {
+  stream: "stdout" | "stderr";
+  data: Uint8Array;
+}
+
+/** What this caller may use. */
+export interface Info {
+  protocol: number;
+  version: string;
+  languages: {
+    name: string;
+    aliases: string[];
+    tiers: string[];
+    default_tier: string;
+    available: boolean;
+    limits: Record<string, Record<string, number>>;
+  }[];
+  tiers: {
+    name: string;
+    workspace: "none" | "ro" | "rw";
+    databases: "none" | "ro" | "rw";
+    allow_hosts: string[];
+    pure: boolean;
+  }[];
+  databases: { name: string; engine: string; writable: boolean }[];
+}
+
+/** A request that got no result. */
+export class SnipError extends Error {
+  override name = "SnipError";
+}
+
+/** The request did not run. `code` is the protocol's, such as `forbidden` or `busy`. */
+export class Refused extends SnipError {
+  override name = "Refused";
+
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** snipd cannot be reached, or the connection ended first. The next request reconnects. */
+export class Disconnected extends SnipError {
+  override name = "Disconnected";
+}
