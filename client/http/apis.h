@@ -1,0 +1,10 @@
+/* The two ways to ask for a run. */
+#pragma once
+
+#include "http/exchange.h"
+
+/* POST /v1/exec: snipd's own request and result. */
+extern const struct api exec_api;
+
+/* POST /run_code: SandboxFusion's. */
+extern const struct api fusion_api;

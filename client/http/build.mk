@@ -1,0 +1,4 @@
+all: $(B)/snip-http
+
+$(B)/snip-http: $(call objects,$(wildcard client/http/*.c)) $(CLIENT) $(BASE)
+	$(LINK) $(SANITIZERS) $^ $(BASE_LIBS) -lmicrohttpd -lnettle -lsystemd -o $@

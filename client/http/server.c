@@ -1,0 +1,266 @@
+/*
+ * Anyone who can reach the port gets this far, so everything is bounded: connections, bodies, and
+ * the time for each phase of a request. libmicrohttpd's own log stays off, since it quotes URLs.
+ */
+#include "http/server.h"
+
+#include <sys/socket.h>
+
+#include "base/units.h"
+#include "http/metrics.h"
+#include "http/queue.h"
+#include "http/routes.h"
+
+/* Closing on an unread body can cost the client our answer, so one this small is read first. */
+#define DISCARDED_BYTES MIB
+#define TIMER_ACCURACY_US 10000
+
+/* A client's connection, which carries one request at a time. */
+struct client {
+	struct exchange exchange; /* first, so that the queue's pointer is ours too */
+	struct MHD_Connection *connection;
+	int fd;
+	sd_event_source *timer;
+	sd_event_source *hangup; /* while the queue holds the exchange */
+	const struct route *route;
+	uint64_t received_us; /* when a request for a run was complete */
+};
+
+static struct server_options options;
+static struct MHD_Daemon *server;
+static sd_event_source *server_watch;
+static size_t open_requests;
+static bool draining;
+
+static void allow_time(struct client *client, uint64_t ms)
+{
+	sd_event_source_set_time_relative(client->timer, ms * 1000);
+	sd_event_source_set_enabled(client->timer, SD_EVENT_ONESHOT);
+}
+
+static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now, void *data)
+{
+	struct client *client = data;
+
+	if (client->hangup)
+		queue_expire(&client->exchange);
+	else
+		shutdown(client->fd, SHUT_RDWR);
+	return 0;
+}
+
+static int on_hangup(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *data)
+{
+	sd_event_source_set_enabled(source, SD_EVENT_OFF);
+	queue_abandon(&((struct client *)data)->exchange);
+	return 0;
+}
+
+static void on_answered(struct exchange *exchange)
+{
+	struct client *client = (struct client *)exchange;
+
+	client->hangup = sd_event_source_disable_unref(client->hangup);
+	allow_time(client, options.client_timeout_ms);
+	MHD_resume_connection(client->connection);
+}
+
+/* libmicrohttpd does not watch a suspended connection, so we do. */
+static enum MHD_Result wait_for_snipd(struct client *client)
+{
+	if (sd_event_add_io(sd_event_source_get_event(server_watch), &client->hangup, client->fd,
+			    EPOLLRDHUP, on_hangup, client) < 0)
+		return MHD_NO;
+	if (client->exchange.api->translate)
+		client->received_us = now_us();
+	allow_time(client, options.queue_timeout_ms);
+	MHD_suspend_connection(client->connection);
+	client->exchange.answered = on_answered;
+	queue_add(&client->exchange);
+	return MHD_YES;
+}
+
+static enum MHD_Result respond(struct client *client)
+{
+	const struct exchange *exchange = &client->exchange;
+	unsigned status = exchange->status;
+	const struct {
+		bool wanted;
+		const char *name, *value;
+	} headers[] = {
+		{ true, "Content-Type", exchange->content_type ?: "application/json" },
+		{ true, "X-Content-Type-Options", "nosniff" },
+		{ draining, "Connection", "close" },
+		{ status == MHD_HTTP_UNAUTHORIZED, "WWW-Authenticate", "Bearer" },
+		{ status == MHD_HTTP_METHOD_NOT_ALLOWED, "Allow",
+		  client->route ? client->route->method : "" },
+		{ status == MHD_HTTP_SERVICE_UNAVAILABLE, "Retry-After", "1" },
+	};
+	struct MHD_Response *response = must(MHD_create_response_from_buffer(
+		exchange->answer.size, exchange->answer.data, MHD_RESPMEM_PERSISTENT));
+
+	for (size_t i = 0; i < COUNT(headers); i++)
+		if (headers[i].wanted)
+			MHD_add_response_header(response, headers[i].name, headers[i].value);
+	enum MHD_Result result = MHD_queue_response(client->connection, status, response);
+	MHD_destroy_response(response);
+	return result;
+}
+
+/* Refuses a body that will be of this size, if it is too much. */
+static void check_body(struct exchange *exchange, uint64_t size)
+{
+	if (exchange->status || size == 0)
+		return;
+	if (!exchange->api || !exchange->api->translate)
+		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "bad_request",
+				"this route takes no body");
+	else if (size > options.max_body_bytes)
+		exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
+				"the body may be at most %s",
+				size_text(options.max_body_bytes).text);
+	else if (buffer_total() + size - exchange->body.size > QUEUE_MEMORY_BUDGET)
+		exchange_refuse(exchange, exchange->api->retry, "busy",
+				"the gateway holds too many large requests: try again");
+}
+
+static enum MHD_Result take_headers(struct client *client, const char *method, const char *path)
+{
+	struct exchange *exchange = &client->exchange;
+	const char *length = MHD_lookup_connection_value(client->connection, MHD_HEADER_KIND,
+							 MHD_HTTP_HEADER_CONTENT_LENGTH);
+	uint64_t declared = length ? strtoull(length, NULL, 10) : 0;
+
+	open_requests++;
+	client->route =
+		route_admit(exchange, client->connection, method, path, options.needs_token);
+	check_body(exchange, declared);
+	if (!exchange->status)
+		allow_time(client, options.client_timeout_ms);
+	return exchange->status && declared > DISCARDED_BYTES ? respond(client) : MHD_YES;
+}
+
+/* No answer can be sent in the middle of a body, so the rest of a refused one is dropped. */
+static void take_body(struct exchange *exchange, const char *data, size_t size)
+{
+	check_body(exchange, exchange->body.size + size);
+	if (exchange->status)
+		buffer_free(&exchange->body);
+	else
+		buffer_add(&exchange->body, data, size);
+}
+
+/* Called for the headers, for each piece of the body, at its end, and after each resumption. */
+static enum MHD_Result on_request(UNUSED void *none, struct MHD_Connection *connection,
+				  const char *path, const char *method, UNUSED const char *version,
+				  const char *data, size_t *size, void **request)
+{
+	struct client *client = *request;
+
+	if (!client) {
+		client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+				 ->socket_context;
+		if (!client->timer)
+			return MHD_NO;
+		*request = client;
+		return take_headers(client, method, path);
+	}
+	if (*size) {
+		take_body(&client->exchange, data, *size);
+		*size = 0;
+		return MHD_YES;
+	}
+	if (!client->exchange.status && route_begin(client->route, &client->exchange))
+		return wait_for_snipd(client);
+	return respond(client);
+}
+
+static void on_completed(UNUSED void *none, UNUSED struct MHD_Connection *connection,
+			 void **request, UNUSED enum MHD_RequestTerminationCode how)
+{
+	struct client *client = *request;
+
+	if (!client)
+		return;
+
+	struct exchange *exchange = &client->exchange;
+	metrics_count_answer(client->route ? client->route->path : "other",
+			     exchange->status ?: STATUS_CLIENT_LEFT,
+			     client->received_us ? now_us() - client->received_us : 0);
+	buffer_free(&exchange->body);
+	buffer_free(&exchange->notes);
+	buffer_free(&exchange->answer);
+	*exchange = (struct exchange){ 0 };
+	client->received_us = 0;
+	*request = NULL;
+	open_requests--;
+	allow_time(client, options.client_timeout_ms);
+}
+
+static void on_connection(UNUSED void *none, struct MHD_Connection *connection, void **context,
+			  enum MHD_ConnectionNotificationCode change)
+{
+	struct client *client = *context;
+
+	if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
+		sd_event_source_disable_unref(client->timer);
+		free(client);
+		return;
+	}
+	*context = client = must(calloc(1, sizeof(*client)));
+	client->connection = connection;
+	client->fd =
+		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+	if (sd_event_add_time_relative(sd_event_source_get_event(server_watch), &client->timer,
+				       CLOCK_MONOTONIC, options.client_timeout_ms * 1000,
+				       TIMER_ACCURACY_US, on_timer, client) < 0)
+		shutdown(client->fd, SHUT_RDWR);
+}
+
+/* It only wakes the loop, which then calls server_run(). */
+static int on_activity(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+		       UNUSED void *none)
+{
+	return 0;
+}
+
+int server_start(sd_event *loop, int listener, const struct server_options *given)
+{
+	options = *given;
+	server = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
+				  on_request, NULL, MHD_OPTION_LISTEN_SOCKET, listener,
+				  MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS,
+				  MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
+				  MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
+	if (!server)
+		return or_errno(-1);
+	return sd_event_add_io(loop, &server_watch,
+			       MHD_get_daemon_info(server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+			       EPOLLIN, on_activity, NULL);
+}
+
+uint64_t server_run(void)
+{
+	MHD_UNSIGNED_LONG_LONG ms;
+
+	MHD_run(server);
+	return MHD_get_timeout(server, &ms) == MHD_YES ? ms * 1000 : UINT64_MAX;
+}
+
+void server_drain(void)
+{
+	auto_close UNUSED int listener = MHD_quiesce_daemon(server);
+
+	draining = true;
+}
+
+bool server_drained(void)
+{
+	return draining && open_requests == 0;
+}
+
+void server_free(void)
+{
+	server_watch = sd_event_source_disable_unref(server_watch);
+	MHD_stop_daemon(server);
+}

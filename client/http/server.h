@@ -1,0 +1,25 @@
+/* The HTTP side: libmicrohttpd, driven from our event loop. */
+#pragma once
+
+#include <systemd/sd-event.h>
+
+#include "base/util.h"
+
+#define SERVER_MAX_CONNECTIONS 4096
+
+struct server_options {
+	bool needs_token;
+	uint64_t max_body_bytes, client_timeout_ms, queue_timeout_ms;
+};
+
+/* Takes over the listening socket. */
+int server_start(sd_event *loop, int listener, const struct server_options *options);
+
+/* Does what can be done now, and returns how many microseconds the loop may then wait. */
+uint64_t server_run(void);
+
+/* Stops listening. server_drained() says when the last request has been answered. */
+void server_drain(void);
+bool server_drained(void);
+
+void server_free(void);
