@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "commands.h"
+#include "mcp/mcp.h"
 #include "screen.h"
 
 static const struct command commands[] = {
@@ -34,6 +35,11 @@ static const struct command commands[] = {
 	  "The tier defaults to pure.\n\n"
 	  "Example:\n"
 	  "  snipctl prompt --tier read-only >> system-prompt.md\n" },
+	{ "mcp", "Serve a tool that runs code to an MCP host, on stdin and stdout", command_mcp,
+	  "tier workspace", "",
+	  "The tier defaults to read-only. See snipctl-mcp(1).\n\n"
+	  "Example, as a host's configuration would start it:\n"
+	  "  snipctl mcp --tier workspace-write --workspace ~/project\n" },
 	{ "languages", "List the languages that you may run", command_languages, "json", "",
 	  "Example:\n"
 	  "  snipctl languages\n" },

@@ -1,0 +1,256 @@
+#include "mcp/calls.h"
+
+#include <inttypes.h>
+#include <sys/queue.h>
+
+#include "base/json_write.h"
+#include "connection.h"
+#include "mcp/present.h"
+#include "mcp/rpc.h"
+#include "mcp/tools.h"
+#include "reply.h"
+
+/* Calls this close together share one look at policy. A listing always has its own. */
+#define POLICY_LIFE_US 1000000
+#define LISTING_LIFE_MS 60000
+
+struct call {
+	TAILQ_ENTRY(call) link;
+	char *message;
+	struct rpc_request rpc; /* borrowed from `message` */
+	uint64_t number;        /* its id with snipd; 0 while it waits for policy */
+	struct buffer request;
+};
+
+static TAILQ_HEAD(, call) calls = TAILQ_HEAD_INITIALIZER(calls);
+static struct connection snipd = { .fd = -1 };
+static struct setup setup;
+static struct buffer info;
+static struct buffer listed; /* the tools as last shown to a host that takes notifications */
+static uint64_t policy_expires_us, last_number;
+static bool asking;
+
+static void call_free(struct call *call)
+{
+	TAILQ_REMOVE(&calls, call, link);
+	buffer_free(&call->request);
+	free(call->message);
+	free(call);
+}
+
+static bool is_listing(const struct call *call)
+{
+	return json_equals(call->rpc.method, "tools/list");
+}
+
+static void answer_listing(struct call *call)
+{
+	struct buffer *out = rpc_result(&call->rpc);
+
+	tools_list(out, &setup);
+	rpc_add_lifetime(out, &call->rpc, setup.info.text ? LISTING_LIFE_MS : 0);
+	rpc_finish();
+	buffer_free(&listed);
+	if (!call->rpc.revision.text)
+		tools_list(&listed, &setup);
+	call_free(call);
+}
+
+static void refuse(struct call *call, const char *code, const char *message)
+{
+	present_refusal(rpc_result(&call->rpc), code, message);
+	rpc_finish();
+	call_free(call);
+}
+
+/* Hosts list tools once, as they start, so a listing is answered even without snipd. */
+static void fail_calls(bool running_too, const char *code, const char *message)
+{
+	setup.info = (struct json){ 0 };
+	buffer_free(&info);
+	policy_expires_us = 0;
+	asking = false;
+	FOR_EACH_SAFE(call, &calls, link) {
+		if (is_listing(call))
+			answer_listing(call);
+		else if (running_too || !call->number)
+			refuse(call, code, message);
+	}
+}
+
+static void disconnect(int error)
+{
+	auto_buffer struct buffer why = { 0 };
+
+	connection_explain(&why, error);
+	connection_close(&snipd);
+	fail_calls(true, "disconnected", why.data);
+}
+
+static void start_run(struct call *call)
+{
+	auto_buffer struct buffer why_not = { 0 };
+
+	buffer_puts(&call->request, "{");
+	json_add_number(&call->request, "id", call->number = ++last_number);
+
+	int r = tools_translate(&setup, call->rpc.params, &call->request, &why_not);
+	if (r == -ENOENT) {
+		rpc_error(call->rpc.id, RPC_INVALID_PARAMS, why_not.data);
+		rpc_finish();
+		call_free(call);
+	} else if (r < 0) {
+		refuse(call, "bad_request", why_not.data);
+	} else {
+		buffer_puts(&call->request, "}");
+		connection_send(&snipd, call->request.data, call->request.size);
+	}
+}
+
+static void announce_changes(void)
+{
+	auto_buffer struct buffer tools = { 0 };
+
+	if (!listed.size)
+		return;
+	tools_list(&tools, &setup);
+	if (same(tools.data, listed.data))
+		return;
+	rpc_notify("notifications/tools/list_changed");
+	buffer_free(&listed);
+}
+
+static void take_policy(struct json reply)
+{
+	bool changed = info.size != reply.size || memcmp(info.data, reply.text, reply.size) != 0;
+
+	buffer_free(&info);
+	buffer_add(&info, reply.text, reply.size);
+	setup.info = (struct json){ info.data, info.size };
+	policy_expires_us = now_us() + POLICY_LIFE_US;
+	asking = false;
+	FOR_EACH_SAFE(call, &calls, link) {
+		if (is_listing(call))
+			answer_listing(call);
+		else if (!call->number)
+			start_run(call);
+	}
+	if (changed)
+		announce_changes();
+}
+
+static void answer_call(struct call *call, struct json reply, struct json error)
+{
+	struct failed_run run = {
+		.request = { call->request.data, call->request.size },
+		.result = reply,
+		.info = setup.info,
+		.by_model = true,
+	};
+
+	if (error.text) {
+		refuse(call, reply_label(error, "code").text, reply_label(error, "message").text);
+		return;
+	}
+	present_result(rpc_result(&call->rpc), &run);
+	rpc_finish();
+	call_free(call);
+}
+
+static void take_reply(struct json reply)
+{
+	struct json id = json_get(reply, "id"), error = json_get(reply, "error");
+	uint64_t number = reply_number(reply, "id");
+	bool turned_away = json_type(id) == JSON_NULL;
+
+	if (number) {
+		FOR_EACH_SAFE(call, &calls, link)
+			if (call->number == number)
+				answer_call(call, reply, error);
+	} else if (error.text) {
+		fail_calls(turned_away, reply_label(error, "code").text,
+			   reply_label(error, "message").text);
+		if (turned_away)
+			connection_close(&snipd);
+	} else {
+		take_policy(reply);
+	}
+}
+
+void calls_serve(void)
+{
+	struct json reply;
+	int r = connection_pump(&snipd);
+
+	while (r >= 0 && (r = connection_next(&snipd, &reply)) > 0)
+		take_reply(reply);
+	if (r < 0)
+		disconnect(r);
+}
+
+static void ask_for_policy(void)
+{
+	static const char question[] = "{\"id\":\"info\",\"op\":\"info\"}";
+	int r = snipd.fd < 0 ? connection_open(&snipd) : 0;
+
+	if (r < 0) {
+		disconnect(r);
+		return;
+	}
+	connection_send(&snipd, question, strlen(question));
+	asking = true;
+}
+
+void calls_add(struct json message)
+{
+	struct call *call = must(calloc(1, sizeof(*call)));
+
+	call->message = must(strndup(message.text, message.size));
+	call->rpc = rpc_request_of((struct json){ call->message, message.size });
+	TAILQ_INSERT_TAIL(&calls, call, link);
+	if (asking)
+		return;
+	if (is_listing(call) || now_us() >= policy_expires_us)
+		ask_for_policy();
+	else
+		start_run(call);
+}
+
+void calls_cancel(struct json id)
+{
+	char cancel[64];
+
+	FOR_EACH_SAFE(call, &calls, link) {
+		if (json_type(id) != json_type(call->rpc.id) ||
+		    !same(label_of(id).text, label_of(call->rpc.id).text))
+			continue;
+		FORMAT(cancel, "{\"op\":\"cancel\",\"id\":%" PRIu64 "}", call->number);
+		if (call->number)
+			connection_send(&snipd, cancel, strlen(cancel));
+		call_free(call);
+	}
+}
+
+void calls_start(const char *tier, const char *workspace)
+{
+	setup = (struct setup){ .tier = tier ?: "read-only", .workspace = workspace };
+}
+
+bool calls_pending(void)
+{
+	return !TAILQ_EMPTY(&calls);
+}
+
+struct pollfd calls_watch(void)
+{
+	return (struct pollfd){ snipd.fd, connection_events(&snipd), 0 };
+}
+
+void calls_free(void)
+{
+	FOR_EACH_SAFE(call, &calls, link)
+		call_free(call);
+	connection_close(&snipd);
+	buffer_free(&info);
+	buffer_free(&listed);
+}

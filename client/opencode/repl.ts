@@ -1,0 +1,194 @@
+// An OpenCode tool that runs snippets in snipd's sandboxes. Copy this file to .opencode/tools/ in a
+// project, or to ~/.config/opencode/tools/.
+import { connect } from "node:net";
+
+import { tool, type ToolContext, type ToolResult } from "@opencode-ai/plugin";
+
+const SOCKET = process.env.SNIP_SOCKET || "/run/snipd/snipd.sock";
+// OpenCode keeps only the head of an output past 50 KiB or 2000 lines, which would lose stderr.
+const PART_CHARACTERS = 5000;
+const PART_LINES = 400;
+
+interface Tier {
+  name: string;
+  workspace: string;
+  databases: string;
+  allow_hosts: string[];
+  pure: boolean;
+}
+
+interface Info {
+  languages: { name: string; available: boolean; tiers: string[] }[];
+  tiers: Tier[];
+  databases: { name: string; engine: string }[];
+}
+
+interface Result {
+  status: string;
+  exit_code: number;
+  stdout: string;
+  stderr: string;
+  images?: { mime_type: string; data: string }[];
+  denials?: { kind: string; what: string; rule: string }[];
+  truncated?: object;
+  value?: unknown;
+  tables?: unknown;
+}
+
+/** Sends `line`, or with none only listens, on a new connection. Closing that cancels the run. */
+function exchange(line: string, signal: AbortSignal): Promise<string> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    let reply = "";
+    const socket = connect({ path: SOCKET }).setEncoding("utf8");
+    const abort = () => socket.destroy();
+    const unreachable = (cause: Error) => {
+      const remedy = "Ask the user to run 'sudo systemctl start snipd.socket', then try again";
+      reject(new Error(`snipd is not running at ${SOCKET}. ${remedy}`, { cause }));
+    };
+    signal.addEventListener("abort", abort);
+    socket.on("error", unreachable);
+    socket.on("connect", () => {
+      socket.off("error", unreachable).on("error", abort);
+      if (line) socket.write(line);
+      else socket.end();
+    });
+    socket.on("data", (text: string) => {
+      reply += text;
+      if (text.endsWith("\n")) socket.destroy();
+    });
+    socket.on("close", () => {
+      signal.removeEventListener("abort", abort);
+      resolve(reply.endsWith("\n") ? reply : "");
+    });
+  });
+}
+
+/** Keeps each number's digits, as `value` and `tables` are shown to the model. */
+function exactNumbers(_key: string, value: unknown, context?: { source?: string }): unknown {
+  const { rawJSON } = JSON as unknown as { rawJSON(text?: string): unknown };
+  return typeof value === "number" && String(value) !== context?.source
+    ? rawJSON(context?.source)
+    : value;
+}
+
+async function ask<Reply>(request: object, signal: AbortSignal): Promise<Reply> {
+  // If snipd turns us away, the failed write can lose its reason. A silent connection cannot.
+  const line =
+    (await exchange(JSON.stringify(request) + "\n", signal)) || (await exchange("", signal));
+  if (!line) throw new Error("snipd stopped before it answered. Try again");
+  const reply = JSON.parse(line, exactNumbers) as Reply & { error?: Record<string, string> };
+  if (reply.error) throw new Error(`${reply.error.message} (${reply.error.code})`);
+  return reply;
+}
+
+function writes(tier: Tier): boolean {
+  return tier.workspace === "rw" || tier.databases === "rw";
+}
+
+function describeTier(tier: Tier): string {
+  if (tier.pure) return "no files or network; read the global `input`, and call emit(value) once";
+  const project = { ro: "reads the project", rw: "reads and writes the project" }[tier.workspace];
+  const network = tier.allow_hosts.length ? `reaches ${tier.allow_hosts.join(" ")}` : "no network";
+  return `${project ?? "does not see the project"}; ${network}`;
+}
+
+function describe(info: Info | undefined): string {
+  const languages = info?.languages.filter((language) => language.available) ?? [];
+  const usedIn = (tier: Tier) =>
+    languages.filter(({ tiers }) => tiers.includes(tier.name)).map(({ name }) => name);
+  return [
+    "Run a code snippet in a fresh sandbox, and get its stdout, stderr and exit code.",
+    "Prefer it to bash for calculations, data analysis and trying code: the default tier changes",
+    "nothing, so it needs no write permission. Print what you want to see. No state is kept between",
+    "calls. In Python, plt.show() returns the plot as an image.",
+    ...(info?.tiers ?? [])
+      .filter((tier) => usedIn(tier).length > 0)
+      .map((tier) => `Tier ${tier.name} (${describeTier(tier)}): ${usedIn(tier).join(", ")}.`),
+    ...(info?.databases ?? []).map(({ name, engine }) => `Database ${name} (${engine}).`),
+  ].join("\n");
+}
+
+/** Keeps the head and the tail, and cuts between characters. */
+function shorten(text: string): string {
+  const head = text.slice(0, PART_CHARACTERS).split("\n").slice(0, PART_LINES).join("\n");
+  const tail = text.slice(-PART_CHARACTERS).split("\n").slice(-PART_LINES).join("\n");
+  const cut = text.length - head.length - tail.length;
+  if (cut <= 0) return text;
+  const marker = `\n[... ${cut} characters cut ...]\n`;
+  return head.replace(/\p{Surrogate}$/u, "") + marker + tail.replace(/^\p{Surrogate}/u, "");
+}
+
+function present(result: Result): string {
+  const parts = {
+    stdout: result.stdout,
+    stderr: result.stderr,
+    value: JSON.stringify(result.value),
+    tables: JSON.stringify(result.tables),
+    truncated: JSON.stringify(result.truncated),
+    blocked: result.denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
+  };
+  return [
+    `exit code ${result.exit_code} (${result.status})`,
+    ...Object.entries(parts).flatMap(([name, text]) =>
+      text ? [`<${name}>`, shorten(text).replace(/\n$/, ""), `</${name}>`] : [],
+    ),
+  ].join("\n");
+}
+
+const z = tool.schema;
+// Those but `tier` and `project` go to snipd as they are.
+const args = {
+  language: z.string().describe("Such as python, javascript, typescript, sql, ruby, shell or lua"),
+  code: z.string().describe("The whole program"),
+  tier: z.string().nullish().describe("What the run may touch. Default: read-only"),
+  project: z.boolean().nullish().describe("false: run in an empty folder instead of the project"),
+  timeout_ms: z.number().int().positive().nullish().describe("The time limit, in milliseconds"),
+  stdin: z.string().nullish().describe("Text for the program to read"),
+  database: z.string().nullish().describe("A database's name, or a file such as ./app.db"),
+  format: z.enum(["csv", "table", "markdown", "json"]).nullish().describe("For SQL. Default: csv"),
+  input: z.unknown().optional().describe("In the tier pure: the JSON value of the global `input`"),
+};
+
+async function execute(unchecked: unknown, context: ToolContext): Promise<ToolResult> {
+  // OpenCode passes on whatever the model wrote.
+  const checked = z.strictObject(args).safeParse(unchecked);
+  if (!checked.success) throw new Error(`invalid arguments:\n${z.prettifyError(checked.error)}`);
+  const { tier: asked, project, ...request } = checked.data;
+
+  const name = asked ?? "read-only";
+  const { tiers } = await ask<Info>({ op: "info" }, context.abort);
+  const tier = tiers.find((granted) => granted.name === name);
+  if (!tier) {
+    throw new Error(`you have no tier ${name}; choose from: ${tiers.map((t) => t.name).join(", ")}`);
+  }
+
+  const metadata = { language: request.language, code: request.code, tier: name };
+  await context.ask({ permission: "repl", patterns: [name], always: [name], metadata });
+  // OpenCode allows a permission that nobody has configured, so a tier's rights are asked for too.
+  if (writes(tier)) {
+    await context.ask({ permission: "edit", patterns: ["*"], always: ["*"], metadata });
+  }
+  if (tier.allow_hosts.length > 0) {
+    const hosts = tier.allow_hosts;
+    await context.ask({ permission: "webfetch", patterns: hosts, always: hosts, metadata });
+  }
+
+  const workspace = project === false || tier.workspace === "none" ? null : context.directory;
+  const result = await ask<Result>({ ...request, tier: name, workspace }, context.abort);
+  return {
+    title: `${request.language} (${name})`,
+    output: present(result),
+    metadata: { status: result.status, exit: result.exit_code },
+    attachments: result.images?.map(({ mime_type: mime, data }) => ({
+      type: "file",
+      mime,
+      url: `data:${mime};base64,${data}`,
+    })),
+  };
+}
+
+// If snipd is down as OpenCode starts, the tool is offered all the same, and a call says what to do.
+const policy = await ask<Info>({ op: "info" }, AbortSignal.timeout(2000)).catch(() => undefined);
+
+export default tool({ description: describe(policy), args, execute });
