@@ -47,7 +47,7 @@ def test_show_works_however_pyplot_was_reached(daemon, code, env):
 
 
 def test_the_image_is_what_savefig_would_write(daemon):
-    code = PLT + "plt.bar(['a', 'b'], [2, 5]); plt.title('counts'); plt.savefig('a.png'); plt.show()"
+    code = PLT + "plt.bar(['a', 'b'], [2, 5]); plt.title('n'); plt.savefig('a.png'); plt.show()"
 
     result = daemon.python(code, fetch=["a.png"])
 

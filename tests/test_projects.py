@@ -116,7 +116,7 @@ console.log(dual, require("dual"), total(1, 2), require("./package.json").name);
 
 
 def test_typescript_follows_a_projects_paths(daemon, node_project):
-    code = "import { rate } from '@/tax'; import * as tax from './src/tax'; console.log(rate, tax.rate)"
+    code = "import { rate } from '@/tax'; console.log(rate, require('./src/tax').rate)"
 
     assert daemon.run("typescript", code, workspace=node_project).stdout == "0.2 0.2\n"
 
@@ -127,4 +127,5 @@ def test_npm_test_runs_a_projects_tests(daemon, folder, node_project, tier):
 
     result = daemon.shell("npm test", workspace=node_project, tier=tier)
 
-    assert result.exit_code == 0 and "greeted" in result.stdout and "pass 1" in result.stdout, result
+    assert result.exit_code == 0, result
+    assert "greeted" in result.stdout and "pass 1" in result.stdout

@@ -51,6 +51,9 @@ def test_absent_input_is_null(daemon, language):
         ("javascript", "emit(1); Promise.reject(new Error('late'))", "line 2: Error: late"),
         ("javascript", "throw { code: 7 }", "uncaught { code: 7 }"),
         ("javascript", "throw 'a\\ud800\\0b'", "uncaught a\ufffd"),
+        ("javascript", "throw new Proxy({}, { getPrototypeOf() { throw 1 } })", "cannot be shown"),
+        ("javascript", "fail('x'.repeat(9999))", "xxx [cut]"),
+        ("lua", "fail(('x'):rep(9999))", "xxx [cut]"),
         ("javascript", "(function f() { f() })()", "line 2: RangeError"),
         ("javascript", "await import('node:fs')", "no modules"),
         ("lua", "", "emit was never called"),
@@ -81,7 +84,7 @@ def test_a_failure_names_its_cause_and_keeps_only_stdout(daemon, language, code,
 
 @pytest.mark.parametrize(
     "language, code",
-    [("javascript", "\n\nlet = = 1"), ("javascript", "await 1\n\nlet = = 1"), ("lua", "\n\nx = = 1")],
+    [("javascript", "\n\nx = = 1"), ("javascript", "await 1\n\nx = = 1"), ("lua", "\n\nx = = 1")],
 )
 def test_a_syntax_error_gives_its_line(daemon, language, code):
     result = pure(daemon, language, code)

@@ -84,7 +84,7 @@ def test_the_loaders_variables_take_effect(daemon, language):
         ("python", {"PYTHONPATH": "/opt/x"}, "import sys; print(sys.path[1:])"),
         ("python", {"PYTHONSAFEPATH": "1"}, "import sys; print(sys.path)"),
         ("python", {"PYTHONDEVMODE": "1"}, "print('no warnings')"),
-        ("javascript", {"NODE_OPTIONS": "--stack-trace-limit=3"}, "console.log(Error.stackTraceLimit)"),
+        ("javascript", {"NODE_OPTIONS": "--title=mine"}, "console.log(process.title)"),
         ("javascript", {"LANG": "de_DE.UTF-8"}, "console.log(1234.5.toLocaleString())"),
         ("typescript", {"NODE_ENV": "production"}, "console.log(process.env.NODE_ENV)"),
         ("ruby", {"RUBYOPT": "-w -rset"}, "p Set[1], $VERBOSE"),

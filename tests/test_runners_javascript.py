@@ -58,7 +58,7 @@ def test_a_script_runs_as_in_the_plain_runtime(daemon, language, name):
 
 
 def test_a_sloppy_script_runs(daemon):
-    code = "// import nothing\nn = 010; with (Math) var await = max(n, 1); console.log(await); return"
+    code = "// no import\nn = 010; with (Math) var await = max(n, 1); console.log(await); return"
 
     assert assert_as_bare(daemon, "javascript", code)["stdout"] == "8\n"
 
@@ -131,11 +131,11 @@ def test_an_error_shows_its_source_line_and_no_frame_of_ours(daemon, language, c
 
 
 @both_runtimes
-@pytest.mark.parametrize("code", ["import 'left-pad'", "require('left-pad')", "import './left-pad'"])
+@pytest.mark.parametrize("code", ["import 'padding'", "require('padding')", "import './padding'"])
 def test_a_missing_import_is_named_and_not_fetched(daemon, language, code):
     result = daemon.run(language, code)
 
-    assert result.exit_code == 1 and "Cannot find" in result.stderr and "left-pad" in result.stderr
+    assert result.exit_code == 1 and "Cannot find" in result.stderr and "padding" in result.stderr
     assert "/snip/lib" not in result.stderr and "denials" not in result
 
 

@@ -20,7 +20,8 @@ function linkNeighbours(directory) {
   for (const name of fs().readdirSync(directory)) {
     // A namesake of the snippet gets the ending that bun tries first.
     const link = `/snip/code/${name}` === file ? `${file}x` : `/snip/code/${name}`;
-    if (!fs().lstatSync(link, { throwIfNoEntry: false })) fs().symlinkSync(`${directory}/${name}`, link);
+    if (!fs().lstatSync(link, { throwIfNoEntry: false }))
+      fs().symlinkSync(`${directory}/${name}`, link);
   }
 }
 
@@ -30,16 +31,21 @@ function linkNeighbours(directory) {
  * @param {any} build
  */
 function resolveFiles(directory, build) {
-  build.onResolve({ filter: /^\.\.?\// }, (/** @type {{path: string, importer: string}} */ request) => {
-    const path = `${directory}/${request.path}`;
-    const isThere = request.importer === file && fs().statSync(path, { throwIfNoEntry: false })?.isFile();
-    return isThere ? { path: fs().realpathSync(path) } : undefined;
-  });
+  build.onResolve(
+    { filter: /^\.\.?\// },
+    (/** @type {{path: string, importer: string}} */ request) => {
+      const path = `${directory}/${request.path}`;
+      const isThere =
+        request.importer === file && fs().statSync(path, { throwIfNoEntry: false })?.isFile();
+      return isThere ? { path: fs().realpathSync(path) } : undefined;
+    },
+  );
 }
 
 if (file === '/snip/lib/bun/entry.ts') {
   bun.plugin({
-    setup: (/** @type {any} */ build) => build.onResolve({ filter: /^\/snip\/lib\/bun\/entry/ }, () => ({ path: file })),
+    setup: (/** @type {any} */ build) =>
+      build.onResolve({ filter: /^\/snip\/lib\/bun\/entry/ }, () => ({ path: file })),
   });
   const { argv, env } = process;
   const [[directory, ...words], variables] = addon.exports.enter(

@@ -75,7 +75,7 @@ static void *may_import(void *env, void *call)
 	while (buffer_read(&text, fd, 64 * KIB) > 0)
 		;
 	if (text.data && (strstr(text.data, "import") || strstr(text.data, "require") ||
-	                  strstr(text.data, "export")))
+			  strstr(text.data, "export")))
 		return addon_strings(env, (const char *[]){ NULL });
 	return NULL;
 }

@@ -24,7 +24,8 @@ function needsModule(source) {
 
 /** @param {any} error which loses the frames of this file */
 function rethrow(error) {
-  if (typeof error?.stack === 'string') error.stack = error.stack.replace(/\n +at .*\/snip\/lib\/.*/g, '');
+  if (typeof error?.stack === 'string')
+    error.stack = error.stack.replace(/\n +at .*\/snip\/lib\/.*/g, '');
   throw error;
 }
 
@@ -36,7 +37,8 @@ function rethrow(error) {
 function redirectImports(file, standIn, format) {
   const url = `file://${file}`;
   const standInUrl = require('node:url').pathToFileURL(standIn).href;
-  const withFormat = (/** @type {any} */ found) => (found.url === url ? { ...found, format } : found);
+  const withFormat = (/** @type {any} */ found) =>
+    found.url === url ? { ...found, format } : found;
   /**
    * @param {string} specifier
    * @param {string | undefined} parent
@@ -44,7 +46,10 @@ function redirectImports(file, standIn, format) {
    */
   function resolve(specifier, parent, next) {
     try {
-      const found = next(specifier.endsWith(MODULE_ENTRY) ? url : specifier, parent === url ? standInUrl : parent);
+      const found = next(
+        specifier.endsWith(MODULE_ENTRY) ? url : specifier,
+        parent === url ? standInUrl : parent,
+      );
       return found.then ? found.then(withFormat, rethrow) : withFormat(found);
     } catch (error) {
       return rethrow(error);
@@ -54,7 +59,9 @@ function redirectImports(file, standIn, format) {
   if (Module.registerHooks) {
     /** @type {(specifier: string, context: any, next: Function) => unknown} */
     const hook = (specifier, context, next) =>
-      resolve(specifier, context.parentURL, (name, parentURL) => next(name, { ...context, parentURL }));
+      resolve(specifier, context.parentURL, (name, parentURL) =>
+        next(name, { ...context, parentURL }),
+      );
     Module.registerHooks({ resolve: hook });
     return;
   }
@@ -87,7 +94,8 @@ function offerScriptVariables(file, source) {
     [/\b__dirname\b/, '__dirname', main.path],
   ];
   for (const [mention, name, value] of offers) {
-    if (mention.test(source)) Object.defineProperty(globalThis, name, { value, configurable: true, writable: true });
+    if (mention.test(source))
+      Object.defineProperty(globalThis, name, { value, configurable: true, writable: true });
   }
 }
 
@@ -109,7 +117,9 @@ function runSnippet(file) {
 
   const source = fs.readFileSync(file, 'utf8');
   const mentionsImport = source.includes('import');
-  const isModule = (mentionsImport || source.includes('await') || source.includes('export')) && needsModule(source);
+  const isModule =
+    (mentionsImport || source.includes('await') || source.includes('export')) &&
+    needsModule(source);
   const format = isModule ? 'module' : 'commonjs';
   if (isModule || mentionsImport) redirectImports(file, standIn.filename, format);
   if (isModule) offerScriptVariables(file, source);
@@ -119,7 +129,9 @@ function runSnippet(file) {
   return format;
 }
 
-Module.runMain = (entry = process.argv[1]) => (entry.startsWith(SNIPPETS) ? runSnippet(entry) : runMain(entry));
+Module.runMain = (entry = process.argv[1]) =>
+  entry.startsWith(SNIPPETS) ? runSnippet(entry) : runMain(entry);
 
 // Otherwise node queues what a slow reader has not taken, and loses it at process.exit() or a kill.
-for (const stream of /** @type {any[]} */ ([process.stdout, process.stderr])) stream._handle?.setBlocking?.(true);
+for (const stream of /** @type {any[]} */ ([process.stdout, process.stderr]))
+  stream._handle?.setBlocking?.(true);

@@ -18,7 +18,7 @@ int napi_create_string_utf8(void *env, const char *text, size_t length, void **r
 int napi_create_array(void *env, void **result);
 int napi_set_element(void *env, void *array, uint32_t index, void *value);
 int napi_create_function(void *env, const char *name, size_t length, napi_callback *function,
-                         void *data, void **result);
+			 void *data, void **result);
 int napi_set_named_property(void *env, void *object, const char *name, void *value);
 
 static inline void addon_check(int status)

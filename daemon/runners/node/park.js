@@ -9,7 +9,7 @@ process.dlopen(addon, `${__dirname}/job.node`);
 
 // Nearly every snippet prints, and the first call is by far the slowest.
 const { write } = process.stdout;
-process.stdout.write = (_, done) => write.call(process.stdout, '', /** @type {any} */ (done));
+process.stdout.write = () => write.call(process.stdout, '');
 console.log(1, '');
 Reflect.deleteProperty(process.stdout, 'write');
 

@@ -54,12 +54,19 @@ module.exports = function encode(root, maxBytes) {
    */
   function write(value, key) {
     if (typeof value?.toJSON === 'function') value = value.toJSON(key);
-    if (value instanceof Number || value instanceof String || value instanceof Boolean || value instanceof BigInt) {
+    if (
+      value instanceof Number ||
+      value instanceof String ||
+      value instanceof Boolean ||
+      value instanceof BigInt
+    ) {
       value = value.valueOf();
     }
     if (typeof value === 'bigint') throw 'a BigInt is not JSON: convert it to a number or a string';
-    if (value === undefined || typeof value === 'function' || typeof value === 'symbol') return undefined;
-    if (typeof value !== 'object' || value === null) return counted(is(value, -0) ? '-0.0' : stringify(value));
+    if (value === undefined || typeof value === 'function' || typeof value === 'symbol')
+      return undefined;
+    if (typeof value !== 'object' || value === null)
+      return counted(is(value, -0) ? '-0.0' : stringify(value));
 
     if (open.includes(value)) throw 'the value is cyclic';
     if (open.push(value) > MAX_DEPTH) throw `the value is too deep: over ${MAX_DEPTH} levels`;
@@ -69,6 +76,7 @@ module.exports = function encode(root, maxBytes) {
   }
 
   const text = write(root, '');
-  if (text === undefined) throw `${root === undefined ? 'undefined' : `a ${typeof root}`} is not JSON`;
+  if (text === undefined)
+    throw `${root === undefined ? 'undefined' : `a ${typeof root}`} is not JSON`;
   return text;
 };

@@ -19,16 +19,19 @@ const { enter, succeed, fail } = addon.exports;
  */
 function write(fd, text) {
   const data = Buffer.from(text);
-  for (let done = 0; done < data.length; ) done += fs.writeSync(fd, data, done);
+  for (let done = 0; done < data.length;) done += fs.writeSync(fd, data, done);
 }
 
 /** @type {any} */
 const refuseImports = { importModuleDynamically: () => realm.refuseImport() };
 // Without the constant, before node 20.18, each use of a global goes through a slower path.
-const context = vm.createContext(/** @type {any} */ (vm).constants?.DONT_CONTEXTIFY ?? Object.create(null), {
-  codeGeneration: { strings: true, wasm: false },
-  ...refuseImports,
-});
+const context = vm.createContext(
+  /** @type {any} */ (vm).constants?.DONT_CONTEXTIFY ?? Object.create(null),
+  {
+    codeGeneration: { strings: true, wasm: false },
+    ...refuseImports,
+  },
+);
 
 /**
  * Loads a CommonJS file of this folder inside the context.
@@ -56,7 +59,10 @@ function compile(source) {
     return vm.compileFunction(source, [], options);
   } catch (error) {
     if (!source.includes('await')) throw error;
-    return vm.compileFunction(`return (async () => {\n${source}\n})()`, [], { ...options, lineOffset: -1 });
+    return vm.compileFunction(`return (async () => {\n${source}\n})()`, [], {
+      ...options,
+      lineOffset: -1,
+    });
   }
 }
 
@@ -75,7 +81,7 @@ function run(source, input, maxBytes) {
   }
 }
 
-process.on('unhandledRejection', realm.crash);
+process.on('unhandledRejection', realm.crash).on('uncaughtException', realm.crash);
 // The first call of each function is by far its slowest.
 run('', '{"a":[1,"b"]}', 0);
 realm.warmUp();

@@ -10,10 +10,13 @@ const MAX_DEPTH = 6;
  * @returns {string}
  */
 function inspect(value, open) {
-  if (typeof value === 'string') return `'${JSON.stringify(value).slice(1, -1).replaceAll('\\"', '"')}'`;
+  if (typeof value === 'string')
+    return `'${JSON.stringify(value).slice(1, -1).replaceAll('\\"', '"')}'`;
   if (typeof value === 'bigint') return `${value}n`;
-  if (typeof value === 'function') return value.name ? `[Function: ${value.name}]` : '[Function (anonymous)]';
-  if (typeof value !== 'object' || value === null) return Object.is(value, -0) ? '-0' : String(value);
+  if (typeof value === 'function')
+    return value.name ? `[Function: ${value.name}]` : '[Function (anonymous)]';
+  if (typeof value !== 'object' || value === null)
+    return Object.is(value, -0) ? '-0' : String(value);
   if (value instanceof Error || value instanceof RegExp) return String(value);
   if (value instanceof Date) return value.toJSON() ?? 'Invalid Date';
   if (open.includes(value)) return '[Circular]';

@@ -15,16 +15,14 @@ static struct buffer emitted;
  */
 static _Noreturn void fail_here(lua_State *lua, const char *prefix, const char *text)
 {
-	char message[WALL_MAX_MESSAGE];
 	lua_Debug frame;
 
 	if (!*prefix && starts_with(text, CHUNK ":"))
-		wall_fail(FORMAT(message, "line %s", text + strlen(CHUNK ":")));
+		wall_fail(format("line %s", text + strlen(CHUNK ":")));
 	for (int level = 0; lua_getstack(lua, level, &frame); level++)
 		if (lua_getinfo(lua, "Sl", &frame) && same(frame.short_src, CHUNK))
-			wall_fail(
-			        FORMAT(message, "line %d: %s%s", frame.currentline, prefix, text));
-	wall_fail(FORMAT(message, "%s%s", prefix, text));
+			wall_fail(format("line %d: %s%s", frame.currentline, prefix, text));
+	wall_fail(format("%s%s", prefix, text));
 }
 
 static int on_error(lua_State *lua)

@@ -94,7 +94,7 @@ static void check_size(const struct writer *writer, size_t more)
 {
 	if (writer->out->size + more > writer->max_bytes)
 		luaL_error(writer->lua, "the value is too large: over %I bytes of JSON",
-		           (lua_Integer)writer->max_bytes);
+			   (lua_Integer)writer->max_bytes);
 }
 
 static void write_string(const struct writer *writer, const char *text, size_t size)

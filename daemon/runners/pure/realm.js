@@ -44,18 +44,21 @@ module.exports = function furnish(encode, format, hostWrite, hostFail) {
     callHost(() => hostFail(`${failure}`));
   }
 
-  /** @param {unknown} thrown */
-  function describe(thrown) {
+  /**
+   * @param {unknown} thrown
+   * @param {string} [label] goes before what is no Error
+   */
+  function describe(thrown, label = '') {
     try {
-      return `${thrown instanceof Error ? thrown : format([thrown])}`;
+      return thrown instanceof Error ? `${thrown}` : `${label}${format([thrown])}`;
     } catch {
-      return 'a value that cannot be shown';
+      return `${label}a value that cannot be shown`;
     }
   }
 
   /** @param {unknown} thrown */
   function crash(thrown) {
-    end(thrown instanceof Error ? describe(thrown) : `uncaught ${describe(thrown)}`, thrown);
+    end(describe(thrown, 'uncaught '), thrown);
   }
 
   /** @param {unknown} given */
@@ -65,7 +68,7 @@ module.exports = function furnish(encode, format, hostWrite, hostFail) {
     try {
       value = `${encode(given, maxBytes)}`;
     } catch (error) {
-      end(`emit: ${typeof error === 'string' ? error : describe(error)}`);
+      end(`emit: ${describe(error)}`);
     }
   }
 
@@ -90,12 +93,14 @@ module.exports = function furnish(encode, format, hostWrite, hostFail) {
       error,
       warn: error,
       assert: (/** @type {unknown} */ holds, /** @type {unknown[]} */ ...values) => {
-        if (!holds) error(values.length ? `Assertion failed: ${format(values)}` : 'Assertion failed');
+        if (!holds)
+          error(values.length ? `Assertion failed: ${format(values)}` : 'Assertion failed');
       },
     },
   });
   // Atomics.wait is a timer, and WebAssembly calls into node.
-  for (const name of ['Atomics', 'SharedArrayBuffer', 'WebAssembly']) Reflect.deleteProperty(globalThis, name);
+  for (const name of ['Atomics', 'SharedArrayBuffer', 'WebAssembly'])
+    Reflect.deleteProperty(globalThis, name);
 
   return {
     crash,

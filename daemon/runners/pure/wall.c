@@ -8,6 +8,8 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
+#define MAX_MESSAGE 2000
+
 static int report_fd;
 
 static void raise_wall(void)
@@ -67,7 +69,9 @@ void wall_fail(const char *message)
 {
 	struct buffer line = { 0 };
 
+	if (strlen(message) > MAX_MESSAGE)
+		message = format("%.*s [cut]", MAX_MESSAGE, message);
 	buffer_puts(&line, "message ");
-	json_put_string(&line, message, strnlen(message, WALL_MAX_MESSAGE));
+	json_put_string(&line, message, strlen(message));
 	finish(&line, 1);
 }

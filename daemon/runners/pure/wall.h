@@ -3,8 +3,6 @@
 
 #include "runners/job.h"
 
-#define WALL_MAX_MESSAGE 2000
-
 /*
  * Loads the filter in /snip/wall on all of this process's threads, and only then waits for the job.
  * Its `source` and `input` are never NULL.

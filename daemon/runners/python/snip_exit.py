@@ -1,7 +1,7 @@
 """Ends a snippet as the interpreter would, without taking the interpreter apart. Runs confined.
 
 Python's own exit frees every module, which takes longer than most snippets do. Here only what the
-snippet made is freed. If anything is then left that an exit would act on, Python's own exit follows.
+snippet made is freed. If anything is left that an exit would act on, Python's own exit follows.
 """
 
 import _signal  # type: ignore[import]

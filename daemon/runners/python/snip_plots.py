@@ -1,4 +1,4 @@
-"""Makes matplotlib's show() hand figures to the caller, whichever backend is in use. Runs confined."""
+"""Makes matplotlib's show() hand figures to the caller, whatever the backend. Runs confined."""
 
 import contextlib
 import functools
