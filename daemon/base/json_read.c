@@ -175,7 +175,7 @@ bool json_next(struct json container, struct json *key, struct json *value)
 	if (type != JSON_OBJECT && type != JSON_ARRAY)
 		return false;
 	struct scanner s = { value->text ? value->text + value->size : container.text + 1,
-		             container.text + container.size, NULL };
+			     container.text + container.size, NULL };
 	skip_space(&s);
 	eat(&s, ",");
 	if (type == JSON_OBJECT && !(scan_span(&s, &name) && eat(&s, ":")))

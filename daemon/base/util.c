@@ -105,3 +105,16 @@ bool path_is_plain(const char *name)
 		name += length + 1;
 	}
 }
+
+char *printable(char *text)
+{
+	for (unsigned char *at = (unsigned char *)text; *at; at++) {
+		bool c1 = at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0;
+
+		if (c1)
+			at[1] = '?';
+		if (c1 || *at < 0x20 || *at == 0x7f)
+			*at = '?';
+	}
+	return text;
+}

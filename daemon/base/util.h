@@ -33,8 +33,8 @@
 
 /* Walks a TAILQ whose current element may be removed. */
 #define FOR_EACH_SAFE(item, head, link)                                                            \
-	for (__typeof__(TAILQ_FIRST(head)) item = TAILQ_FIRST(head), next_;                        \
-	     (item) && (next_ = TAILQ_NEXT(item, link), true); (item) = next_)
+	for (__typeof__(&*TAILQ_FIRST(head)) item = TAILQ_FIRST(head), item##_next;                \
+	     (item) && (item##_next = TAILQ_NEXT(item, link), true); (item) = item##_next)
 
 /* Formats into an array, cutting what does not fit. */
 #define FORMAT(array, ...) format_into(array, sizeof(array), __VA_ARGS__)
@@ -106,3 +106,6 @@ bool path_within(const char *path, const char *dir);
 
 /* True if `name` is relative and has no empty, "." or ".." part. */
 bool path_is_plain(const char *name);
+
+/* Replaces each control character with '?', in place, so that foreign text can be logged. */
+char *printable(char *text);

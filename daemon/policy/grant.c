@@ -1,0 +1,134 @@
+#include "policy/grant.h"
+
+bool identity_in_group(const struct identity *who, gid_t gid)
+{
+	for (size_t i = 0; i < who->group_count; i++)
+		if (who->groups[i] == gid)
+			return true;
+	return who->gid == gid;
+}
+
+bool grant_applies(const struct section *section, const struct identity *who)
+{
+	if (section->kind == IN_USER)
+		return section->id == who->uid;
+	return identity_in_group(who, section->id) ||
+	       (who->honorary_group && same(section->name, who->honorary_group));
+}
+
+/* Whether `name` is in a list after the section's lines for it, given whether it was before. */
+static bool listed(bool was, const struct section *section, enum key key, const char *language,
+		   const char *name, const char *or_name)
+{
+	for (const struct setting *s = section ? section->settings : NULL; s; s = s->next)
+		if (s->key == key && same(s->language ?: "", language))
+			was = (was && s->append) || value_find(&s->value, name) ||
+			      value_find(&s->value, or_name) || value_find(&s->value, "*");
+	return was;
+}
+
+/*
+ * Each group is judged by itself, with the user's section over it. Uniting the lists first would
+ * let one group's languages use another group's tiers.
+ */
+static bool granted_by(const struct section *group, const struct section *user,
+		       const struct profile *profile)
+{
+	const struct section *sections[] = { group, user };
+	const struct value *extends = &profile->language->values[KEY_EXTENDS];
+	const char *name = profile->language->name, *tier = profile->tier->name;
+	const char *parent = extends->count ? extends->items[0].text : name;
+	bool has_language = true, has_tier = false;
+
+	for (size_t i = 0; i < COUNT(sections); i++) {
+		has_language = listed(has_language, sections[i], KEY_LANGUAGES, "", name, parent);
+		has_tier = listed(has_tier, sections[i], KEY_TIERS, "", tier, tier);
+		has_tier = listed(has_tier, sections[i], KEY_TIERS, parent, tier, tier);
+		has_tier = listed(has_tier, sections[i], KEY_TIERS, name, tier, tier);
+	}
+	return has_language && has_tier;
+}
+
+static const struct section *user_section(const struct policy *policy, const struct identity *who)
+{
+	FOR_EACH_SECTION(user, policy, IN_USER)
+		if (grant_applies(user, who))
+			return user;
+	return NULL;
+}
+
+const struct profile *grant_profile(const struct policy *policy, const struct identity *who,
+				    const struct section *language, const struct section *tier)
+{
+	const struct profile *profile = policy_profile(policy, language, tier);
+	const struct section *user = user_section(policy, who);
+	bool in_a_group = false;
+
+	if (!profile)
+		return NULL;
+	FOR_EACH_SECTION(group, policy, IN_GROUP) {
+		/* A section that only sets a quota grants nothing, and widens nothing. */
+		if (!grant_applies(group, who) ||
+		    !(group->values[KEY_LANGUAGES].rule || group->values[KEY_TIERS].rule ||
+		      granted_by(group, NULL, profile)))
+			continue;
+		if (granted_by(group, user, profile))
+			return profile;
+		in_a_group = true;
+	}
+	return !in_a_group && granted_by(NULL, user, profile) ? profile : NULL;
+}
+
+bool grant_any(const struct policy *policy, const struct identity *who,
+	       const struct section *language)
+{
+	for (const struct profile *profile = policy->profiles; profile; profile = profile->next)
+		if (grant_profile(policy, who, language ?: profile->language, profile->tier))
+			return true;
+	return false;
+}
+
+bool grant_database(const struct section *database, const struct identity *who)
+{
+	/* Loading has turned these names into numbers. */
+	FOR_EACH_ITEM(user, &database->values[KEY_USERS])
+		if (policy_id(IN_USER, user->text) == who->uid)
+			return true;
+	FOR_EACH_ITEM(group, &database->values[KEY_GROUPS])
+		if (identity_in_group(who, policy_id(IN_GROUP, group->text)))
+			return true;
+	return !database->values[KEY_USERS].rule && !database->values[KEY_GROUPS].rule;
+}
+
+const struct value *grant_quota(const struct policy *policy, const struct identity *who,
+				enum key key)
+{
+	const struct section *user = user_section(policy, who);
+	const struct value *highest = NULL;
+
+	if (user && user->values[key].rule)
+		return &user->values[key];
+	FOR_EACH_SECTION(group, policy, IN_GROUP) {
+		const struct value *quota = &group->values[key];
+
+		if (quota->rule && grant_applies(group, who) &&
+		    (!highest || quota->number > highest->number))
+			highest = quota;
+	}
+	return highest;
+}
+
+bool grant_is_overridden(const struct policy *policy, const struct identity *who,
+			 const struct section *section, const struct setting *setting)
+{
+	const struct section *user = user_section(policy, who);
+
+	if (policy_keys[setting->key].type < NAMES)
+		return grant_quota(policy, who, setting->key)->rule != setting->value.rule;
+	for (const struct setting *s = user && user != section ? user->settings : NULL; s;
+	     s = s->next)
+		if (s->key == setting->key && !s->append &&
+		    (!s->language || same(s->language, setting->language ?: "")))
+			return true;
+	return false;
+}

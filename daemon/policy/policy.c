@@ -1,0 +1,140 @@
+/* A policy's lifetime, and looking things up in one. */
+#include "policy/policy.h"
+
+#include <grp.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <strings.h>
+
+#include "base/units.h"
+
+#define KEY_ROW(constant, text, where, ...) { text, where, .type = __VA_ARGS__ },
+const struct key_type policy_keys[KEY_COUNT] = { POLICY_KEYS(KEY_ROW) };
+
+void *policy_alloc(struct policy *policy, size_t size)
+{
+	void **block = must(calloc(1, sizeof(void *) + size));
+
+	*block = policy->blocks;
+	policy->blocks = block;
+	return block + 1;
+}
+
+const char *policy_format(struct policy *policy, const char *pattern, ...)
+{
+	auto_free char *text = NULL;
+	va_list args;
+
+	va_start(args, pattern);
+	int size = vasprintf(&text, pattern, args);
+	va_end(args);
+	must(size < 0 ? NULL : text);
+	return memcpy(policy_alloc(policy, (size_t)size + 1), text, (size_t)size);
+}
+
+void policy_error(struct policy *policy, const char *rule, const char *pattern, ...)
+{
+	char text[1024];
+	va_list args;
+
+	va_start(args, pattern);
+	(void)vsnprintf(text, sizeof(text), pattern, args);
+	va_end(args);
+	policy->errors++;
+	(void)fprintf(stderr, "%s: error: %s\n", rule, printable(text));
+}
+
+struct policy *policy_load(const struct policy_source *source)
+{
+	struct policy *policy = policy_ref(must(calloc(1, sizeof(*policy))));
+
+	policy_read(policy, source);
+	policy_resolve(policy, source->warn);
+	if (policy->errors == 0)
+		return policy;
+	policy_unref(policy);
+	return NULL;
+}
+
+struct policy *policy_ref(struct policy *policy)
+{
+	policy->references++;
+	return policy;
+}
+
+void policy_unref(struct policy *policy)
+{
+	if (!policy || --policy->references)
+		return;
+	while (policy->blocks) {
+		void **block = policy->blocks;
+
+		policy->blocks = *block;
+		free(block);
+	}
+	free(policy);
+}
+
+struct section *policy_section(const struct policy *policy, enum section_kind kind,
+			       const char *name, const char *language)
+{
+	FOR_EACH_SECTION(section, policy, kind)
+		if (strcasecmp(section->name, name) == 0 &&
+		    strcasecmp(section->language, language ? language : "") == 0)
+			return section;
+	return NULL;
+}
+
+const struct section *policy_language(const struct policy *policy, const char *name)
+{
+	bool extension = *name == '.';
+
+	FOR_EACH_SECTION(language, policy, IN_LANGUAGE)
+		if (strcasecmp(language->name, name) == 0 ||
+		    value_find(&language->values[extension ? KEY_EXTENSIONS : KEY_ALIASES],
+			       name + extension))
+			return language;
+	return NULL;
+}
+
+const struct section *policy_named_by(const struct policy *policy, const struct section *section,
+				      enum key key)
+{
+	const struct value *name = &section->values[key];
+
+	return name->count ? policy_language(policy, name->text) : NULL;
+}
+
+const struct profile *policy_profile(const struct policy *policy, const struct section *language,
+				     const struct section *tier)
+{
+	const struct section *engine = policy_named_by(policy, language, KEY_ENGINE);
+
+	for (const struct profile *profile = policy->profiles; profile; profile = profile->next)
+		if (profile->language == (engine ? engine : language) && profile->tier == tier)
+			return profile;
+	return NULL;
+}
+
+const struct item *value_find(const struct value *list, const char *text)
+{
+	FOR_EACH_ITEM(item, list)
+		if (strcasecmp(item->text, text) == 0)
+			return item;
+	return NULL;
+}
+
+id_t policy_id(enum section_kind kind, const char *name)
+{
+	uint64_t number;
+
+	if (parse_number(name, 1, &number) == 0)
+		return number < NO_ID ? (id_t)number : NO_ID;
+	if (kind == IN_USER) {
+		const struct passwd *user = getpwnam(name);
+
+		return user ? user->pw_uid : NO_ID;
+	}
+	const struct group *group = getgrnam(name);
+	return group ? group->gr_gid : NO_ID;
+}

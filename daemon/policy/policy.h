@@ -1,0 +1,126 @@
+/* Loaded policy. It runs as root, on files that only root may write, and never changes after. */
+#pragma once
+
+#include "policy/keys.h"
+
+#include <linux/filter.h>
+#include <sys/types.h>
+
+#define MAX_CALL_NUMBER 1024
+
+/* A `rule` is always "file:line". */
+struct item {
+	const char *text;
+	const char *rule;
+};
+
+struct value {
+	const char *rule; /* NULL if the key is not set */
+	const char *text;
+	uint64_t number;
+	struct item *items; /* a NAME counts as a list of one */
+	size_t count;
+	unsigned rank; /* higher for a value that was applied later */
+};
+
+#define FOR_EACH_ITEM(each, value)                                                                 \
+	for (const struct item *each = (value)->items;                                             \
+	     (each) && (each) < (value)->items + (value)->count; (each)++)
+
+/* One line of a file. */
+struct setting {
+	struct setting *next;
+	enum key key;
+	const char *language; /* of `tiers.LANGUAGE` */
+	bool append;
+	struct value value;
+	const char *drop_in; /* its file, unless that is a shipped one */
+	const struct setting *shadow;
+	bool effective;
+};
+
+/* All the lines under one heading, in whichever files it appears. */
+struct section {
+	struct section *next;
+	enum section_kind kind;
+	const char *name, *language, *rule;
+	id_t id; /* of a user or group; NO_ID if there is none by that name */
+	struct setting *settings;
+	struct value values[KEY_COUNT];
+};
+
+#define NO_ID ((id_t)-1)
+
+#define FOR_EACH_SECTION(each, policy, kinds)                                                      \
+	for (struct section *each = (policy)->sections; (each); (each) = (each)->next)             \
+		if ((each)->kind & (kinds))
+
+struct filter {
+	struct filter *next;
+	const struct value *lists;
+	uint32_t otherwise;
+	struct sock_fprog program;
+};
+
+/* The rules for one language in one tier. */
+struct profile {
+	struct profile *next;
+	const struct section *language, *tier;
+	struct value values[KEY_COUNT];
+	const struct filter *filter, *wall;
+	const char *code_file; /* such as "main.py" */
+};
+
+struct policy {
+	unsigned references, errors;
+	void **blocks; /* everything allocated for it */
+	struct section *sections;
+	struct profile *profiles;
+	struct filter *filters;
+	const struct value *daemon;
+	const struct filter *front_filter, *init_filter;
+	uint8_t named_calls[MAX_CALL_NUMBER / 8]; /* a bit for each that libseccomp can name */
+};
+
+struct policy_source {
+	const char *shipped;
+	const char *const *drop_ins; /* NULL-terminated */
+	bool optional;               /* the drop-in directory need not exist */
+	bool only_root_writes;
+	bool warn;
+};
+
+/* Reports every error on stderr, and then returns NULL. */
+struct policy *policy_load(const struct policy_source *source);
+struct policy *policy_ref(struct policy *policy);
+void policy_unref(struct policy *policy);
+
+/* Ignores case. `language` is NULL except for `[tier NAME LANGUAGE]`. */
+struct section *policy_section(const struct policy *policy, enum section_kind kind,
+			       const char *name, const char *language);
+
+/* By name, alias or ".extension". */
+const struct section *policy_language(const struct policy *policy, const char *name);
+
+/* The language that a key such as `engine` or `extends` names, or NULL if it is not set. */
+const struct section *policy_named_by(const struct policy *policy, const struct section *section,
+				      enum key key);
+
+/* NULL if the language may not use the tier. A language with an `engine` gives that one's. */
+const struct profile *policy_profile(const struct policy *policy, const struct section *language,
+				     const struct section *tier);
+
+/* The item that equals `text`, ignoring case. */
+const struct item *value_find(const struct value *list, const char *text);
+
+/* The id of a user or group, given by name or number. */
+id_t policy_id(enum section_kind kind, const char *name);
+
+/* For the rest of this folder. */
+void *policy_alloc(struct policy *policy, size_t size);
+const char *policy_format(struct policy *policy, const char *pattern, ...) printf_like(2);
+void policy_error(struct policy *policy, const char *rule, const char *pattern, ...) printf_like(3);
+void policy_read(struct policy *policy, const struct policy_source *source);
+void policy_resolve(struct policy *policy, bool warn);
+void value_parse(struct policy *policy, enum key key, struct value *value);
+const char *section_kind_name(enum section_kind kind);

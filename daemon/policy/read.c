@@ -1,0 +1,271 @@
+/* Reads policy files into sections and settings. Runs as root, on root's files. */
+#include "policy/policy.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ini.h>
+#include <libgen.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistr.h>
+
+#include "policy/spelling.h"
+
+#define MAX_LINE 4096
+
+/* In the order of enum section_kind. */
+static const char *const kinds[] = { "daemon", "defaults", "language", "tier",   "user",
+				     "group",  "seccomp",  "database", "preload" };
+
+const char *section_kind_name(enum section_kind kind)
+{
+	return kinds[ffs((int)kind) - 1];
+}
+
+struct reader {
+	struct policy *policy;
+	const char *drop_in, *rule;
+	struct section *section;
+	bool bad_heading; /* its lines are passed over, so that one slip is one error */
+};
+
+static struct section *add_section(struct reader *reader, enum section_kind kind, char *name,
+				   const char *language)
+{
+	struct policy *policy = reader->policy;
+	id_t id = kind & IN_GRANT ? policy_id(kind, name) : NO_ID;
+	struct section **link = &policy->sections;
+
+	for (char *at = name; *at && !(kind & IN_GRANT); at++)
+		*at = (char)tolower((unsigned char)*at);
+	for (; *link; link = &(*link)->next)
+		if ((*link)->kind == kind && strcasecmp((*link)->language, language) == 0 &&
+		    (same((*link)->name, name) || (id != NO_ID && (*link)->id == id)))
+			return *link;
+	*link = policy_alloc(policy, sizeof(**link));
+	(*link)->kind = kind;
+	(*link)->name = policy_format(policy, "%s", name);
+	(*link)->language = policy_format(policy, "%s", language);
+	(*link)->rule = reader->rule;
+	(*link)->id = id;
+	return *link;
+}
+
+static struct section *open_section(struct reader *reader, char *heading)
+{
+	static char none[] = "";
+	char *end = strchr(heading, ']'), *words[4] = { none, none, none, none }, *state;
+	struct spelling nearest = { 0 };
+	size_t count = 0;
+
+	if (!end || !strchr("#;", end[1 + strspn(end + 1, " \t")])) {
+		policy_error(reader->policy, reader->rule,
+			     "a heading is [kind name], alone on its line");
+		return NULL;
+	}
+	*end = '\0';
+	for (char *word = strtok_r(heading + 1, " \t\"", &state); word && count < COUNT(words);
+	     word = strtok_r(NULL, " \t\"", &state))
+		words[count++] = word;
+
+	for (size_t i = 0; i < COUNT(kinds); i++) {
+		enum section_kind kind = 1 << i;
+		size_t names = kind & (IN_DAEMON | IN_DEFAULTS) ? 0 : 1;
+
+		spelling_consider(&nearest, words[0], kinds[i]);
+		if (strcasecmp(words[0], kinds[i]) != 0)
+			continue;
+		if ((count == 1 + names || (kind == IN_TIER && count == 3)) &&
+		    (!names || spelling_is_name(words[1])))
+			return add_section(reader, kind, words[1], words[2]);
+		policy_error(reader->policy, reader->rule, "[%s] takes %s", kinds[i],
+			     names ? "one name, of " SPELLING_OF_NAMES : "no name");
+		return NULL;
+	}
+	policy_error(reader->policy, reader->rule, "unknown kind of section '%s'%s", words[0],
+		     spelling_hint(&nearest));
+	return NULL;
+}
+
+static int find_key(struct reader *reader, const char *name)
+{
+	const char *kind = section_kind_name(reader->section->kind);
+	const struct key_type *elsewhere = NULL;
+	struct spelling nearest = { 0 };
+
+	for (int key = 0; key < KEY_COUNT; key++) {
+		bool here = policy_keys[key].sections & reader->section->kind;
+
+		if (here)
+			spelling_consider(&nearest, name, policy_keys[key].name);
+		if (strcasecmp(name, policy_keys[key].name) != 0)
+			continue;
+		if (here)
+			return key;
+		elsewhere = &policy_keys[key];
+	}
+	if (elsewhere)
+		policy_error(reader->policy, reader->rule, "'%s' belongs in [%s], not in [%s]",
+			     name,
+			     section_kind_name(elsewhere->sections & IN_TIER ? IN_TIER
+									     : elsewhere->sections),
+			     kind);
+	else
+		policy_error(reader->policy, reader->rule, "unknown key '%s' in [%s]%s", name, kind,
+			     spelling_hint(&nearest));
+	return -ENOENT;
+}
+
+static int add_setting(void *context, const char *heading UNUSED, const char *left,
+		       const char *text)
+{
+	struct reader *reader = context;
+	struct policy *policy = reader->policy;
+
+	if (!reader->section) {
+		if (!reader->bad_heading)
+			policy_error(policy, reader->rule, "'%s' stands before any [section]",
+				     left);
+		return 1;
+	}
+
+	auto_free char *name = must(strdup(left));
+	struct setting *setting = policy_alloc(policy, sizeof(*setting));
+	size_t length = strlen(name);
+	setting->append = length && name[length - 1] == '+';
+	for (length -= setting->append; length && isblank((unsigned char)name[length - 1]);)
+		length--;
+	name[length] = '\0';
+	if (reader->section->kind & IN_GRANT && strncasecmp(name, "tiers.", 6) == 0) {
+		setting->language = policy_format(policy, "%s", name + 6);
+		name[5] = '\0';
+	}
+
+	int key = find_key(reader, name);
+	if (key < 0)
+		return 1;
+	if (setting->append && policy_keys[key].type < NAMES)
+		policy_error(policy, reader->rule,
+			     "'%s' is not a list, so it takes = and not +=", name);
+	setting->key = (enum key)key;
+	setting->drop_in = reader->drop_in;
+	setting->value.rule = reader->rule;
+	/* inih leaves a comment that is the whole value. */
+	setting->value.text = policy_format(policy, "%s", strchr("#;", *text) ? "" : text);
+	value_parse(policy, setting->key, &setting->value);
+
+	struct setting **link = &reader->section->settings;
+	while (*link)
+		link = &(*link)->next;
+	*link = setting;
+	return 1;
+}
+
+/* inih gets one line at a time: by itself it reports only the first error, and no empty section. */
+static void read_line(struct reader *reader, char *line, size_t length)
+{
+	if (strlen(line) != length) {
+		policy_error(reader->policy, reader->rule, "a NUL byte: save the file as UTF-8");
+		return;
+	}
+	while (length && isspace((unsigned char)line[length - 1]))
+		line[--length] = '\0';
+	if (starts_with(line, "\uFEFF"))
+		line += strlen("\uFEFF");
+	line += strspn(line, " \t");
+
+	if (strchr(line, '\r')) {
+		policy_error(reader->policy, reader->rule,
+			     "lines must end with LF or CRLF, not CR");
+	} else if (strchr("#;", *line)) {
+		return;
+	} else if (length > MAX_LINE) {
+		policy_error(reader->policy, reader->rule,
+			     "the line is longer than %d bytes; continue a list with +=", MAX_LINE);
+	} else if (u8_check((const uint8_t *)line, strlen(line))) {
+		policy_error(reader->policy, reader->rule, "the line is not UTF-8");
+	} else if (*line == '[') {
+		reader->section = open_section(reader, line);
+		reader->bad_heading = !reader->section;
+	} else if (ini_parse_string(line, add_setting, reader) != 0) {
+		policy_error(
+			reader->policy, reader->rule,
+			"expected 'key = value' or a [section]; continue a list with 'key +='");
+	}
+}
+
+/* Whoever can write a directory above can replace the file, unless that directory is sticky. */
+static void check_only_root_writes(struct policy *policy, const char *path)
+{
+	auto_free char *real = realpath(path, NULL);
+	bool above = false;
+	struct stat st;
+
+	for (char *at = real; at && stat(at, &st) == 0; at = dirname(at), above = true) {
+		bool shared = st.st_mode & S_IWOTH || (st.st_mode & S_IWGRP && st.st_gid != 0);
+
+		if (st.st_uid != 0 || (shared && !(above && st.st_mode & S_ISVTX))) {
+			policy_error(policy, path, "others than root can write %s", at);
+			return;
+		}
+		if (same(at, "/"))
+			return;
+	}
+}
+
+static void read_file(struct policy *policy, const char *path, bool drop_in)
+{
+	struct reader reader = { .policy = policy, .drop_in = drop_in ? path : NULL };
+	auto_free char *line = NULL;
+	size_t capacity = 0;
+	ssize_t length;
+	FILE *file = fopen(path, "re");
+
+	for (unsigned number = 1; file && (length = getline(&line, &capacity, file)) > 0;
+	     number++) {
+		reader.rule = policy_format(policy, "%s:%u", path, number);
+		read_line(&reader, line, (size_t)length);
+	}
+	if (!file || ferror(file))
+		policy_error(policy, path, "%s", strerror(errno));
+	if (file)
+		(void)fclose(file);
+}
+
+static void read_directory(struct policy *policy, const struct policy_source *source,
+			   const char *dir, bool drop_in)
+{
+	auto_free struct dirent **entries = NULL;
+	int count = scandir(dir, &entries, NULL, alphasort);
+
+	if (count < 0 && !(errno == ENOENT && drop_in && source->optional))
+		policy_error(policy, dir, "%s", strerror(errno));
+	if (source->only_root_writes)
+		check_only_root_writes(policy, dir);
+	for (int i = 0; i < count; i++) {
+		auto_free struct dirent *entry = entries[i];
+		const char *path = policy_format(policy, "%s/%s", dir, entry->d_name);
+
+		if (fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0) {
+			if (source->only_root_writes)
+				check_only_root_writes(policy, path);
+			read_file(policy, path, drop_in);
+		} else if (source->warn && drop_in && entry->d_name[0] != '.') {
+			(void)fprintf(stderr, "%s: warning: not read: its name must end in .conf\n",
+				      path);
+		}
+	}
+}
+
+void policy_read(struct policy *policy, const struct policy_source *source)
+{
+	static char comment_marks[] = ";#";
+
+	ini_inline_comment_prefixes = comment_marks;
+	ini_max_line = MAX_LINE + 3;
+	read_directory(policy, source, source->shipped, false);
+	for (const char *const *dir = source->drop_ins; *dir; dir++)
+		read_directory(policy, source, *dir, true);
+}

@@ -1,0 +1,271 @@
+/* Layers the settings into profiles, and checks what no single line shows to be wrong. */
+#include "policy/policy.h"
+
+#include <seccomp.h>
+
+#include "policy/filter.h"
+#include "policy/spelling.h"
+
+/* Sections from the weakest to the strongest; any may be NULL. */
+#define MAX_LAYERS 6
+
+static void apply(struct policy *policy, struct value *to, const struct setting *setting)
+{
+	struct value sum = setting->value;
+
+	if (setting->append && to->count) {
+		sum.count += to->count;
+		sum.items = policy_alloc(policy, sum.count * sizeof(*sum.items));
+		memcpy(mempcpy(sum.items, to->items, to->count * sizeof(*sum.items)),
+		       setting->value.items, setting->value.count * sizeof(*sum.items));
+	}
+	*to = sum;
+}
+
+static void layer(struct policy *policy, struct value *values, const struct section *const *layers)
+{
+	unsigned rank = 0;
+
+	for (size_t i = 0; i < MAX_LAYERS; i++)
+		for (struct setting *s = layers[i] ? layers[i]->settings : NULL; s; s = s->next)
+			if (!s->language) {
+				apply(policy, &values[s->key], s);
+				values[s->key].rank = ++rank;
+			}
+}
+
+static const struct setting *replacement(const struct setting *setting, const struct setting *later)
+{
+	for (; later; later = later->next)
+		if (later->key == setting->key && !later->append &&
+		    same(later->language ?: "", setting->language ?: ""))
+			return later;
+	return NULL;
+}
+
+static void note_shadows(const struct section *const *layers)
+{
+	for (size_t i = 0; i < MAX_LAYERS; i++) {
+		for (struct setting *s = layers[i] ? layers[i]->settings : NULL; s; s = s->next) {
+			const struct setting *shadow = replacement(s, s->next);
+
+			for (size_t j = i + 1; j < MAX_LAYERS && !shadow; j++)
+				shadow = layers[j] ? replacement(s, layers[j]->settings) : NULL;
+			s->effective |= !shadow;
+			if (shadow && (!s->shadow || shadow->drop_in))
+				s->shadow = shadow;
+		}
+	}
+}
+
+/* A narrower exception in the same file, or a shipped one such as pure's limits, is no surprise. */
+static void warn_of_surprises(const struct section *section)
+{
+	for (const struct setting *s = section->settings; s; s = s->next) {
+		if (!s->drop_in)
+			continue;
+		if (s->shadow &&
+		    (!s->effective || (s->shadow->drop_in && s->shadow->drop_in != s->drop_in)))
+			(void)fprintf(stderr, "%s: warning: '%s' is %sshadowed by %s\n",
+				      s->value.rule, policy_keys[s->key].name,
+				      s->effective ? "partly " : "", s->shadow->value.rule);
+		if (s == section->settings && section->kind & IN_GRANT && section->id == NO_ID)
+			(void)fprintf(stderr, "%s: warning: there is no %s '%s'\n", section->rule,
+				      section_kind_name(section->kind), section->name);
+	}
+}
+
+/* Returns the main name of the section that `name` refers to. */
+static const char *refer(struct policy *policy, const char *rule, enum section_kind kind,
+			 const char *name)
+{
+	const struct section *found = kind == IN_LANGUAGE
+					      ? policy_language(policy, name)
+					      : policy_section(policy, kind, name, NULL);
+	struct spelling nearest = { 0 };
+
+	if (kind & IN_GRANT) {
+		id_t id = policy_id(kind, name);
+
+		if (id != NO_ID)
+			return policy_format(policy, "%u", id);
+	} else if (found || same(name, "*")) {
+		return found ? found->name : name;
+	}
+	FOR_EACH_SECTION(section, policy, kind)
+		spelling_consider(&nearest, name, section->name);
+	policy_error(policy, rule, "there is no %s '%s'%s", section_kind_name(kind), name,
+		     spelling_hint(&nearest));
+	return name;
+}
+
+static void check_references(struct policy *policy, struct section *section)
+{
+	if (*section->language) {
+		const char *name = refer(policy, section->rule, IN_LANGUAGE, section->language);
+
+		refer(policy, section->rule, IN_TIER, section->name);
+		if (strcasecmp(name, section->language) != 0)
+			policy_error(policy, section->rule, "call the language '%s' here", name);
+	}
+	for (struct setting *s = section->settings; s; s = s->next) {
+		enum section_kind kind = policy_keys[s->key].refers;
+
+		if (s->language)
+			s->language = refer(policy, s->value.rule, IN_LANGUAGE, s->language);
+		for (size_t i = 0; kind && i < s->value.count; i++)
+			s->value.items[i].text =
+				refer(policy, s->value.rule, kind, s->value.items[i].text);
+	}
+}
+
+static void check_language(struct policy *policy, const struct section *language)
+{
+	const struct section *parent = policy_named_by(policy, language, KEY_EXTENDS);
+	const struct section *engine = policy_named_by(policy, language, KEY_ENGINE);
+	const struct section *other = policy_language(policy, language->name);
+
+	if (parent && parent->values[KEY_EXTENDS].count)
+		policy_error(policy, language->values[KEY_EXTENDS].rule,
+			     "'%s' extends a language itself", parent->name);
+	if (engine && policy_named_by(policy, engine, KEY_EXTENDS) != language)
+		policy_error(policy, language->values[KEY_ENGINE].rule, "'%s' does not extend '%s'",
+			     engine->name, language->name);
+	if (other != language)
+		policy_error(policy, language->rule, "'%s' is already an alias of '%s'",
+			     language->name, other->name);
+	FOR_EACH_ITEM(alias, &language->values[KEY_ALIASES])
+		if ((other = policy_language(policy, alias->text)) && other != language)
+			policy_error(policy, alias->rule, "'%s' already means '%s'", alias->text,
+				     other->name);
+}
+
+static void check_database(struct policy *policy, struct section *database)
+{
+	struct value *values = database->values;
+	bool server = values[KEY_DBNAME].rule || values[KEY_ROLE].rule;
+
+	values[KEY_WRITABLE].number %= 2;
+	if (!values[KEY_ENGINE].count || !values[KEY_PATH].count)
+		policy_error(policy, database->rule, "a database needs 'engine' and 'path'");
+	else if (server && !(values[KEY_DBNAME].rule && values[KEY_ROLE].rule))
+		policy_error(policy, database->rule, "a server needs both 'dbname' and 'role'");
+	else if (server && values[KEY_WRITABLE].number &&
+		 (!values[KEY_WRITE_PATH].count || !values[KEY_WRITE_ROLE].rule ||
+		  same(values[KEY_WRITE_PATH].text, values[KEY_PATH].text)))
+		policy_error(policy, values[KEY_WRITABLE].rule,
+			     "a writable server needs 'write_role', and a socket of its own in "
+			     "'write_path', which read-only runs never see");
+}
+
+static void check_needed(struct policy *policy, const struct value *values,
+			 const struct section *where, unsigned kinds)
+{
+	for (size_t key = 0; key < KEY_COUNT; key++) {
+		const struct key_type *type = &policy_keys[key];
+
+		if (type->needed && type->sections & kinds &&
+		    (!values[key].rule || (type->type > TEXT && !values[key].count)))
+			policy_error(policy, values[key].rule ?: where->rule,
+				     "[%s%s%s] needs a value for '%s'",
+				     section_kind_name(where->kind), *where->name ? " " : "",
+				     where->name, type->name);
+	}
+}
+
+/* A lowered ceiling takes the default down with it; a default raised through it is a mistake. */
+static void fit_under(struct policy *policy, struct value *values, enum key key, enum key ceiling)
+{
+	if (values[key].number <= values[ceiling].number)
+		return;
+	if (values[key].rank < values[ceiling].rank)
+		values[key] = values[ceiling];
+	else
+		policy_error(policy, values[key].rule, "%s is above %s = %s (%s); raise that too",
+			     policy_keys[key].name, policy_keys[ceiling].name, values[ceiling].text,
+			     values[ceiling].rule);
+}
+
+static void add_profile(struct policy *policy, const struct section *language,
+			const struct section *tier)
+{
+	const struct section *parent = policy_named_by(policy, language, KEY_EXTENDS);
+	const struct section *layers[MAX_LAYERS] = {
+		policy_section(policy, IN_DEFAULTS, "", NULL),
+		parent,
+		language,
+		tier,
+		parent ? policy_section(policy, IN_TIER, tier->name, parent->name) : NULL,
+		policy_section(policy, IN_TIER, tier->name, language->name),
+	};
+	struct profile *profile = policy_alloc(policy, sizeof(*profile)),
+		       **link = &policy->profiles;
+	struct value *values = profile->values;
+
+	layer(policy, values, layers);
+	if (!value_find(&values[KEY_TIERS], tier->name))
+		return;
+	note_shadows(layers);
+	check_needed(policy, values, language, IN_PROFILE);
+	fit_under(policy, values, KEY_TIMEOUT, KEY_MAX_TIMEOUT);
+	fit_under(policy, values, KEY_MEMORY, KEY_MAX_MEMORY);
+	if (values[KEY_WALL].count && values[KEY_START].number != START_RUNNER)
+		policy_error(policy, values[KEY_TIERS].rule,
+			     "'%s' has no runner that can load the wall of tier '%s'",
+			     language->name, tier->name);
+
+	profile->language = language;
+	profile->tier = tier;
+	profile->filter = filter_compile(policy, &values[KEY_SECCOMP], SCMP_ACT_NOTIFY);
+	if (values[KEY_WALL].count)
+		profile->wall = filter_compile(policy, &values[KEY_WALL], SCMP_ACT_ERRNO(EPERM));
+	profile->code_file =
+		policy_format(policy, "main.%s",
+			      values[KEY_EXTENSIONS].count ? values[KEY_EXTENSIONS].items[0].text
+							   : language->name);
+	while (*link)
+		link = &(*link)->next;
+	*link = profile;
+}
+
+void policy_resolve(struct policy *policy, bool warn)
+{
+	const struct section *daemon = policy_section(policy, IN_DAEMON, "", NULL);
+
+	/* Twice: aliases are needed to follow references, which then become main names. */
+	for (int pass = 0; pass < 2; pass++) {
+		FOR_EACH_SECTION(section, policy, ~0U) {
+			const struct section *alone[MAX_LAYERS] = { section };
+
+			if (pass)
+				check_references(policy, section);
+			if (pass && !(section->kind & IN_PROFILE))
+				note_shadows(alone);
+			memset(section->values, 0, sizeof(section->values));
+			layer(policy, section->values, alone);
+		}
+	}
+	if (!daemon) {
+		policy_error(policy, "policy",
+			     "the shipped files are missing: there is no [daemon]");
+		return;
+	}
+	check_needed(policy, daemon->values, daemon, IN_DAEMON);
+	policy->daemon = daemon->values;
+	policy->front_filter =
+		filter_compile(policy, &daemon->values[KEY_FRONT_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
+	policy->init_filter =
+		filter_compile(policy, &daemon->values[KEY_INIT_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
+	filter_list_names(policy);
+
+	FOR_EACH_SECTION(database, policy, IN_DATABASE)
+		check_database(policy, database);
+	FOR_EACH_SECTION(language, policy, IN_LANGUAGE) {
+		check_language(policy, language);
+		FOR_EACH_SECTION(tier, policy, IN_TIER)
+			if (!*tier->language && !language->values[KEY_ENGINE].count)
+				add_profile(policy, language, tier);
+	}
+	FOR_EACH_SECTION(section, policy, warn ? ~0U : 0)
+		warn_of_surprises(section);
+}
