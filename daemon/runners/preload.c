@@ -8,7 +8,7 @@
 
 typedef int main_function(int argc, char **argv, char **envp);
 typedef int start_function(main_function *main, int argc, char **argv, void *init, void *fini,
-                           void *loader_fini, void *stack_end);
+			   void *loader_fini, void *stack_end);
 
 static main_function *real_main;
 
@@ -23,7 +23,12 @@ static int parked_main(int argc, char **argv, char **envp UNUSED)
 
 	struct job job = job_wait();
 	job_enter(&job);
-	return real_main(argc + (int)job.arg_count, job_command(&job, argv), environ);
+	argv = job_command(&job, argv);
+	/* These come too late for a program that is already linked. */
+	for (char **variable = environ; *variable; variable++)
+		if (starts_with(*variable, "LD_"))
+			execv(argv[0], argv);
+	return real_main(argc + (int)job.arg_count, argv, environ);
 }
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): glibc's name */
@@ -31,7 +36,7 @@ start_function __libc_start_main;
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 int __libc_start_main(main_function *main, int argc, char **argv, void *init, void *fini,
-                      void *loader_fini, void *stack_end)
+		      void *loader_fini, void *stack_end)
 {
 	start_function *start = (start_function *)dlsym(RTLD_NEXT, "__libc_start_main");
 

@@ -1,0 +1,31 @@
+/*
+ * snipd-init: pid 1 of a sandbox, under a uid of its own and outside the run's cgroup. It has
+ * capabilities only in the sandbox's user namespace, and gives up all but CAP_KILL before it reads
+ * anything of a request. From then on it touches files as the run's user.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/message.h"
+#include "wire/init.h"
+
+/* Tells the monitor, and exits, which ends everything in the sandbox. */
+void init_fail(enum note_type type, const char *step, int error) __attribute__((noreturn));
+
+/* mounts.c: attaches the claim's database and workspace, and ends up acting as the run's user. */
+void mounts_attach(const struct claim *claim, const struct fds *fds, const char *protect);
+
+/* place.c: reads the front's frames up to FRAME_GO, and places the code and files. */
+struct job {
+	int fd;
+	struct buffer fields;   /* for the runner */
+	struct buffer patterns; /* each NUL-terminated */
+};
+void place_job(struct job *job);
+
+/* pack.c: sends back the report, the images and the files that match, and then FRAME_END. */
+int pack_results(const struct job *job, const struct init_setup *setup);
+bool pack_matches(const char *pattern, const char *path);
+
+/* denials.c: answers one forbidden call, and marks it in `denied` unless that is NULL. */
+void denials_answer(int listener, const struct init_setup *setup, uint8_t *denied);

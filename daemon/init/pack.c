@@ -1,0 +1,158 @@
+/* Sends back what a run left behind. Everything there is hostile, so only regular files are read.
+ */
+#include "init/init.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "base/paths.h"
+
+#define NO_ESCAPE (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
+
+struct packer {
+	const struct job *job;
+	uint64_t files_left, bytes_left;
+	struct left_out left_out;
+};
+
+static const char *next_part(const char *path)
+{
+	const char *slash = strchr(path, '/');
+
+	return slash ? slash + 1 : NULL;
+}
+
+static bool part_matches(const char *pattern, const char *path)
+{
+	auto_free char *glob = must(strndup(pattern, strcspn(pattern, "/")));
+	auto_free char *name = must(strndup(path, strcspn(path, "/")));
+
+	return fnmatch(glob, name, FNM_PERIOD) == 0;
+}
+
+/* Only the latest ** is ever retried, so the work is bounded by the product of the two depths. */
+bool pack_matches(const char *pattern, const char *path)
+{
+	const char *retry_pattern = NULL, *retry_path = NULL;
+
+	while (path) {
+		if (pattern && (starts_with(pattern, "**/") || same(pattern, "**"))) {
+			pattern = retry_pattern = next_part(pattern) ?: "*";
+			retry_path = path;
+		} else if (pattern && part_matches(pattern, path)) {
+			pattern = next_part(pattern);
+			path = next_part(path);
+		} else if (retry_path && *retry_path != '.') {
+			pattern = retry_pattern;
+			path = retry_path = next_part(retry_path);
+		} else {
+			return false;
+		}
+	}
+	return !pattern;
+}
+
+static int send_file(int to, enum frame_type type, const char *name, int fd, uint64_t size)
+{
+	struct frame frame = { type, (uint32_t)strlen(name), size };
+
+	TRY(write_all(to, &frame, sizeof(frame)));
+	TRY(write_all(to, name, frame.name_size));
+	while (size) {
+		int sent = or_errno(sendfile(to, fd, NULL, size));
+
+		TRY(sent ? sent : -ENODATA);
+		size -= (uint64_t)sent;
+	}
+	return 0;
+}
+
+static int open_regular(int dir, const char *name, uint64_t *size)
+{
+	/* Nonblocking, because the run may have left a FIFO here. */
+	auto_close int fd = open_resolving(dir, name, O_RDONLY | O_NONBLOCK, NO_ESCAPE);
+	struct stat st;
+
+	TRY(fd);
+	TRY_SYS(fstat(fd, &st));
+	*size = (uint64_t)st.st_size;
+	return S_ISREG(st.st_mode) ? take_fd(&fd) : -EINVAL;
+}
+
+static bool wanted(const struct job *job, enum frame_type type, const char *path)
+{
+	const struct buffer *patterns = &job->patterns;
+
+	if (type == FRAME_IMAGE)
+		return true;
+	for (size_t at = 0; at < patterns->size; at += strlen(patterns->data + at) + 1)
+		if (pack_matches(patterns->data + at, path))
+			return true;
+	return false;
+}
+
+static int pack_file(struct packer *packer, enum frame_type type, int base, const char *path)
+{
+	uint64_t size = 0;
+	auto_close int fd = strlen(path) > MAX_FILE_NAME ? -1 : open_regular(base, path, &size);
+
+	if (fd >= 0 && packer->files_left && size <= packer->bytes_left) {
+		packer->files_left--;
+		packer->bytes_left -= size;
+		return send_file(packer->job->fd, type, path, fd, size);
+	}
+	if (fd >= 0)
+		packer->left_out.cuts |= packer->files_left ? CUT_FILE_BYTES : CUT_FILE_COUNT;
+	(*(type == FRAME_IMAGE ? &packer->left_out.images : &packer->left_out.files))++;
+	return 0;
+}
+
+/* `prefix` is "" or ends with a slash. */
+static int pack_tree(struct packer *packer, enum frame_type type, int base, const char *prefix)
+{
+	auto_close int dir = open_resolving(base, *prefix ? prefix : ".", O_RDONLY, NO_ESCAPE);
+	auto_free struct dirent **entries = NULL;
+	int count = dir < 0 ? 0 : scandirat(dir, ".", &entries, NULL, versionsort), r = 0;
+
+	close_fd(&dir);
+	for (int i = 0; i < count; i++) {
+		auto_free struct dirent *entry = entries[i];
+		bool is_dir = entry->d_type == DT_DIR;
+		auto_free char *path = format("%s%s%s", prefix, entry->d_name, is_dir ? "/" : "");
+
+		if (r < 0 || !path_is_plain(entry->d_name))
+			continue;
+		if (is_dir)
+			r = pack_tree(packer, type, base, path);
+		else if (entry->d_type == DT_REG && wanted(packer->job, type, path))
+			r = pack_file(packer, type, base, path);
+	}
+	return r;
+}
+
+int pack_results(const struct job *job, const struct init_setup *setup)
+{
+	struct packer packer = { job, setup->max_files, setup->max_files_size, { 0 } };
+	auto_close int scratch = open_resolving(AT_FDCWD, "/snip", O_PATH, 0);
+	uint64_t size;
+
+	auto_close int report = open_regular(scratch, "out/report", &size);
+	if (report >= 0 && size)
+		TRY(send_file(job->fd, FRAME_REPORT, "", report, MIN(size, setup->max_report)));
+	auto_close int images = open_resolving(scratch, "out/images", O_PATH, NO_ESCAPE);
+	TRY(pack_tree(&packer, FRAME_IMAGE, images, ""));
+	if (job->patterns.size) {
+		auto_close int files = open_resolving(scratch, "files", O_PATH, NO_ESCAPE);
+
+		TRY(pack_tree(&packer, FRAME_FILE, files, ""));
+	}
+
+	auto_buffer struct buffer end = { 0 };
+	buffer_add(&end, &(struct frame){ FRAME_END, 0, sizeof(packer.left_out) },
+		   sizeof(struct frame));
+	buffer_add(&end, &packer.left_out, sizeof(packer.left_out));
+	return write_all(job->fd, end.data, end.size);
+}

@@ -1,0 +1,164 @@
+/* One control group: its limits, its counters and its end. */
+#include "sandbox/cgroup.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#define CPU_PERIOD_US 100000
+
+int cgroup_dirs[HIERARCHIES] = { -1, -1, -1, -1 };
+
+struct path {
+	char text[128];
+};
+
+static struct path path_of(const char *name, const char *file)
+{
+	struct path path;
+
+	FORMAT(path.text, "%s/%s", name, file);
+	return path;
+}
+
+bool cgroups_are_hybrid(void)
+{
+	return cgroup_dirs[HIERARCHY_MEMORY] >= 0;
+}
+
+static int dir_of(enum hierarchy controller)
+{
+	return cgroup_dirs[cgroups_are_hybrid() ? controller : HIERARCHY_V2];
+}
+
+static int set(enum hierarchy controller, const char *name, const char *file, uint64_t value)
+{
+	char text[32];
+
+	return write_text_at(dir_of(controller), path_of(name, file).text,
+			     FORMAT(text, "%" PRIu64, value));
+}
+
+/* The swap files exist only on a kernel that can swap. */
+static int set_if_present(const char *name, const char *file, uint64_t value)
+{
+	int r = set(HIERARCHY_MEMORY, name, file, value);
+
+	return r == -ENOENT ? 0 : r;
+}
+
+/* The number after `field` at the start of a line, or with "" the first; 0 if there is none. */
+uint64_t cgroup_read_number(int dir_fd, const char *file, const char *field)
+{
+	char text[4096];
+
+	read_text_at(dir_fd, file, text, sizeof(text));
+	for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
+		if (starts_with(line, field))
+			return strtoull(line + strlen(field), NULL, 10);
+	return 0;
+}
+
+static uint64_t get(enum hierarchy controller, const char *name, const char *file,
+		    const char *field)
+{
+	return cgroup_read_number(dir_of(controller), path_of(name, file).text, field);
+}
+
+int cgroup_change_memory(const char *name, uint64_t from_bytes, uint64_t to_bytes)
+{
+	if (to_bytes == from_bytes)
+		return 0;
+	if (!cgroups_are_hybrid())
+		return set(HIERARCHY_MEMORY, name, "memory.max", to_bytes);
+	/* The limit on memory and swap together may never be the lower of the two. */
+	if (to_bytes > from_bytes)
+		TRY(set_if_present(name, "memory.memsw.limit_in_bytes", to_bytes));
+	TRY(set(HIERARCHY_MEMORY, name, "memory.limit_in_bytes", to_bytes));
+	return to_bytes > from_bytes
+		       ? 0
+		       : set_if_present(name, "memory.memsw.limit_in_bytes", to_bytes);
+}
+
+int cgroup_create(const char *name, const struct cgroup_limits *limits)
+{
+	bool hybrid = cgroups_are_hybrid();
+
+	/* Two v1 controllers may share a hierarchy. */
+	for (size_t i = 0; i < HIERARCHIES && cgroup_dirs[i] >= 0; i++)
+		if (mkdirat(cgroup_dirs[i], name, 0755) < 0 &&
+		    (errno != EEXIST || i == HIERARCHY_V2))
+			return -errno;
+	/* Lets whoever is handed the directory clone into it. No path leads others here. */
+	TRY_SYS(fchmodat(cgroup_dirs[HIERARCHY_V2], path_of(name, "cgroup.procs").text, 0666, 0));
+
+	TRY(cgroup_change_memory(name, UINT64_MAX, limits->memory_bytes));
+	if (hybrid) {
+		TRY(set(HIERARCHY_MEMORY, name, "memory.swappiness", 0));
+	} else {
+		TRY(set_if_present(name, "memory.swap.max", 0));
+		TRY(set(HIERARCHY_MEMORY, name, "memory.oom.group", 1));
+	}
+	TRY(set(HIERARCHY_CPU, name, hybrid ? "cpu.cfs_quota_us" : "cpu.max",
+		limits->cpu_thousandths * CPU_PERIOD_US / 1000));
+	return set(HIERARCHY_PIDS, name, "pids.max", limits->tasks);
+}
+
+int cgroup_open_doors(const char *name, struct fds *doors)
+{
+	for (size_t i = 0; i < HIERARCHIES && cgroup_dirs[i] >= 0; i++) {
+		int fd = i == HIERARCHY_V2
+				 ? openat(cgroup_dirs[i], name, O_PATH | O_DIRECTORY | O_CLOEXEC)
+				 : openat(cgroup_dirs[i], path_of(name, "tasks").text,
+					  O_WRONLY | O_CLOEXEC);
+
+		TRY_SYS(fd);
+		fds_add(doors, fd);
+	}
+	return 0;
+}
+
+int cgroup_watch_memory(const char *name, int event_fd)
+{
+	char text[32];
+
+	if (!cgroups_are_hybrid())
+		return 0;
+	int dir = dir_of(HIERARCHY_MEMORY);
+	auto_close int control =
+		openat(dir, path_of(name, "memory.oom_control").text, O_RDONLY | O_CLOEXEC);
+	TRY_SYS(control);
+	return write_text_at(dir, path_of(name, "cgroup.event_control").text,
+			     FORMAT(text, "%d %d", event_fd, control));
+}
+
+uint64_t cgroup_cpu_us(const char *name)
+{
+	return get(HIERARCHY_V2, name, "cpu.stat", "usage_usec ");
+}
+
+struct cgroup_usage cgroup_usage(const char *name)
+{
+	bool hybrid = cgroups_are_hybrid();
+
+	return (struct cgroup_usage){
+		get(HIERARCHY_MEMORY, name, hybrid ? "memory.max_usage_in_bytes" : "memory.peak",
+		    ""),
+		get(HIERARCHY_MEMORY, name, hybrid ? "memory.oom_control" : "memory.events",
+		    "oom_kill ") > 0,
+		get(HIERARCHY_PIDS, name, "pids.events", "max ") > 0,
+	};
+}
+
+int cgroup_kill(const char *name)
+{
+	return set(HIERARCHY_V2, name, "cgroup.kill", 1);
+}
+
+int cgroup_remove(const char *name)
+{
+	for (size_t i = 0; i < HIERARCHIES && cgroup_dirs[i] >= 0; i++)
+		if (unlinkat(cgroup_dirs[i], name, AT_REMOVEDIR) < 0 && errno != ENOENT)
+			return -errno;
+	return 0;
+}

@@ -1,0 +1,63 @@
+/*
+ * Control groups, as root. Everything lives in one directory, `snipd.N`, beneath the group that the
+ * daemon was started in. Each group there is a v2 group; on a hybrid host it has twins in the v1
+ * memory, cpu and pids hierarchies.
+ */
+#pragma once
+
+#include "base/message.h"
+#include "wire/front.h"
+
+/* Where every sandbox's init lives, outside the limits of its run. */
+#define CGROUP_OF_INITS "init"
+
+/*
+ * `parent` may be NULL. Removes what was left by each daemon for which `is_gone` holds.
+ * Says what to do about a failure in `why`.
+ */
+int cgroups_open(const char *parent, unsigned number, bool (*is_gone)(unsigned number),
+		 struct refusal *why);
+void cgroups_close(void);
+
+bool cgroups_are_hybrid(void);
+
+/* The least of the machine's memory and the limits above us. */
+uint64_t cgroups_memory_bytes(void);
+
+struct cgroup_limits {
+	uint64_t memory_bytes, cpu_thousandths, tasks;
+};
+
+struct cgroup_usage {
+	uint64_t memory_peak_bytes; /* 0 if the kernel does not keep it */
+	bool out_of_memory, out_of_tasks;
+};
+
+int cgroup_create(const char *name, const struct cgroup_limits *limits);
+
+/* Adds the v2 directory, for CLONE_INTO_CGROUP, and then each v1 `tasks` file, to write "0" in. */
+int cgroup_open_doors(const char *name, struct fds *doors);
+
+/* Signals an eventfd when memory runs out. On v2 the kernel ends the group by itself. */
+int cgroup_watch_memory(const char *name, int event_fd);
+
+/* -EBUSY: the group already holds more. */
+int cgroup_change_memory(const char *name, uint64_t from_bytes, uint64_t to_bytes);
+
+uint64_t cgroup_cpu_us(const char *name);
+struct cgroup_usage cgroup_usage(const char *name);
+int cgroup_kill(const char *name);
+
+/* -EBUSY: it still holds a process. */
+int cgroup_remove(const char *name);
+
+/* Shared by cgroup.c and cgroup_tree.c. Without v1, only HIERARCHY_V2 is open. */
+enum hierarchy {
+	HIERARCHY_V2,
+	HIERARCHY_MEMORY,
+	HIERARCHY_CPU,
+	HIERARCHY_PIDS,
+	HIERARCHIES
+};
+extern int cgroup_dirs[HIERARCHIES];
+uint64_t cgroup_read_number(int dir_fd, const char *file, const char *field);

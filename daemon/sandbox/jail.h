@@ -1,0 +1,12 @@
+/* The confinement of snipd's own helpers. */
+#pragma once
+
+#include "base/util.h"
+
+#include <sys/types.h>
+
+/*
+ * The first thing that a helper does, as root, once its libraries are loaded and before it reads
+ * any input. It ends with `id`, an empty root, no network, and the filter in `filter_fd`.
+ */
+int jail_enter(id_t id, int filter_fd);

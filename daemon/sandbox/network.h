@@ -1,0 +1,4 @@
+/* A sandbox's network, from inside its namespace. */
+#pragma once
+
+int network_raise_loopback(void);

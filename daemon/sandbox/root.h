@@ -1,0 +1,27 @@
+/* A sandbox's root directory, built up from an empty tmpfs. */
+#pragma once
+
+#include "policy/policy.h"
+
+/* One thing from the host: a detached read-only mount, or a symbolic link to copy. */
+struct root_part {
+	char *path, *link;
+	int fd;
+	bool directory;
+};
+
+/* Zeroed, it is empty. Only short-lived processes make one, so it is never freed. */
+struct root_plan {
+	struct root_part *parts;
+	size_t count;
+	const char *culprit; /* the path that the latest failure is about */
+};
+
+/* As root, on the host, since a sandbox's own ids could not reach every path that policy names. */
+int root_gather(struct root_plan *plan, const struct profile *profile, const char *lib_dir);
+
+/* In a new mount namespace. Scratch space is given to `owner`. */
+int root_enter(struct root_plan *plan, const struct profile *profile, id_t owner);
+
+/* In a new mount namespace: a root with nothing in it at all. */
+int root_enter_empty(void);

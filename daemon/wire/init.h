@@ -1,0 +1,88 @@
+/* What a sandbox's init exchanges with the monitor, its runner and the front. */
+#pragma once
+
+#include "policy/policy.h"
+#include "wire/front.h"
+
+/* The ids inside a sandbox. */
+#define INIT_ID 0
+#define RUN_ID 1000
+
+#define FILES_DIR "/snip/files"
+#define CODE_DIR "/snip/code"
+#define DATABASE_DIR "/snip/db"
+#define DATABASE_SOCKET DATABASE_DIR "/.s.PGSQL.5432"
+
+/* Init starts with these. The last is a pipe that holds its setup. */
+#define INIT_MONITOR_FD 3
+#define INIT_RUNNER_FD 4
+#define INIT_SETUP_FD 5
+
+struct init_setup {
+	bool wall;
+	uint64_t max_files, max_files_size, max_report;
+	uint8_t named_calls[MAX_CALL_NUMBER / 8];
+	char protect[3072]; /* NUL-terminated paths, and then an empty one */
+};
+
+/* The first thing on a runner's socket. Success carries the seccomp listener. */
+struct confined {
+	int error;
+	char step[32];
+};
+
+enum note_type {
+	NOTE_BORN, /* from the builder, with init's pidfd */
+	NOTE_READY,
+	NOTE_STARTED,
+	NOTE_ENDED,
+	NOTE_FAILED,      /* `value` is an errno */
+	NOTE_NOT_PLACED,  /* likewise, but the request's files are at fault */
+	NOTE_RUNNER_DIED, /* before it was ready */
+};
+
+/* To the monitor. */
+struct note {
+	uint32_t type;
+	int32_t value; /* a wait status, unless the type says otherwise */
+	uint64_t duration_us;
+	uint8_t scratch_full;
+	uint8_t denied_calls[MAX_CALL_NUMBER / 8];
+	char step[256];
+};
+
+/* From the monitor, with the job socket, then the database's mount, then the workspace's. */
+struct claim {
+	enum {
+		NO_DATABASE,
+		DATABASE_IS_DIR,
+		DATABASE_IS_SOCKET
+	} database;
+	bool workspace_writable;
+	char workspace[WORKSPACE_SIZE];
+};
+
+/* On the job socket, each followed by its name and then its data. */
+struct frame {
+	uint32_t type, name_size;
+	uint64_t size;
+};
+
+#define MAX_FILE_NAME 1024
+
+enum frame_type {
+	FRAME_FILE, /* both ways: in FILES_DIR */
+	/* To init */
+	FRAME_CODE,
+	FRAME_FETCH, /* the name is a pattern */
+	FRAME_GO,    /* the data is the runner's job */
+	/* To the front */
+	FRAME_IMAGE,
+	FRAME_REPORT,
+	FRAME_END, /* the data is a struct left_out */
+};
+
+struct left_out {
+	uint32_t files, images;
+	uint32_t cuts;
+};
