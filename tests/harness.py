@@ -37,19 +37,17 @@ def encode(data):
     return base64.b64encode(data).decode()
 
 
-@contextlib.contextmanager
-def acting_as(uid, gid=None, groups=()):
-    """The kernel reports the effective ids of whoever connects."""
-    saved = os.getgroups()
-    os.setgroups(list(groups))
-    os.setegid(uid if gid is None else gid)
-    os.seteuid(uid)
-    try:
-        yield
-    finally:
-        os.seteuid(0)
-        os.setegid(0)
-        os.setgroups(saved)
+def connect_as(sock, path, uid, gid, groups):
+    """The daemon knows a caller by the process that connected, so that one is kept alive."""
+    program = "import socket, sys; socket.socket(fileno=0).connect(sys.argv[1]); print(flush=True)"
+    process = subprocess.Popen(
+        ["/usr/bin/python3", "-ISc", program + "; import os, time; os.close(0); time.sleep(3600)",
+         path],
+        stdin=sock, stdout=subprocess.PIPE, user=uid, group=gid, extra_groups=groups, cwd="/",
+    )  # fmt: skip
+    with process.stdout:
+        assert process.stdout.readline(), f"uid {uid} could not connect"
+    return process
 
 
 class Reply(dict):
@@ -65,8 +63,11 @@ class Reply(dict):
 class Connection:
     def __init__(self, path, uid=0, gid=None, groups=()):
         self.socket = socket.socket(socket.AF_UNIX)
-        with acting_as(uid, gid, groups):
+        self.peer = None
+        if (uid, gid, groups) == (0, None, ()):
             self.socket.connect(str(path))
+        else:
+            self.peer = connect_as(self.socket, path, uid, uid if gid is None else gid, groups)
         self.socket.settimeout(PATIENCE * 2)
         self.lines = self.socket.makefile("rb")
 
@@ -79,6 +80,9 @@ class Connection:
     def close(self):
         self.lines.close()
         self.socket.close()
+        if self.peer:
+            self.peer.kill()
+            self.peer.wait()
 
     def send_raw(self, data):
         # A caller who is turned away may find the socket shut, with the reason still to read.

@@ -1,0 +1,183 @@
+#include "front/call.h"
+
+#include <fcntl.h>
+
+#include "base/json_write.h"
+
+void call_refuse(struct connection *connection, const char *id, const struct ask *ask,
+		 const struct refusal *why)
+{
+	struct ask record = ask ? *ask : (struct ask){ 0 };
+
+	record.type = ASK_REFUSED;
+	record.detail = why->code;
+	front_ask(connection, &record);
+	reply_error(connection, id, why);
+}
+
+struct call *call_find(const struct connection *connection, uint64_t ticket)
+{
+	if (connection)
+		FOR_EACH_SAFE(call, &connection->calls, link)
+			if (call->request.ask.ticket == ticket)
+				return call;
+	return NULL;
+}
+
+static struct call *find_run(const struct connection *connection, const char *id)
+{
+	FOR_EACH_SAFE(call, &connection->calls, link)
+		if (id && call->request.op == OP_EXEC && call->request.id &&
+		    same(call->request.id, id))
+			return call;
+	return NULL;
+}
+
+static void count_bytes(struct call *call)
+{
+	call->connection->call_bytes -= call->bytes;
+	call->bytes = request_bytes(&call->request);
+	call->connection->call_bytes += call->bytes;
+}
+
+void call_free(struct call *call)
+{
+	pipes_close(call);
+	request_free(&call->request);
+	output_free(&call->outputs[0]);
+	output_free(&call->outputs[1]);
+	buffer_free(&call->returned);
+	call->connection->call_bytes -= call->bytes;
+	TAILQ_REMOVE(&call->connection->calls, call, link);
+	free(call);
+}
+
+/* Takes over the request. */
+static void submit(struct connection *connection, struct request *request)
+{
+	static const enum ask_type types[] = { ASK_EXEC, ASK_INFO, ASK_POLICY, ASK_STATUS };
+	static uint64_t last_ticket;
+	struct call *call = must(malloc(sizeof(*call)));
+
+	*call = (struct call){ .connection = connection,
+			       .request = *request,
+			       .fds = { -1, -1, -1, -1 } };
+	*request = (struct request){ 0 };
+	call->request.ask.type = types[call->request.op];
+	call->request.ask.ticket = ++last_ticket;
+	TAILQ_INSERT_TAIL(&connection->calls, call, link);
+	count_bytes(call);
+	front_ask(connection, &call->request.ask);
+}
+
+static int add_stdin(struct call *run, const struct request *request, struct refusal *why)
+{
+	struct request *open = &run->request;
+
+	if (!open->stdin_open)
+		return refuse(
+			why, BAD_REQUEST,
+			"the stdin of run %s is closed: it needs stdin_open, and no eof before",
+			open->id);
+	/* Unless the program has closed it. */
+	if (!run->started || run->fds[START_STDIN] >= 0)
+		buffer_add(&open->stdin_data, request->stdin_data.data, request->stdin_data.size);
+	open->stdin_open = !request->eof;
+	run->more_stdin_came = true;
+	return 0;
+}
+
+static int take(struct connection *connection, struct request *request, struct refusal *why)
+{
+	struct call *run = find_run(connection, request->id);
+
+	if (request->op == OP_STDIN)
+		return run ? add_stdin(run, request, why) : 0;
+	if (request->op == OP_CANCEL) {
+		if (run)
+			front_ask(connection, &(struct ask){ .type = ASK_CANCEL,
+							     .ticket = run->request.ask.ticket });
+		return 0;
+	}
+	if (run)
+		return refuse(why, BAD_REQUEST, "a run with the id %s is still in flight",
+			      request->id);
+	submit(connection, request);
+	return 0;
+}
+
+void call_begin(struct connection *connection, const char *line, size_t size)
+{
+	struct request request = { 0 };
+	struct refusal why;
+
+	/* A file of requests may start with a byte-order mark and have empty lines. */
+	size_t mark = size >= 3 && starts_with(line, "\uFEFF") ? 3 : 0;
+	if (mark + strspn(line + mark, " \t\r") >= size)
+		return;
+	if (request_parse(line + mark, size - mark, &request, &why) < 0 ||
+	    take(connection, &request, &why) < 0)
+		call_refuse(connection, request.id, &request.ask, &why);
+	request_free(&request);
+}
+
+bool call_has_stdin_to_spare(const struct call *call)
+{
+	return call->more_stdin_came && call->request.stdin_open &&
+	       call->request.stdin_data.size > HIGH_WATER;
+}
+
+void call_settle(struct call *call, bool no_more_requests)
+{
+	call->request.stdin_open &= !no_more_requests;
+	count_bytes(call);
+	if (call->started)
+		pipes_watch(call);
+}
+
+static void pass_on_report(struct call *call, int file)
+{
+	struct buffer *out = reply_begin(call->connection, call->request.id);
+
+	json_key(out, NULL);
+	lseek(file, 0, SEEK_SET);
+	while (buffer_read(out, file, 64 * KIB) > 0)
+		;
+	reply_end(call->connection);
+}
+
+/* A runtime that did not start has usually said why. */
+static void pass_on_refusal(struct call *call, struct refusal why, int errors_fd)
+{
+	auto_buffer struct buffer said = { 0 };
+	size_t used = strlen(why.message), room = sizeof(why.message) - used;
+
+	if (errors_fd >= 0 && fcntl(errors_fd, F_SETFL, O_NONBLOCK) == 0 &&
+	    buffer_read(&said, errors_fd, 64 * KIB) > 0) {
+		for (char *end; (end = strchr(said.data, '\n'));)
+			*end = end[1] ? ' ' : '\0';
+		format_into(why.message + used, room, ": %s",
+			    printable(said.data) + said.size - MIN(said.size, room - MIN(room, 3)));
+	}
+	reply_error(call->connection, call->request.id, &why);
+}
+
+void call_hear(struct call *call, const struct tell *tell, struct fds *fds)
+{
+	if (!call)
+		return;
+	if (tell->type == TELL_START) {
+		pipes_start(call, &tell->terms, fds);
+		return;
+	}
+	if (tell->type == TELL_VERDICT)
+		result_send(call, &tell->verdict);
+	else if (tell->type == TELL_REFUSAL)
+		pass_on_refusal(call, tell->refusal, fds->count ? fds->fd[0] : -1);
+	else if (fds->count)
+		pass_on_report(call, fds->fd[0]);
+	else
+		pass_on_refusal(call, (struct refusal){ BUSY, "too many open files; try again" },
+				-1);
+	call_free(call);
+}

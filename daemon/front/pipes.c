@@ -1,0 +1,175 @@
+/* The traffic with one sandbox: the job and stdin in, output and files out. The run is hostile. */
+#include "front/call.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+
+#define READ_SIZE (64 * KIB)
+
+/* Policy allows init less than this, so only one that is broken gets here. */
+#define MAX_RETURNED (96 * MIB)
+
+/* One run at a time may return much, so that many cannot fill the front between them. */
+static const struct call *returning_much;
+
+void pipes_close(struct call *call)
+{
+	for (size_t i = 0; i < START_FDS; i++)
+		front_unwatch(&call->sources[i], &call->fds[i]);
+	if (returning_much == call)
+		returning_much = NULL;
+}
+
+static int read_output(struct call *call, size_t which, size_t most)
+{
+	static char chunk[READ_SIZE];
+	struct output *output = &call->outputs[which - START_STDOUT];
+	int n = or_errno(read(call->fds[which], chunk, MIN(most, sizeof(chunk))));
+
+	if (n <= 0) {
+		if (n != -EAGAIN)
+			front_unwatch(&call->sources[which], &call->fds[which]);
+		return -EPIPE;
+	}
+	output_add(output, &call->terms, call->request.stream, chunk, (size_t)n);
+	if (call->request.stream)
+		result_stream(call, which - START_STDOUT, output_ready(output));
+	return n;
+}
+
+/* A writing end may have been passed out of the sandbox, so this does not wait for end-of-file. */
+static void drain(struct call *call, size_t which)
+{
+	int left = 0;
+
+	if (call->fds[which] >= 0 && ioctl(call->fds[which], FIONREAD, &left) == 0)
+		for (int n; left > 0 && (n = read_output(call, which, (size_t)left)) > 0;)
+			left -= n;
+}
+
+const char *frame_next(const struct buffer *frames, size_t *at, struct frame *frame)
+{
+	size_t left = frames->size - *at;
+
+	if (left < sizeof(*frame))
+		return NULL;
+	memcpy(frame, frames->data + *at, sizeof(*frame));
+	left -= sizeof(*frame);
+	if (frame->name_size > left || frame->size > left - frame->name_size)
+		return NULL;
+	const char *name = frames->data + *at + sizeof(*frame);
+	*at += sizeof(*frame) + frame->name_size + frame->size;
+	return name;
+}
+
+static void finish(struct call *call)
+{
+	struct ask ask = { .type = ASK_FINISHED, .ticket = call->request.ask.ticket };
+	struct frame frame;
+	const char *name;
+
+	drain(call, START_STDOUT);
+	drain(call, START_STDERR);
+	ask.detail = call->outputs[0].cuts | call->outputs[1].cuts | call->left_out.cuts;
+	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
+		if (frame.type == FRAME_REPORT && memmem(name, frame.size, "\ncut ", 5))
+			ask.detail |= CUT_OUTPUT;
+	front_ask(call->connection, &ask);
+	call->finished = true;
+	for (size_t i = 0; i < START_FDS; i++)
+		front_unwatch(&call->sources[i], &call->fds[i]);
+}
+
+static void read_returned(struct call *call)
+{
+	size_t most = call->returned.size ? 4 * READ_SIZE : 4 * KIB;
+	int n = buffer_read(&call->returned, call->fds[START_JOB], most);
+	struct frame frame;
+	const char *name;
+
+	while (!call->whole && (name = frame_next(&call->returned, &call->checked, &frame))) {
+		call->whole = frame.type == FRAME_END && frame.size == sizeof(call->left_out);
+		if (call->whole)
+			memcpy(&call->left_out, name + frame.name_size, sizeof(call->left_out));
+	}
+	if (call->whole || (n <= 0 && n != -EAGAIN) || call->returned.size > MAX_RETURNED)
+		finish(call);
+}
+
+/* A run may close its stdin, or end without reading it. */
+static void write_or_drop(struct call *call, size_t which, struct buffer *data)
+{
+	int r = data->size ? buffer_write(data, call->fds[which]) : 0;
+	bool broken = r < 0 && r != -EAGAIN;
+
+	if (broken)
+		buffer_free(data);
+	if (which == START_STDIN && (broken || (!data->size && !call->request.stdin_open)))
+		front_unwatch(&call->sources[which], &call->fds[which]);
+}
+
+static int on_pipe(sd_event_source *source UNUSED, int fd, uint32_t events, void *context)
+{
+	struct call *call = context;
+
+	if (fd == call->fds[START_STDIN])
+		write_or_drop(call, START_STDIN, &call->request.stdin_data);
+	else if (fd != call->fds[START_JOB])
+		read_output(call, fd == call->fds[START_STDOUT] ? START_STDOUT : START_STDERR,
+			    READ_SIZE);
+	else if (events == EPOLLOUT)
+		write_or_drop(call, START_JOB, &call->request.frames);
+	else
+		read_returned(call);
+	return 0;
+}
+
+static bool may_return_more(const struct call *call)
+{
+	if (call->returned.size < HIGH_WATER)
+		return true;
+	if (!returning_much && call->connection->out.size < HIGH_WATER &&
+	    buffer_total() < front_budget() + call->returned.capacity)
+		returning_much = call;
+	return returning_much == call;
+}
+
+void pipes_watch(struct call *call)
+{
+	struct request *request = &call->request;
+	size_t room = buffer_total() > front_budget() ? 1 : HIGH_WATER;
+	uint32_t output = request->stream && call->connection->out.size >= room ? 0 : EPOLLIN;
+
+	if (call->finished)
+		return;
+	if (!request->stdin_data.size && !request->stdin_open)
+		front_unwatch(&call->sources[START_STDIN], &call->fds[START_STDIN]);
+	const uint32_t events[START_FDS] = {
+		[START_JOB] = (request->frames.size ? EPOLLOUT : 0) |
+			      (may_return_more(call) ? EPOLLIN : 0),
+		[START_STDIN] = request->stdin_data.size ? EPOLLOUT : 0,
+		[START_STDOUT] = output,
+		[START_STDERR] = output,
+	};
+	for (size_t i = 0; i < START_FDS; i++)
+		if (call->fds[i] >= 0)
+			front_watch(&call->sources[i], call->fds[i], events[i], on_pipe, call);
+}
+
+void pipes_start(struct call *call, const struct terms *terms, struct fds *fds)
+{
+	call->started = true;
+	call->terms = *terms;
+	/* Short of descriptors, the kernel drops some. Init then fails for want of a job. */
+	if (fds->count != START_FDS) {
+		finish(call);
+		return;
+	}
+	for (size_t i = 0; i < START_FDS; i++) {
+		call->fds[i] = take_fd(&fds->fd[i]);
+		fcntl(call->fds[i], F_SETFL, O_NONBLOCK);
+	}
+	job_compose(&call->request, terms);
+	write_or_drop(call, START_JOB, &call->request.frames);
+	write_or_drop(call, START_STDIN, &call->request.stdin_data);
+}

@@ -1,0 +1,211 @@
+/* Shapes a run's events and its result. */
+#include "front/call.h"
+
+#include <unistr.h>
+
+#include "base/json_write.h"
+
+static const char *const stream_names[] = { "stdout", "stderr" };
+
+static bool is_text(const char *data, size_t size)
+{
+	return size == 0 || !u8_check((const uint8_t *)data, size);
+}
+
+void result_stream(struct call *call, size_t stream, size_t size)
+{
+	struct buffer *data = &call->outputs[stream].head;
+
+	if (size == 0)
+		return;
+	struct buffer *out = reply_begin(call->connection, call->request.id);
+	bool text = is_text(data->data, size);
+	json_add_text(out, "event", stream_names[stream]);
+	json_key(out, text ? "data" : "data_base64");
+	if (text)
+		json_put_string(out, data->data, size);
+	else
+		json_put_base64(out, data->data, size);
+	reply_end(call->connection);
+	buffer_consume(data, size);
+}
+
+static void add_output(struct buffer *out, size_t stream, const struct buffer *data)
+{
+	char key[32];
+
+	json_key(out, stream_names[stream]);
+	json_put_string(out, data->data, data->size);
+	if (!is_text(data->data, data->size)) {
+		json_key(out, FORMAT(key, "%s_base64", stream_names[stream]));
+		json_put_base64(out, data->data, data->size);
+	}
+}
+
+static bool is_usable_path(const char *name, size_t size)
+{
+	auto_free char *path = must(strndup(name, size));
+
+	return strlen(path) == size && is_text(name, size) && path_is_plain(path);
+}
+
+static void add_files(struct buffer *out, struct call *call)
+{
+	struct frame frame;
+	const char *name;
+
+	json_add_raw(out, "files", "{");
+	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));) {
+		if (frame.type != FRAME_FILE)
+			continue;
+		/* JSON has no way to spell such a name. */
+		if (!is_usable_path(name, frame.name_size)) {
+			call->left_out.files++;
+			continue;
+		}
+		json_key(out, NULL);
+		json_put_string(out, name, frame.name_size);
+		buffer_puts(out, ":");
+		json_put_base64(out, name + frame.name_size, frame.size);
+	}
+	buffer_puts(out, "}");
+}
+
+static void add_images(struct buffer *out, struct call *call)
+{
+	static const char png[] = "\x89PNG\r\n\x1a\n";
+	struct frame frame;
+	const char *name;
+	bool any = false;
+
+	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));) {
+		const char *data = name + frame.name_size;
+
+		if (frame.type != FRAME_IMAGE)
+			continue;
+		if (frame.size < strlen(png) || memcmp(data, png, strlen(png)) != 0) {
+			call->left_out.images++;
+			continue;
+		}
+		if (!any)
+			json_add_raw(out, "images", "[");
+		any = true;
+		json_add_raw(out, NULL, "{\"mime_type\":\"image/png\",\"data\":");
+		json_put_base64(out, data, frame.size);
+		buffer_puts(out, "}");
+	}
+	buffer_puts(out, any ? "]" : "");
+}
+
+static void add_truncated(struct buffer *out, const struct call *call, const struct report *report)
+{
+	const struct {
+		const char *name;
+		uint64_t number;
+	} parts[] = {
+		{ "stdout", call->outputs[0].cuts ? call->outputs[0].total : 0 },
+		{ "stderr", call->outputs[1].cuts ? call->outputs[1].total : 0 },
+		{ "tables", report->tables_cut_at },
+		{ "files", call->left_out.files },
+		{ "images", call->left_out.images },
+	};
+	auto_buffer struct buffer members = { 0 };
+
+	for (size_t i = 0; i < COUNT(parts); i++)
+		if (parts[i].number)
+			json_add_number(&members, parts[i].name, parts[i].number);
+	if (members.size)
+		buffer_printf(out, ",\"truncated\":{%s}", members.data);
+}
+
+/* Returns the one line that says what went wrong, which is empty if nothing did. */
+static struct buffer choose_message(const struct call *call, struct verdict *verdict,
+				    const struct report *report)
+{
+	struct buffer message = { 0 };
+	bool no_value = call->terms.wall && !report->value.text;
+
+	buffer_puts(&message, verdict->message);
+	if (!message.size && report->message.text)
+		json_string(report->message, &message);
+	if (verdict->status == STATUS_OK && (no_value || report->damaged)) {
+		verdict->status = STATUS_ERROR;
+		verdict->exit_code = 1;
+		if (!message.size)
+			buffer_puts(&message, report->damaged ? "the runner's report is damaged"
+							      : "the run ended without a value");
+	}
+	for (char *at = message.data; at < message.data + message.size; at++)
+		*at = *at && *at != '\n' ? *at : ' ';
+	printable(message.data);
+	return message;
+}
+
+static void add_outcome(struct buffer *out, const struct call *call, const struct verdict *verdict)
+{
+	json_add_text(out, "language", verdict->language);
+	json_add_text(out, "tier", verdict->tier);
+	json_add_text(out, "status", status_names[verdict->status]);
+	add_output(out, 0, &call->outputs[0].head);
+	add_output(out, 1, &call->outputs[1].head);
+	json_add_number(out, "exit_code", (uint64_t)verdict->exit_code);
+	if (verdict->status == STATUS_SIGNAL) {
+		const char *known = sigabbrev_np(verdict->exit_code - 128);
+		char name[32];
+
+		json_add_text(out, "signal",
+			      known ? FORMAT(name, "SIG%s", known)
+				    : FORMAT(name, "SIG%d", verdict->exit_code - 128));
+	}
+	json_add_ms(out, "duration_ms", verdict->duration_us);
+	json_add_ms(out, "queue_ms", verdict->queue_us);
+	json_add_ms(out, "cpu_ms", verdict->cpu_us);
+	if (verdict->memory_peak_bytes)
+		json_add_number(out, "memory_peak_bytes", verdict->memory_peak_bytes);
+	json_add_denials(out, verdict);
+}
+
+void result_send(struct call *call, const struct verdict *given)
+{
+	struct verdict verdict = *given;
+	struct report report = { 0 };
+	struct frame frame;
+	const char *name;
+
+	if (call->started && !call->whole && verdict.status <= STATUS_SIGNAL) {
+		reply_error(
+			call->connection, call->request.id,
+			&(struct refusal){ INTERNAL, "the run ended, but its results were lost" });
+		return;
+	}
+	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
+		if (frame.type == FRAME_REPORT && !report.tables.size)
+			report_parse(name + frame.name_size, frame.size, &call->terms, &report);
+
+	auto_buffer struct buffer message = choose_message(call, &verdict, &report);
+	for (size_t i = 0; i < COUNT(call->outputs); i++) {
+		output_finish(&call->outputs[i], &call->terms, call->request.stream);
+		if (i == 1 && message.size)
+			output_append_message(&call->outputs[i], message.data);
+		if (call->request.stream)
+			result_stream(call, i, call->outputs[i].head.size);
+	}
+
+	struct buffer *out = reply_begin(call->connection, call->request.id);
+	add_outcome(out, call, &verdict);
+	if (message.size)
+		json_add_text(out, "message", message.data);
+	if (call->terms.wall && verdict.status == STATUS_OK) {
+		json_key(out, "value");
+		buffer_add(out, report.value.text, report.value.size);
+	}
+	if (same(call->request.ask.format, "json"))
+		buffer_printf(out, ",\"tables\":[%s]",
+			      report.tables.size ? report.tables.data : "");
+	if (call->request.fetches)
+		add_files(out, call);
+	add_images(out, call);
+	add_truncated(out, call, &report);
+	reply_end(call->connection);
+	buffer_free(&report.tables);
+}

@@ -1,0 +1,201 @@
+#include "monitor/audit.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/uio.h>
+#include <systemd/sd-journal.h>
+#include <time.h>
+
+#include "base/json_write.h"
+#include "monitor/monitor.h"
+
+#define MAX_FIELDS 24
+#define MAX_TALLIES 64
+
+/* The same fields, as one line of JSON and as the journal's. */
+struct record {
+	struct buffer line;
+	struct iovec fields[MAX_FIELDS];
+	int count;
+};
+
+struct tally {
+	struct denial denial;
+	uint64_t count;
+};
+
+static int log_fd = -1;
+static uint64_t results[STATUSES], refusals[REFUSAL_CODES], lost;
+static struct tally tallies[MAX_TALLIES]; /* the commonest first */
+
+int audit_open(const char *path)
+{
+	if (!path)
+		return 0;
+
+	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0600);
+	TRY_SYS(fd);
+	close_fd(&log_fd);
+	log_fd = fd;
+	return 0;
+}
+
+/* Takes over `field`. */
+static void add_field(struct record *record, char *field)
+{
+	record->fields[record->count++] = (struct iovec){ printable(field), strlen(field) };
+}
+
+static void add(struct record *record, const char *key, const char *text, bool quoted)
+{
+	if (!*text)
+		return;
+	if (log_fd >= 0) {
+		(quoted ? json_add_text : json_add_raw)(&record->line, key, text);
+		return;
+	}
+	char *field = format("SNIP_%s=%s", key, text);
+	for (char *at = field; *at != '='; at++)
+		*at = (char)toupper((unsigned char)*at);
+	add_field(record, field);
+}
+
+static void add_number(struct record *record, const char *key, uint64_t number, unsigned divisor)
+{
+	char text[32];
+
+	add(record, key, FORMAT(text, "%.15g", (double)number / divisor), false);
+}
+
+static void begin(struct record *record, const struct peer *peer, const struct ask *ask,
+		  const char *status)
+{
+	char date[32], text[2 * sizeof(ask->code_sha256) + 1] = "";
+	struct timespec now;
+	struct tm utc;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	(void)strftime(date, sizeof(date), "%FT%T", gmtime_r(&now.tv_sec, &utc));
+	buffer_puts(&record->line, "{");
+	add(record, "time", FORMAT(text, "%s.%03ldZ", date, now.tv_nsec / 1000000), true);
+	add_number(record, "uid", peer->identity.uid, 1);
+	add_number(record, "pid", (uint64_t)peer->pid, 1);
+	add(record, "status", status, true);
+	if (log_fd < 0) {
+		add_field(record, format("MESSAGE=uid %u: %s", peer->identity.uid, status));
+		add_field(record, format("PRIORITY=%d", LOG_INFO));
+		add_field(record, format("SYSLOG_IDENTIFIER=snipd"));
+	}
+	if (!ask)
+		return;
+	add(record, "language", ask->language, true);
+	add(record, "tier", ask->tier, true);
+	add(record, "workspace", ask->workspace, true);
+	add(record, "database", ask->database, true);
+	for (size_t i = 0; i < sizeof(ask->code_sha256); i++)
+		format_into(text + 2 * i, 3, "%02x", ask->code_sha256[i]);
+	add(record, "code_sha256", ask->type == ASK_EXEC ? text : "", true);
+}
+
+/* A line that only partly fits is taken back, so that the next one starts on a line of its own. */
+static int append_line(struct buffer *line)
+{
+	off_t end = lseek(log_fd, 0, SEEK_END);
+
+	buffer_puts(line, "}\n");
+	int r = write_all(log_fd, line->data, line->size);
+	if (r < 0 && end >= 0)
+		TRY_SYS(ftruncate(log_fd, end));
+	return r;
+}
+
+static void finish(struct record *record)
+{
+	static bool failing;
+	int r = log_fd >= 0 ? append_line(&record->line)
+			    : sd_journal_sendv(record->fields, record->count);
+
+	if (r < 0 && !failing)
+		log_line("audit records are being lost: %s", strerror(-r));
+	failing = r < 0;
+	lost += failing;
+	buffer_free(&record->line);
+	for (int i = 0; i < record->count; i++)
+		free(record->fields[i].iov_base);
+}
+
+/* When the table is full, the rarest entry makes way. */
+static void count_denial(const struct denial *denial)
+{
+	struct tally *tally = tallies;
+
+	while (tally < tallies + MAX_TALLIES - 1 && tally->count &&
+	       memcmp(&tally->denial, denial, sizeof(*denial)) != 0)
+		tally++;
+	if (memcmp(&tally->denial, denial, sizeof(*denial)) != 0)
+		*tally = (struct tally){ *denial, 0 };
+	for (tally->count++; tally > tallies && tally->count > tally[-1].count; tally--) {
+		struct tally rarer = tally[-1];
+
+		tally[-1] = *tally;
+		*tally = rarer;
+	}
+}
+
+void audit_run(const struct peer *peer, const struct ask *ask, const struct verdict *verdict)
+{
+	auto_buffer struct buffer denials = { 0 };
+	struct record record = { 0 };
+
+	results[verdict->status]++;
+	begin(&record, peer, ask, status_names[verdict->status]);
+	add_number(&record, "exit_code", (uint64_t)verdict->exit_code, 1);
+	add_number(&record, "duration_ms", verdict->duration_us, 1000);
+	add_number(&record, "queue_ms", verdict->queue_us, 1000);
+	add_number(&record, "cpu_ms", verdict->cpu_us, 1000);
+	add_number(&record, "memory_peak_bytes", verdict->memory_peak_bytes, 1);
+	json_add_denials(&denials, verdict);
+	add(&record, "denials", denials.size ? strchr(denials.data, '[') : "", false);
+	for (size_t i = 0; i < verdict->denial_count; i++)
+		count_denial(&verdict->denials[i]);
+	finish(&record);
+}
+
+void audit_refusal(const struct peer *peer, const struct ask *ask, enum refusal_code code)
+{
+	struct record record = { 0 };
+
+	refusals[code]++;
+	begin(&record, peer, ask, refusal_names[code]);
+	finish(&record);
+}
+
+static void add_counts(struct buffer *out, const char *key, const char *const *names,
+		       const uint64_t *counts, size_t size)
+{
+	json_add_raw(out, key, "{");
+	for (size_t i = 0; i < size; i++)
+		if (counts[i])
+			json_add_number(out, names[i], counts[i]);
+	buffer_puts(out, "}");
+}
+
+void audit_add_counters(struct buffer *out, bool with_hosts)
+{
+	add_counts(out, "results", status_names, results, STATUSES);
+	add_counts(out, "refusals", refusal_names, refusals, REFUSAL_CODES);
+	json_add_number(out, "audit_records_lost", lost);
+	json_add_raw(out, "denials", "[");
+	for (const struct tally *t = tallies; t < tallies + MAX_TALLIES && t->count; t++) {
+		if (!with_hosts && same(t->denial.kind, "host"))
+			continue;
+		json_add_raw(out, NULL, "{");
+		json_add_text(out, "kind", t->denial.kind);
+		json_add_text(out, "what", t->denial.what);
+		json_add_text(out, "rule", t->denial.rule);
+		json_add_number(out, "count", t->count);
+		buffer_puts(out, "}");
+	}
+	buffer_puts(out, "]");
+}

@@ -1,0 +1,29 @@
+/*
+ * Leases of host ids, each used as both uid and gid. A daemon owns one block of them, which it
+ * locks in a file that every snipd on the host shares. A cgroup is named after its lease.
+ */
+#pragma once
+
+#include "base/util.h"
+
+#include <sys/types.h>
+
+/* Returns the number of the block. */
+int ids_open(void);
+
+/* True unless another daemon holds the block. */
+bool ids_block_is_free(unsigned block);
+
+/* -EAGAIN if all are out. */
+int id_lease(id_t *id);
+
+/* A lease ends when it has been released once more than it was shared. NO_ID is ignored. */
+id_t id_share(id_t id);
+void id_release(id_t id);
+
+size_t ids_leased(void);
+
+struct cgroup_name {
+	char text[16];
+};
+struct cgroup_name id_cgroup(id_t id);

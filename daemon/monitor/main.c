@@ -1,0 +1,236 @@
+/* snipd: options and start-up. */
+#include "monitor/monitor.h"
+
+#include <fcntl.h>
+#include <getopt.h>
+#include <libgen.h>
+#include <linux/keyctl.h>
+#include <sys/capability.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <systemd/sd-daemon.h>
+
+#include "monitor/audit.h"
+#include "monitor/command.h"
+#include "monitor/ids.h"
+#include "monitor/listener.h"
+#include "monitor/serve.h"
+#include "sandbox/cgroup.h"
+
+#define DEFAULT_SOCKET "/run/snipd/snipd.sock"
+#define DEFAULT_POLICY_DIR "/etc/snipd/policy.d"
+#define IN_OWN_SCOPE "SNIPD_IN_OWN_SCOPE"
+#define EXIT_USAGE 2
+
+static const char usage[] =
+	"Usage: snipd [OPTION]... [-- COMMAND...]\n"
+	"Runs code snippets for callers on a Unix socket, each in a fresh sandbox.\n"
+	"With a COMMAND, serves a private socket until COMMAND ends.\n"
+	"\n"
+	"  --socket PATH        listen here (default " DEFAULT_SOCKET ")\n"
+	"  --policy-dir DIR     read drop-ins here instead of " DEFAULT_POLICY_DIR
+	"; may be repeated\n"
+	"  --audit-log FILE     write audit records here as JSON lines, not to the journal\n"
+	"  --cgroup-parent DIR  make cgroups beneath this cgroup v2 directory\n"
+	"  --check              check the policy and exit\n"
+	"  --help, --version\n"
+	"\n"
+	"Example: sudo snipd -- snipctl exec --lang sql -c 'select 6 * 7'\n";
+
+static struct {
+	const char *socket, *audit_log, *cgroup_parent, **policy_dirs;
+	char **command;
+	bool check;
+} options;
+
+static void parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "socket", required_argument, NULL, 's' },
+		{ "policy-dir", required_argument, NULL, 'p' },
+		{ "audit-log", required_argument, NULL, 'a' },
+		{ "cgroup-parent", required_argument, NULL, 'g' },
+		{ "check", no_argument, NULL, 'c' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'v' },
+		{ 0 },
+	};
+	size_t dirs = 0;
+
+	options.policy_dirs = must(calloc((size_t)argc + 1, sizeof(*options.policy_dirs)));
+	for (int option; (option = getopt_long(argc, argv, "+h", known, NULL)) != -1;) {
+		if (option == 's')
+			options.socket = optarg;
+		else if (option == 'p')
+			options.policy_dirs[dirs++] = optarg;
+		else if (option == 'a')
+			options.audit_log = optarg;
+		else if (option == 'g')
+			options.cgroup_parent = optarg;
+		else if (option == 'c')
+			options.check = true;
+		else if (option == '?')
+			exit(EXIT_USAGE);
+		else
+			exit(fputs(option == 'h' ? usage : "snipd " SNIP_VERSION "\n", stdout) < 0);
+	}
+	if (optind < argc && !same(argv[optind - 1], "--")) {
+		log_line("unexpected '%s': put -- before a command, or see snipd --help",
+			 argv[optind]);
+		exit(EXIT_USAGE);
+	}
+	options.command = optind < argc ? argv + optind : NULL;
+	monitor.policy_source.optional = dirs == 0;
+	options.policy_dirs[0] = options.policy_dirs[0] ?: DEFAULT_POLICY_DIR;
+	monitor.policy_source.drop_ins = options.policy_dirs;
+	monitor.policy_source.warn = options.check;
+}
+
+static int open_program(const char *home, const char *name, int *fd, struct refusal *why)
+{
+	auto_free char *path = format("%s/libexec/%s", home, name);
+
+	/* Held open, so that an upgrade cannot pair this monitor with another version's helpers. */
+	*fd = open(path, O_PATH | O_CLOEXEC);
+	return *fd < 0 ? refuse(why, INTERNAL, "%s: %s", path, strerror(errno)) : 0;
+}
+
+/* In a build, everything lies beside the program. Installed, it is under the same prefix. */
+static int find_own_files(const char *program, struct refusal *why)
+{
+	auto_free char *copy = must(strdup(program));
+	const char *dir = dirname(copy);
+	auto_free char *beside = format("%s/libexec/snipd-init", dir);
+	bool installed = access(beside, F_OK) < 0;
+	auto_free char *home = format("%s%s", dir, installed ? "/../lib/snipd" : "");
+	auto_free char *shipped = format("%s%s/policy", dir, installed ? "/../share/snipd" : "");
+
+	monitor.lib_dir = format("%s/lib", home);
+	monitor.policy_source.only_root_writes = installed;
+	monitor.policy_source.shipped = realpath(shipped, NULL);
+	if (!monitor.policy_source.shipped)
+		return refuse(why, INTERNAL, "%s: %s", shipped, strerror(errno));
+	TRY(open_program(home, "snipd-init", &monitor.init_program_fd, why));
+	return open_program(home, "snipd-front", &monitor.front_program_fd, why);
+}
+
+/* A login shell's cgroup holds other processes, so on v2 it cannot hand controllers down. */
+static void restart_in_own_scope(const char *program, int argc, char **argv)
+{
+	const char *prefix[] = { "/usr/bin/systemd-run",
+				 "--scope",
+				 "--quiet",
+				 "--collect",
+				 "--property=Delegate=yes",
+				 "--property=TasksMax=infinity",
+				 program };
+	auto_free char **command = must(calloc(COUNT(prefix) + (size_t)argc, sizeof(*command)));
+
+	if (options.cgroup_parent || getenv(IN_OWN_SCOPE) || sd_booted() <= 0)
+		return;
+	memcpy(mempcpy(command, prefix, sizeof(prefix)), argv + 1, (size_t)argc * sizeof(*argv));
+	setenv(IN_OWN_SCOPE, "1", 1);
+	execv(command[0], command);
+}
+
+static int shed_privileges(void)
+{
+	static const cap_value_t needed[] = {
+		CAP_SYS_ADMIN,  /* namespaces and mounts */
+		CAP_SYS_CHROOT, /* a caller's view of the file system */
+		CAP_SYS_PTRACE, /* pinning that view */
+		CAP_SETUID,     CAP_SETGID,       CAP_SETPCAP, CAP_CHOWN,
+		CAP_KILL,       CAP_DAC_OVERRIDE, CAP_SETFCAP, /* an idmap that includes uid 0 */
+	};
+	cap_t held = must(cap_get_proc());
+	struct rlimit descriptors;
+	int r = 0;
+
+	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++) {
+		bool keep = false;
+
+		for (size_t i = 0; i < COUNT(needed); i++)
+			keep |= needed[i] == cap;
+		if (keep)
+			continue;
+		r = r ?: or_errno(cap_drop_bound(cap));
+		cap_set_flag(held, CAP_PERMITTED, 1, &cap, CAP_CLEAR);
+		cap_set_flag(held, CAP_EFFECTIVE, 1, &cap, CAP_CLEAR);
+	}
+	cap_clear_flag(held, CAP_INHERITABLE);
+	r = r ?: or_errno(cap_set_proc(held));
+	cap_free(held);
+	TRY(r);
+
+	/* Runs inherit the session keyring, and could read its names in /proc/keys. */
+	if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
+	    errno != EPERM)
+		return -errno;
+	TRY_SYS(getrlimit(RLIMIT_NOFILE, &descriptors));
+	descriptors.rlim_cur = descriptors.rlim_max;
+	return or_errno(setrlimit(RLIMIT_NOFILE, &descriptors));
+}
+
+static int must_succeed(const char *what, int r, struct refusal *why)
+{
+	return r < 0 ? refuse(why, INTERNAL, "%s: %s", what, strerror(-r)) : r;
+}
+
+static int start_and_serve(struct refusal *why)
+{
+	const char *socket = options.socket
+				     ?: options.command ? command_socket_path()
+							: DEFAULT_SOCKET;
+	pid_t command = 0;
+
+	TRY(must_succeed("make a directory in /tmp", socket ? 0 : -errno, why));
+	TRY(must_succeed(options.audit_log, audit_open(options.audit_log), why));
+	TRY(must_succeed("set up the event loop", serve_prepare(), why));
+	TRY(listener_open(socket, why));
+	if (options.command)
+		TRY(command = must_succeed("start the command",
+					   command_start(options.command, socket), why));
+	TRY(must_succeed("drop capabilities", shed_privileges(), why));
+	return must_succeed("wait for events", serve(options.audit_log, command), why);
+}
+
+static int run(int argc, char **argv, struct refusal *why)
+{
+	auto_free char *program = realpath("/proc/self/exe", NULL);
+
+	if (!program)
+		return must_succeed("/proc/self/exe", -errno, why);
+	TRY(find_own_files(program, why));
+	monitor.policy = policy_load(&monitor.policy_source);
+	if (!monitor.policy)
+		return refuse(why, INTERNAL, "the policy has errors");
+	if (options.check)
+		return puts("The policy is valid.") < 0;
+	if (geteuid() != 0)
+		return refuse(why, INTERNAL, "it must be started as root, for instance with sudo");
+
+	int block = must_succeed("lease user ids in /run", ids_open(), why);
+	TRY(block);
+	if (cgroups_open(options.cgroup_parent, (unsigned)block, ids_block_is_free, why) < 0) {
+		restart_in_own_scope(program, argc, argv);
+		return -EPERM;
+	}
+	unsetenv(IN_OWN_SCOPE);
+	int r = start_and_serve(why);
+	listener_close();
+	command_clean_up();
+	cgroups_close();
+	return r;
+}
+
+int main(int argc, char **argv)
+{
+	struct refusal why;
+
+	parse_options(argc, argv);
+	int r = run(argc, argv, &why);
+	if (r < 0)
+		log_line("%s", why.message);
+	return r < 0 ? EXIT_FAILURE : r;
+}

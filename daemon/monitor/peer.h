@@ -1,0 +1,15 @@
+/* Who is at the other end of a connection, according to the kernel. */
+#pragma once
+
+#include "policy/grant.h"
+
+struct peer {
+	struct identity identity;
+	pid_t pid; /* 0 if it is outside our pid namespace */
+	/* Its view of the file system when it was accepted; -1 if that could not be pinned. */
+	int namespace_fd, root_fd;
+};
+
+int peer_identify(int socket, struct peer *peer);
+void peer_pin(int socket, struct peer *peer);
+void peer_free(struct peer *peer);

@@ -1,0 +1,6 @@
+/* The answers to `info`, `policy` and `status`. They hold only what this caller may know. */
+#pragma once
+
+#include "monitor/caller.h"
+
+void report_send(const struct connection *connection, const struct ask *ask);

@@ -1,0 +1,159 @@
+#include "monitor/serve.h"
+
+#include <sys/wait.h>
+#include <systemd/sd-daemon.h>
+
+#include "monitor/audit.h"
+#include "monitor/listener.h"
+#include "monitor/queue.h"
+#include "monitor/remains.h"
+
+/* How long a drain waits for the first request of a connection that has only just been made. */
+#define FIRST_REQUEST_US 1000000
+
+static const char *audit_path;
+static pid_t command_pid;
+static int exit_status;
+static sd_event_source *drain_deadline, *drain_check;
+static bool out_of_time;
+
+static void reload(void)
+{
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)now_us());
+	int r = audit_open(audit_path);
+	if (r < 0)
+		log_line("open %s again: %s; keeping the old file", audit_path, strerror(-r));
+
+	struct policy *old = monitor.policy, *new = policy_load(&monitor.policy_source);
+	if (new) {
+		monitor.policy = new;
+		monitor.reloads++;
+		queue_configure();
+		queue_recheck();
+		pools_drop();
+		policy_unref(old);
+	}
+	log_line(new ? "policy reloaded" : "the policy has errors; the old one stays in force");
+	sd_notify(false, "READY=1");
+}
+
+static int on_out_of_time(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
+{
+	struct refusal why;
+
+	refuse(&why, BUSY, "the daemon is stopping; connect again");
+	FOR_EACH_SAFE(caller, &callers, link) {
+		FOR_EACH_SAFE(connection, &caller->connections, link)
+			connection->used = true;
+		FOR_EACH_SAFE(run, &caller->queued, link)
+			run_refuse(run, &why, -1);
+		FOR_EACH_SAFE(run, &caller->admitted, link)
+			run_stop(run, STATUS_CANCELLED);
+	}
+	out_of_time = true;
+	return 0;
+}
+
+static void drain(bool at_once)
+{
+	if (!monitor.draining)
+		sd_notify(false, "STOPPING=1");
+	set_timer(&drain_deadline,
+		  at_once || monitor.draining ? 0 : daemon_limit(KEY_DRAIN_TIMEOUT) * 1000,
+		  on_out_of_time, NULL);
+	monitor.draining = true;
+	listener_close();
+}
+
+/* As pid 1 of a container, the monitor inherits every orphan. */
+static void reap(void)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+		if (pid != command_pid)
+			continue;
+		command_pid = 0;
+		exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		drain(true);
+	}
+}
+
+static int on_signal(sd_event_source *source UNUSED, const struct signalfd_siginfo *info,
+		     void *context UNUSED)
+{
+	if (info->ssi_signo == SIGCHLD)
+		reap();
+	else if (info->ssi_signo == SIGHUP)
+		reload();
+	else if (!command_pid)
+		drain(false);
+	/* A terminal has signalled the command too. */
+	else if (info->ssi_code != SI_KERNEL)
+		kill(command_pid, (int)info->ssi_signo);
+	return 0;
+}
+
+static int wake_up(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
+{
+	return 0;
+}
+
+static bool is_done(const struct caller *caller)
+{
+	FOR_EACH_SAFE(connection, &caller->connections, link) {
+		uint64_t age_us = now_us() - connection->accepted_us;
+
+		if (!connection->used && age_us < FIRST_REQUEST_US) {
+			set_timer(&drain_check, FIRST_REQUEST_US - age_us, wake_up, NULL);
+			return false;
+		}
+	}
+	return !caller->queued_count && !caller->admitted_count &&
+	       (out_of_time || outbox_is_empty(&caller->outbox));
+}
+
+static bool drained(void)
+{
+	FOR_EACH_SAFE(caller, &callers, link)
+		if (is_done(caller))
+			caller_free(caller);
+	if (!TAILQ_EMPTY(&callers))
+		return false;
+	pools_drop();
+	return remains_count() == 0;
+}
+
+int serve_prepare(void)
+{
+	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
+	sigset_t set;
+
+	TRY(sd_event_default(&monitor.loop));
+	sigemptyset(&set);
+	for (size_t i = 0; i < COUNT(signals); i++) {
+		/* An ignored SIGCHLD would be inherited by init, whose children would leave no
+		 * status. */
+		(void)signal(signals[i], SIG_DFL);
+		sigaddset(&set, signals[i]);
+		TRY_SYS(sigprocmask(SIG_BLOCK, &set, NULL));
+		TRY(sd_event_add_signal(monitor.loop, NULL, signals[i], on_signal, NULL));
+	}
+	(void)signal(SIGPIPE, SIG_IGN);
+	(void)signal(SIGXFSZ, SIG_IGN);
+	return sd_event_set_watchdog(monitor.loop, true);
+}
+
+int serve(const char *audit_log, pid_t command)
+{
+	audit_path = audit_log;
+	command_pid = command;
+	monitor.started_us = now_us();
+	queue_configure();
+	sd_notify(false, "READY=1");
+	do {
+		TRY(sd_event_run(monitor.loop, UINT64_MAX));
+		queue_advance();
+	} while (!monitor.draining || !drained());
+	return exit_status;
+}
