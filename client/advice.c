@@ -193,7 +193,7 @@ static const char *const database_failures[] = {
 static const char *const pure_failures[] = {
 	"fetch is not defined",   "require is not defined",
 	"process is not defined", "setTimeout is not defined",
-	"import statement",       "dynamic import",
+	"import statement",       "no modules to import",
 	"(global 'io')",          "(global 'os')",
 	"(global 'require')",     NULL,
 };

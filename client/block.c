@@ -174,6 +174,8 @@ static void add_attachment(struct buffer *out, const struct failed_run *run)
 	buffer_printf(out, "The %s block ran in the sandbox. Status: %s, exit code %" PRIu64 ".\n",
 		      reply_label(result, "language").text, reply_label(result, "status").text,
 		      reply_number(result, "exit_code"));
+	if (json_get(result, "signal").text)
+		buffer_printf(out, "It was ended by %s.\n", reply_label(result, "signal").text);
 	if (json_next(json_get(result, "images"), NULL, &(struct json){ 0 }))
 		buffer_puts(out, "It drew images, which this message cannot carry.\n");
 	add_stream(out, result, "stdout");

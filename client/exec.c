@@ -114,6 +114,8 @@ static int conclude(const struct options *options, struct stream *stream, struct
 
 	stream_print(stream, STDOUT_FILENO, result, "stdout");
 	stream_print(stream, STDERR_FILENO, result, "stderr");
+	if (json_equals(json_get(result, "status"), "signal"))
+		note("the program was ended by %s", reply_label(result, "signal").text);
 	if (tables.text)
 		screen_print_json(tables);
 

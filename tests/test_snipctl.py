@@ -12,7 +12,7 @@ import pytest
 from harness import BUILD, PATIENCE, ROOT, SNIPCTL, Endpoint, wait_until
 from snipctl_support import TROUBLE, spawn
 
-COMMANDS = "exec batch block prompt languages databases policy status doctor".split()
+COMMANDS = "exec batch block prompt mcp languages databases policy status doctor".split()
 
 
 def shell(daemon, code, *flags, **options):
@@ -128,6 +128,12 @@ def test_only_named_variables_reach_the_run(daemon):
 )
 def test_each_way_to_end_has_its_exit_status(daemon, flags, code, status):
     assert shell(daemon, code, *flags).returncode == status
+
+
+def test_a_crash_is_named_as_a_shell_would(daemon):
+    done = shell(daemon, "printf 'so far' >&2; kill -SEGV $$")
+
+    assert done.stderr == "so far\nsnipctl: the program was ended by SIGSEGV\n"
 
 
 def test_a_workspace_may_be_relative_and_its_tier_decides_on_writing(daemon, folder):
