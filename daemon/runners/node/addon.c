@@ -1,6 +1,7 @@
 /* job.node: takes the job for node and for bun. Runs confined, as the run's user. */
 #include "base/buffer.h"
 #include "runners/job.h"
+#include "runners/node/heap.h"
 #include "runners/node/napi.h"
 
 #include <fcntl.h>
@@ -88,6 +89,7 @@ static void *succeed(void *env UNUSED, void *call UNUSED)
 
 void *napi_register_module_v1(void *env, void *exports)
 {
+	heap_restrain();
 	addon_export(env, exports, "enter", enter);
 	addon_export(env, exports, "mayImport", may_import);
 	addon_export(env, exports, "succeed", succeed);

@@ -5,6 +5,6 @@ all: $(NODE_RUNNER) $(B)/lib/node/job.node
 $(NODE_RUNNER): $(B)/lib/%: daemon/runners/%
 	install -D -m 644 $< $@
 
-$(B)/lib/node/job.node: $(call bare_objects,daemon/runners/node/addon.c) $(JOB)
+$(B)/lib/node/job.node: $(call bare_objects,$(wildcard daemon/runners/node/*.c)) $(JOB)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,--version-script=daemon/runners/node/addon.map $^ -o $@

@@ -132,6 +132,10 @@ function runSnippet(file) {
 Module.runMain = (entry = process.argv[1]) =>
   entry.startsWith(SNIPPETS) ? runSnippet(entry) : runMain(entry);
 
+// Loading it restrains the heap. park.js takes it from here.
+module.exports = { exports: {} };
+process.dlopen(module.exports, `${__dirname}/job.node`);
+
 // Otherwise node queues what a slow reader has not taken, and loses it at process.exit() or a kill.
 for (const stream of /** @type {any[]} */ ([process.stdout, process.stderr]))
   stream._handle?.setBlocking?.(true);

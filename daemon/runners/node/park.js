@@ -4,8 +4,7 @@
 /** @type {any} */
 const Module = module.constructor;
 /** @type {any} */
-const addon = { exports: {} };
-process.dlopen(addon, `${__dirname}/job.node`);
+const addon = require('./loader.js');
 
 // Nearly every snippet prints, and the first call is by far the slowest.
 const { write } = process.stdout;
