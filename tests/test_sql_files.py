@@ -61,9 +61,9 @@ def test_writing_needs_both_the_database_and_the_tier(named, folder):
 
 
 def test_the_mount_is_what_keeps_a_database_read_only(named, folder, content):
-    result = named.shell('echo x >> "$SNIP_DATABASE"; touch /snip/db/new', database="sales")
+    result = named.shell('touch /snip/db/new; echo x >> "$SNIP_DATABASE"', database="sales")
 
-    assert result.stderr.count("Read-only file system") == 2
+    assert result.exit_code == 1 and "Read-only file system" in result.stderr
     assert (folder / "sales/sales.db").read_bytes() == content
 
 

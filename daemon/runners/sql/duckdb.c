@@ -49,16 +49,14 @@ static bool failed(const char *message)
 	return false;
 }
 
-static bool run_prepared(void *prepared, bool as_json)
+/* Prints the result of a statement, or its error, and destroys it. */
+static bool finish(struct duck_result *result, bool as_json)
 {
-	struct duck_result result;
-
-	if (!duck.execute_prepared_streaming(prepared, &result) &&
-	    duck.result_return_type(result) == DUCK_RETURNS_ROWS)
-		duck_rows_print(&result, as_json);
-	bool ok = !duck.result_error(&result) || failed(duck.result_error(&result));
-	bool was_setting = ok && duck.result_statement_type(result) == DUCK_STATEMENT_SET;
-	duck.destroy_result(&result);
+	if (!duck.result_error(result) && duck.result_return_type(*result) == DUCK_RETURNS_ROWS)
+		duck_rows_print(result, as_json);
+	bool ok = !duck.result_error(result) || failed(duck.result_error(result));
+	bool was_setting = ok && duck.result_statement_type(*result) == DUCK_STATEMENT_SET;
+	duck.destroy_result(result);
 	if (was_setting)
 		duck_rows_follow(connection);
 	return ok;
@@ -68,19 +66,28 @@ static bool run_prepared(void *prepared, bool as_json)
 static bool run_statement(const char *sql, bool as_json)
 {
 	void *statements = NULL, *prepared = NULL;
+	struct duck_result result;
 	bool ok = true;
 
 	if (*sql == '.')
 		return failed("Dot commands are SQLite's. In DuckDB use SHOW TABLES, DESCRIBE t, "
 			      "FROM 'file.csv', COPY, or the request's format.");
+	/* Only a prepared statement streams, but preparing reads its input once more: not a pipe.
+	 */
+	if (strstr(sql, "/dev/") || strstr(sql, "/proc/self/fd/")) {
+		duck.query(connection, sql, &result);
+		return finish(&result, as_json);
+	}
 	uint64_t count = duck.extract_statements(connection, sql, &statements);
 	if (!count && duck.extract_statements_error(statements))
 		ok = failed(duck.extract_statements_error(statements));
 	for (uint64_t i = 0; ok && i < count; i++) {
-		if (duck.prepare_extracted_statement(connection, statements, i, &prepared))
+		if (duck.prepare_extracted_statement(connection, statements, i, &prepared)) {
 			ok = failed(duck.prepare_error(prepared));
-		else
-			ok = run_prepared(prepared, as_json);
+		} else {
+			duck.execute_prepared_streaming(prepared, &result);
+			ok = finish(&result, as_json);
+		}
 		duck.destroy_prepare(&prepared);
 	}
 	duck.destroy_extracted(&statements);

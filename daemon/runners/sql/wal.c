@@ -246,11 +246,6 @@ static const sqlite3_io_methods missing_log = {
 	.xDeviceCharacteristics = missing_nothing,
 };
 
-static bool in_read_only_place(const char *name)
-{
-	return access(name, W_OK) < 0 && errno == EROFS;
-}
-
 static int open_file(sqlite3_vfs *self UNUSED, const char *name, sqlite3_file *file, int flags,
 		     int *opened)
 {
@@ -267,7 +262,7 @@ static int open_file(sqlite3_vfs *self UNUSED, const char *name, sqlite3_file *f
 		return SQLITE_OK;
 	}
 	int r = system_vfs->xOpen(system_vfs, name, file, flags, opened);
-	if (r == SQLITE_OK && name && (flags & SQLITE_OPEN_MAIN_DB) && in_read_only_place(name))
+	if (r == SQLITE_OK && name && (flags & SQLITE_OPEN_MAIN_DB) && access(name, W_OK) < 0)
 		adopt(file);
 	return r;
 }
