@@ -72,7 +72,7 @@ def test_absent_input_is_null(daemon, language):
         ("lua", "pcall(fail, 'bad row') emit(1)", "bad row"),
         ("lua", "emit(1) local x = nil + 1", "line 2: attempt to perform arithmetic"),
         ("lua", "error(setmetatable({}, {__tostring = function() return 'x' end}))", "line 2: x"),
-        ("lua", "local function f() return 1 + f() end f()", "stack overflow"),
+        ("lua", "local function f() local a, b, c, d, e return 1 + f() end f()", "stack overflow"),
     ],
 )
 def test_a_failure_names_its_cause_and_keeps_only_stdout(daemon, language, code, cause):

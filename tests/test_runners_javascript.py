@@ -18,6 +18,12 @@ console.log(typeof module);
 """,
     "handled": "process.on('uncaughtException', (e) => console.log(e.message)); null.x; module",
     "signal": "process.kill(process.pid, 'SIGTERM'); setTimeout(() => {}, 9000)",
+    "streams": """
+const { Readable } = require("node:stream"), { stdout } = require("node:process");
+stdout.write("é", "utf8", () => console.log(stdout.fd, stdout.isTTY, stdout === process.stdout));
+setTimeout(() => Readable.from(["a", "b"]).pipe(stdout), 5);
+process.stderr.write(new Uint8Array([65]));
+""",
     "dynamic-import": "import('node:path').then((path) => console.log(path.sep, typeof module))",
 }
 # Each starts its own file again, and imports a neighbour on both sides.
@@ -166,3 +172,11 @@ def test_node_collects_garbage_before_memory_runs_out(daemon, env):
     code = "const a = []; for (let i = 0; i < 1e4; i++) a[i % 1500] = Array(1e4).fill(0.5)"
 
     assert daemon.run("javascript", code, env=env).status == "ok"
+
+
+@both_runtimes
+def test_stdout_outlives_a_pipeline(daemon, language):
+    code = "await require('stream/promises').pipeline(['a'], process.stdout)"
+    code += "; process.stdout.write('b')"
+
+    assert daemon.run(language, code).stdout == "ab"

@@ -1,4 +1,4 @@
-BUN_RUNNER := $(addprefix $(B)/lib/bun/,park.js entry.ts bunfig.toml)
+BUN_RUNNER := $(addprefix $(B)/lib/bun/,park.js output.js entry.ts bunfig.toml)
 
 all: $(BUN_RUNNER)
 

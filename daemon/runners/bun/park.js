@@ -42,6 +42,27 @@ function resolveFiles(directory, build) {
   );
 }
 
+/**
+ * An object that turns into a stream at its first use, since loading streams takes longer than
+ * starting bun. A getter will not do: defining one makes bun build the stream that it replaces.
+ * @param {number} fd
+ * @returns {any}
+ */
+function lazyOutput(fd) {
+  const real = () => require('./output.js')(stream, fd);
+  const traps = {
+    get: (/** @type {object} */ _, /** @type {string} */ name) => real()[name],
+    has: (/** @type {object} */ _, /** @type {string} */ name) => name in real(),
+    getPrototypeOf: () => Object.getPrototypeOf(real()),
+  };
+  /** @type {object} */
+  const stream = Object.create(new Proxy({}, traps));
+  return stream;
+}
+
+process.stdout = lazyOutput(1);
+process.stderr = lazyOutput(2);
+
 if (file === '/snip/lib/bun/entry.ts') {
   bun.plugin({
     setup: (/** @type {any} */ build) =>

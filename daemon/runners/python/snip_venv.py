@@ -24,7 +24,7 @@ def activate(venv: str) -> str:
         return python
 
     target = os.path.realpath(python)
-    if os.path.isdir(base) and target.startswith((venv + "/", base + "/")):
+    if os.path.isdir(base) and target.startswith((os.path.realpath(venv) + "/", base + "/")):
         message = f"{python} cannot be run, as {target} is missing or no program: make .venv anew"
     else:
         unseen = os.path.dirname(target) if os.path.isdir(base) else base
