@@ -56,6 +56,12 @@ def test_a_failed_dot_command_stops_the_run(daemon, command):
     assert (result.exit_code, result.stdout) == (1, "") and result.stderr
 
 
+def test_sqlite_refuses_lines_that_end_in_cr_alone(daemon):
+    result = daemon.run("sql", "-- totals\rSELECT 1;\r")
+
+    assert result.exit_code == 1 and "CR alone" in result.stderr
+
+
 def test_a_snippet_may_choose_the_shells_own_layout(daemon):
     assert daemon.run("sql", ".mode line\nSELECT 1 AS a").stdout == "    a = 1\n"
     assert daemon.run("sql", ".headers off\nSELECT 1 AS a").stdout == "1\n"

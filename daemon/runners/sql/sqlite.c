@@ -176,6 +176,10 @@ int engine_main(main_function *shell, int argc UNUSED, char **argv)
 	const char *mode = script.format == FORMAT_TABLE      ? "-table"
 			   : script.format == FORMAT_MARKDOWN ? "-markdown"
 							      : "";
+	/* To SQLite only LF ends a comment, so it would skip the rest and succeed. */
+	const char *comment = strstr(script.text.data, "--");
+	if (comment && strchr(comment, '\r') && !strchr(script.text.data, '\n'))
+		script_fail("the lines end in CR alone, which SQLite cannot read: use LF or CRLF");
 	as_json = script.format == FORMAT_JSON;
 	if (script.text.data[0] == '.' || strstr(script.text.data, "\n."))
 		shell_prints = shell_finds_line(&script, LAYOUT_COMMANDS,
