@@ -1,0 +1,107 @@
+/*
+ * snip-template.so: what makes a warm interpreter a template. It runs under the template's uid,
+ * with no capabilities on the host, but that uid owns the user namespace of each sandbox it is
+ * sent, which lets its children enter. It never sees a snippet.
+ */
+#include <linux/sched.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "sandbox/confine.h"
+#include "sandbox/warm.h"
+
+#define NAMESPACES                                                                                 \
+	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)
+
+/* Returns only in a new runner, which is fully confined. The template itself exits in here. */
+void snip_template_serve(void);
+
+static struct confinement confinement;
+static struct fds fds;
+
+/* A child that shares the stack cannot return from libc's syscall() and leave it intact. */
+static inline __attribute__((always_inline)) long clone3_in_place(struct clone_args *args)
+{
+#if defined(__x86_64__)
+	long result = SYS_clone3;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"(args), "S"(sizeof(*args))
+			 : "rcx", "r11", "memory");
+	return result;
+#elif defined(__aarch64__)
+	register long result __asm__("x0") = (long)args;
+	register long size __asm__("x1") = sizeof(*args);
+	register long number __asm__("x8") = SYS_clone3;
+
+	__asm__ volatile("svc 0" : "+r"(result) : "r"(size), "r"(number) : "memory");
+	return result;
+#else
+	return args ? -ENOSYS : -EINVAL;
+#endif
+}
+
+/*
+ * It takes three generations to get a child of the sandbox's init: one joins the namespaces, its
+ * child is born in the pid namespace, and that one's child is left to init. The first two borrow
+ * the template's memory, so that it is copied only once. Returns only in the third.
+ */
+static __attribute__((noinline)) void descend(void)
+{
+	struct clone_args args = { .flags = CLONE_VM | CLONE_VFORK | CLONE_INTO_CGROUP,
+				   .exit_signal = SIGCHLD,
+				   .cgroup = (uint64_t)fds.fd[CONFINE_DOORS] };
+
+	if (setns(fds.fd[fds.count - 1], NAMESPACES) < 0)
+		confine_abort(fds.fd[CONFINE_INIT], "enter namespaces", -errno);
+	long pid = clone3_in_place(&args);
+	if (pid == 0 && (pid = or_errno(fork())) == 0)
+		return;
+	if (pid < 0)
+		confine_abort(fds.fd[CONFINE_INIT], "fork from template", (int)pid);
+	/* Only the first generation may wait, for the second, which has exited by now. */
+	if (getppid() != 0)
+		wait(NULL);
+	_exit(EXIT_SUCCESS);
+}
+
+static void become_runner(void)
+{
+	static struct sigaction actions[NSIG];
+
+	/* Confinement resets what the interpreter set up for itself when it started. */
+	for (int number = 1; number < NSIG; number++)
+		sigaction(number, NULL, &actions[number]);
+	fds.count--;
+	confine_or_exit(&confinement, &fds);
+	for (int number = 1; number < NSIG; number++)
+		if (actions[number].sa_handler != SIG_DFL)
+			sigaction(number, &actions[number], NULL);
+}
+
+void snip_template_serve(void)
+{
+	if (message_send(TEMPLATE_FD, "R", 1, NULL, 0) < 0)
+		_exit(EXIT_FAILURE);
+	while (message_receive(TEMPLATE_FD, &confinement, sizeof(confinement), &fds, NULL, 0) ==
+		       0 &&
+	       fds.count >= CONFINE_DOORS + 2) {
+		/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+		 */
+		pid_t pid = vfork();
+
+		if (pid == 0) {
+			descend();
+			become_runner();
+			return;
+		}
+		/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+		if (pid > 0)
+			waitpid(pid, NULL, 0);
+		fds_close(&fds);
+	}
+	_exit(EXIT_SUCCESS);
+}
