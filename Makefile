@@ -28,7 +28,8 @@ bare_objects = $(patsubst %.c,$(B)/obj/bare/%.o,$(1))
 all:
 
 include daemon/base/build.mk
-include $(wildcard daemon/build.mk daemon/runners/build.mk daemon/runners/*/build.mk client/build.mk \
+include $(wildcard daemon/build.mk daemon/proxy/build.mk daemon/runners/build.mk \
+	daemon/runners/*/build.mk client/build.mk \
 	client/*/build.mk systemd/build.mk tests/build.mk tests/*/build.mk)
 
 $(B)/obj/bare/%.o: %.c Makefile

@@ -82,7 +82,7 @@ static int on_monitor(sd_event_source *source UNUSED, int fd, uint32_t events, v
 
 int main(int argc, char **argv)
 {
-	if (argc != 3 || jail_enter((id_t)strtoul(argv[1], NULL, 10), FRONT_FILTER_FD) < 0)
+	if (argc != 3 || jail_enter((id_t)strtoul(argv[1], NULL, 10), FRONT_FILTER_FD, false) < 0)
 		return EXIT_FAILURE;
 	/* Decoding a request and encoding a result each briefly need as much again. */
 	budget = strtoull(argv[2], NULL, 10) / 3;

@@ -100,6 +100,15 @@ enum start {
 	X(TEMPLATE_RUNS, "template_runs", IN_PROFILE, NUMBER, 1, 1000 * MIB, NEEDED)               \
 	X(TEMPLATE_LIFETIME, "template_lifetime", IN_PROFILE, TIME, 1, 240 * HOUR_MS, NEEDED)      \
 	X(PRELOAD, "preload", IN_PROFILE, NAMES, .refers = IN_PRELOAD)                             \
+	X(SESSION, "session", IN_PROFILE, WORDS)                                                   \
+	X(MAX_SESSIONS, "max_sessions", IN_PROFILE, NUMBER, 1, 1000, NEEDED)                       \
+	X(SESSION_MEMORY, "session_memory", IN_PROFILE, SIZE, MIB, ANY_SIZE, NEEDED)               \
+	X(SESSION_IDLE, "session_idle", IN_PROFILE, TIME, 1, 240 * HOUR_MS, NEEDED)                \
+	X(SESSION_LIFETIME, "session_lifetime", IN_PROFILE, TIME, 1, 2400 * HOUR_MS, NEEDED)       \
+	X(INTERRUPT_TIMEOUT, "interrupt_timeout", IN_PROFILE, TIME, 1, HOUR_MS, NEEDED)            \
+	X(ALLOW_HOSTS, "allow_hosts", IN_PROFILE, HOSTS)                                           \
+	X(NETWORK_CONNECTIONS, "network_connections", IN_PROFILE, NUMBER, 1, MIB, NEEDED)          \
+	X(NETWORK_BYTES, "network_bytes", IN_PROFILE, SIZE, 1, ANY_SIZE, NEEDED)                   \
 	X(MODULES, "modules", IN_PRELOAD, MODULES)                                                 \
 	X(IMPORTS, "imports", IN_PRELOAD, MODULES)                                                 \
 	X(ALIASES, "aliases", IN_LANGUAGE, NAMES)                                                  \
@@ -131,6 +140,8 @@ enum start {
 	X(IDLE_TIMEOUT, "idle_timeout", IN_DAEMON, TIME, 1, 240 * HOUR_MS, NEEDED)                 \
 	X(DRAIN_TIMEOUT, "drain_timeout", IN_DAEMON, TIME, 1, 240 * HOUR_MS, NEEDED)               \
 	X(FRONT_SECCOMP, "front_seccomp", IN_DAEMON, NAMES, .refers = IN_SECCOMP, NEEDED)          \
+	X(PROXY_MEMORY, "proxy_memory", IN_DAEMON, SIZE, 8 * MIB, ANY_SIZE, NEEDED)                \
+	X(PROXY_SECCOMP, "proxy_seccomp", IN_DAEMON, NAMES, .refers = IN_SECCOMP, NEEDED)          \
 	X(INIT_SECCOMP, "init_seccomp", IN_DAEMON, NAMES, .refers = IN_SECCOMP, NEEDED)
 
 #define KEY_CONSTANT(constant, ...) KEY_##constant,

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "policy/filter.h"
+#include "policy/hosts.h"
 #include "policy/spelling.h"
 
 static struct quantity spell(const struct key_type *key, uint64_t number)
@@ -102,6 +103,8 @@ static const char *item_fault(enum key key, char *item)
 		return is_absolute(item) ? NULL : "an absolute path with no . or .. in it";
 	case SUBPATHS:
 		return path_is_plain(item) ? NULL : "a relative path with no . or .. in it";
+	case HOSTS:
+		return hosts_item_fault(item);
 	case VARIABLES:
 		return *item != '=' && strchr(item, '=') ? NULL : "NAME=value";
 	default:

@@ -9,14 +9,14 @@
 #include "sandbox/privilege.h"
 #include "sandbox/root.h"
 
-int jail_enter(id_t id, int filter_fd)
+int jail_enter(id_t id, int filter_fd, bool keep_network)
 {
 	auto_free struct sock_filter *filter = must(calloc(BPF_MAXINSNS, sizeof(*filter)));
 	int size = or_errno(pread(filter_fd, filter, BPF_MAXINSNS * sizeof(*filter), 0));
 
 	TRY(size);
 	close(filter_fd);
-	TRY_SYS(unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC));
+	TRY_SYS(unshare(CLONE_NEWNS | CLONE_NEWIPC | (keep_network ? 0 : CLONE_NEWNET)));
 	TRY(root_enter_empty());
 	TRY(privilege_drop_all(id));
 	TRY_SYS(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));

@@ -7,6 +7,7 @@
 
 /*
  * The first thing that a helper does, as root, once its libraries are loaded and before it reads
- * any input. It ends with `id`, an empty root, no network, and the filter in `filter_fd`.
+ * any input. It ends with `id`, an empty root, the filter in `filter_fd`, and no network unless it
+ * is the proxy.
  */
-int jail_enter(id_t id, int filter_fd);
+int jail_enter(id_t id, int filter_fd, bool keep_network);
