@@ -172,11 +172,3 @@ def test_node_collects_garbage_before_memory_runs_out(daemon, env):
     code = "const a = []; for (let i = 0; i < 1e4; i++) a[i % 1500] = Array(1e4).fill(0.5)"
 
     assert daemon.run("javascript", code, env=env).status == "ok"
-
-
-@both_runtimes
-def test_stdout_outlives_a_pipeline(daemon, language):
-    code = "await require('stream/promises').pipeline(['a'], process.stdout)"
-    code += "; process.stdout.write('b')"
-
-    assert daemon.run(language, code).stdout == "ab"

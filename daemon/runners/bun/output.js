@@ -27,11 +27,7 @@ function writeAll(fd, data) {
  */
 module.exports = function becomeOutput(stream, fd) {
   Writable.call(Object.setPrototypeOf(stream, Writable.prototype), {
-    // As in node, the stream outlives an end(), which pipeline() calls.
-    destroy(/** @type {Error | null} */ error, /** @type {Function} */ done) {
-      done(error);
-      stream._undestroy();
-    },
+    autoDestroy: false,
     write(/** @type {Buffer} */ data, /** @type {string} */ _, /** @type {Function} */ done) {
       try {
         writeAll(fd, data);
