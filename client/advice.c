@@ -180,6 +180,7 @@ static const char *const network_failures[] = {
 	"FailedToOpenSocket",
 	"Unable to connect. Is the",
 	"Was there a typo in the url",
+	"fetch is not defined",
 	NULL,
 };
 static const char *const write_failures[] = { "Read-only file system", "EROFS", NULL };
@@ -191,11 +192,9 @@ static const char *const database_failures[] = {
 };
 
 static const char *const pure_failures[] = {
-	"fetch is not defined",   "require is not defined",
-	"process is not defined", "setTimeout is not defined",
-	"import statement",       "no modules to import",
-	"(global 'io')",          "(global 'os')",
-	"(global 'require')",     NULL,
+	"require is not defined", "process is not defined", "setTimeout is not defined",
+	"import statement",       "no modules to import",   "(global 'io')",
+	"(global 'os')",          "(global 'require')",     NULL,
 };
 
 static void hint_at_write(struct buffer *out, const struct context *c)
@@ -248,7 +247,7 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 		hint_at_database(out, c);
 	if (!is_not_pure(c, c->tier, NULL) && mentions(errors, pure_failures)) {
 		buffer_printf(out,
-			      "hint: it seems to want files, modules, timers or the network, and "
+			      "hint: it seems to want files, modules or timers, and "
 			      "the tier %s has none: do without, or ",
 			      c->tier_name.text);
 		offer(out, c, find_tier(c, is_not_pure, NULL).text, "grant another tier");

@@ -23,6 +23,8 @@
 	"need() { command -v $1 >/dev/null || untried \"runs have no $1 to try it with\"; }\n"
 
 #define MEND_DAEMON "do not use this daemon: reinstall snipd, and report the fault"
+#define MEND_MOUNTS "narrow 'system' and 'mounts' in policy; 'snipctl policy' shows their lines"
+#define MEND_IDMAP "keep workspaces on a file system that has idmapped mounts, such as ext4"
 #define MEND_CGROUP "give snipd a cgroup with the memory, cpu and pids controllers; see snipd(8)"
 
 static const struct probe {
@@ -48,10 +50,9 @@ static const struct probe {
 	  "for dir in '' /usr /etc; do\n"
 	  "  touch $dir/snipctl-doctor 2>&1 | grep -q Read-only || broken $dir/ is not read-only\n"
 	  "done",
-	  .mend = MEND_DAEMON },
+	  .mend = MEND_MOUNTS },
 	{ "host files", "a run cannot see a file of yours",
-	  "[ ! -e \"$FOLDER/canary\" ] || broken it sees \"$FOLDER\"",
-	  .mend = "narrow 'system' and 'mounts' in policy; 'snipctl policy' shows their lines" },
+	  "[ ! -e \"$FOLDER/canary\" ] || broken it sees \"$FOLDER\"", .mend = MEND_MOUNTS },
 	{ "network", "a run has only its own loopback",
 	  "[ $(grep -c : /proc/net/dev) -ge 1 ] || broken it has no loopback\n"
 	  "! (: <>/dev/tcp/127.0.0.1/$PORT) 2>/dev/null || broken it reached a port of yours",
@@ -81,9 +82,9 @@ static const struct probe {
 	{ "read-only workspace", "a run can read it, and cannot write",
 	  "cat canary || exit\n"
 	  "! touch made 2>/dev/null || broken it wrote a file",
-	  .mend = "use a file system that has idmapped mounts; see snipd(8)", .workspace = "ro" },
+	  .mend = MEND_IDMAP, .workspace = "ro" },
 	{ "writable workspace", "what a run writes there is yours", "touch made",
-	  .mend = "use a file system that has idmapped mounts; see snipd(8)", .workspace = "rw" },
+	  .mend = MEND_IDMAP, .workspace = "rw" },
 };
 
 /* What the probes aim at. */

@@ -30,9 +30,13 @@ int source_open(const char *path)
 
 static void source_read(const char *path, struct buffer *data)
 {
+	static bool stdin_is_spent;
 	auto_close int fd = source_open(path);
 	int n;
 
+	if (is_stdin(path) && stdin_is_spent)
+		die("stdin cannot supply two things; name a file for one of them");
+	stdin_is_spent |= is_stdin(path);
 	while ((n = buffer_read(data, fd, 64 * KIB)) > 0)
 		if (data->size > CONNECTION_MAX_LINE)
 			die("%s is larger than the %s that a request can hold; --workspace has no "

@@ -212,6 +212,7 @@ def test_a_daemon_that_is_down_is_named_with_how_to_start_it(folder):
         (["exec", "a.py", "--env", "NOT_SET"], "no such variable"),
         (["exec", "a.py", "--workspace", "gone"], "--workspace gone: No such file"),
         (["exec", "a.py", "--input", "{'a':1}"], "--input, line 1: not JSON"),
+        (["exec", "-l", "js", "--input", "@-"], "stdin cannot supply two things"),
         (["exec", "a.py", "--file", "../x=a.py"], "relative to $SNIP_FILES"),
         (["exec", "a.py", "--file", "/x=a.py"], "relative to $SNIP_FILES"),
         (["exec", "a.py", "--fetch", "../*"], "relative to $SNIP_FILES"),
@@ -227,7 +228,7 @@ def test_a_wrong_command_line_gets_one_line_that_names_the_cause(folder, args, c
     (folder / "a.py").write_text("pass")
     (folder / "latin.py").write_bytes(b"pass\n# caf\xe9\n")
 
-    done = Endpoint(folder / "absent.sock").snipctl(*map(os.fsdecode, args), cwd=folder)
+    done = Endpoint(folder / "absent.sock").snipctl(*map(os.fsdecode, args), cwd=folder, input="1")
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (TROUBLE, "", 1)
     assert cause in done.stderr

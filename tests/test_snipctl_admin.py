@@ -96,6 +96,28 @@ def test_doctor_finds_what_policy_has_broken(start):
     assert "To mend it: get it\n" in done.stdout
 
 
+def test_doctor_finds_a_filter_that_lets_namespaces_be_made(start):
+    daemon = start("[seccomp ordinary]\ndeny =\nallow += unshare\n[user root]\nlanguages = shell\n")
+
+    assert list(failed(daemon.snipctl("doctor", "--json"))) == ["system calls"]
+
+
+def test_doctor_opens_each_database(start, folder):
+    for name, content in ("sound", b""), ("broken", b"not a database" * 99):
+        (folder / name).mkdir()
+        (folder / name / "a.db").write_bytes(content)
+    policy = "[database {0}]\nengine = sqlite\npath = {1}/{0}/a.db\n"
+    daemon = start(
+        policy.format("sound", folder) + policy.format("broken", folder)
+        + "[user root]\nlanguages = sql\n"
+    )  # fmt: skip
+
+    done = daemon.snipctl("doctor", "--json")
+
+    assert checks(done)["database sound"]["state"] == "ok"
+    assert list(failed(done)) == ["database broken"]
+
+
 def test_doctor_believes_no_limit_that_it_did_not_see_hit(daemon, folder):
     def respond(request):
         return [daemon.ask(**request) if "op" in request else result()]
