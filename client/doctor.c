@@ -54,6 +54,12 @@ char *doctor_outcome(struct json reply)
 		      *errors.text ? ": " : "", last ? last + 1 : errors.text);
 }
 
+static bool is_engine(struct json language, const char *engine)
+{
+	return json_equals(json_get(language, "name"), engine) ||
+	       json_equals(json_get(language, "engine"), engine);
+}
+
 /* A language that policy added has no sample, and must at least run an empty program. */
 static void try_runtime(struct doctor *doctor, const char *name, struct json language,
 			struct json tier, const char *database)
@@ -64,6 +70,9 @@ static void try_runtime(struct doctor *doctor, const char *name, struct json lan
 	bool pure = json_is_true(json_get(tier, "pure"));
 	const char *code = !sample ? NULL : pure ? sample->pure : sample->plain;
 
+	/* SQLite does not look at its file until a query needs to. */
+	if (database && is_engine(language, "sqlite"))
+		code = "select 6 * 7, count(*) from sqlite_master;";
 	buffer_puts(&request, "{");
 	json_add_text(&request, "language", language_name.text);
 	json_add_text(&request, "tier", reply_label(tier, "name").text);
@@ -111,7 +120,7 @@ static void check_language(struct doctor *doctor, struct json language)
 			      reply_label(language, "install").text);
 		return;
 	}
-	if (same(name.text, "postgres") || json_equals(json_get(language, "engine"), "postgres"))
+	if (is_engine(language, "postgres"))
 		doctor_report(doctor, FINDING_OK, name.text,
 			      "psql is installed; it is tried with each of its databases", NULL);
 	else if (plain.text)
