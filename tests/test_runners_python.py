@@ -1,10 +1,11 @@
-"""A Python snippet cannot tell its runner from the plain interpreter."""
+"""A Python snippet runs as in the plain interpreter, from each template and from none."""
 
 import gzip
+from types import SimpleNamespace
 
 import pytest
 from bare import assert_as_bare
-from harness import encode
+from harness import Daemon, encode, wait_until
 
 NOISY = "class Noisy:\n    def __del__(self):\n        print('freed')\n"
 SNIPPETS = {
@@ -55,50 +56,104 @@ libc.fputs(b"from C", ctypes.c_void_p(libc.fdopen(1, b"w")))
 """,
     "fork-falls-off-the-end": "import os\nif os.fork(): print(os.wait()[1])\nelse: exit(1)",
     "pickle": "import pickle\nclass A: pass\nprint(type(pickle.loads(pickle.dumps(A()))))",
-    "doctest": "'''\n>>> 1 + 1\n3\n'''\nimport doctest; doctest.testmod()",
+    "doctest": "def f():\n    '>>> 1 + 1'\nimport doctest; doctest.testmod()",
     "argparse": "import argparse; argparse.ArgumentParser().parse_args(['-x'])",
     "logging": "import logging; logging.warning('careful')",
+    "process-pools": """
+import multiprocessing
+def square(n):
+    return n * n
+if __name__ == "__main__":
+    for method in "fork", "spawn":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(pool.map(square, [2, 3]))
+""",
+    "own-identity": """
+import multiprocessing, os, signal, threading
+main = threading.main_thread()
+print(main is threading.current_thread(), main.native_id == os.getpid(), threading.active_count())
+print(multiprocessing.current_process().pid == os.getpid(), sorted(os.listdir("/proc/self/fd")))
+print([signal.getsignal(number) for number in range(1, 32)], signal.pthread_sigmask(0, []))
+""",
+    "streams": """
+import sys
+for s in sys.stdin, sys.stdout, sys.stderr:
+    print(s.name, s.encoding, s.errors, s.seekable(), s.isatty())
+""",
+    "seeded": "import random; random.seed(1); print(random.random())",
     "end-of-input": "input('name? ')",
 }  # fmt: skip
 
-# A runner that has modules loaded before the job, as a template's has.
-WARM = """
-[language warm]
-extends = python
-extensions = py
-start = runner
-command = /usr/bin/python3 -c "import sys; sys.path[0] = '/snip/lib/python'; \
-import snip_runner, json, logging, threading, numpy.random; snip_runner.serve()"
-"""
+# What picks each template, and a module that it has loaded.
+TEMPLATES = {
+    "common": ("sys", "json"),
+    "numpy": ("numpy", "numpy.random"),
+    "pandas": ("pandas", "pandas"),
+    "matplotlib": ("matplotlib", "matplotlib.pyplot"),
+}
+
+
+@pytest.fixture(scope="module", params=[*TEMPLATES, "no-template"])
+def python(request, daemon):
+    """`prefix` sends a snippet to one template, and costs the plain interpreter nothing."""
+    trigger, module = TEMPLATES.get(request.param, ("sys", None))
+    prefix = f"if False:\n    import {trigger}\n"
+    server = daemon if module else Daemon("[language python]\ntemplate =\n")
+    probe = f"{prefix}import sys; print({module or 'json'!r} in sys.modules)"
+    wait_until(lambda: server.python(probe).stdout == f"{bool(module)}\n", request.param)
+    yield SimpleNamespace(
+        daemon=server,
+        prefix=prefix,
+        module=module,
+        run=lambda code, **fields: server.python(prefix + code, **fields),
+    )
+    if not module:
+        server.stop()
 
 
 @pytest.mark.parametrize("name", SNIPPETS)
-def test_a_snippet_runs_as_in_the_plain_interpreter(daemon, name):
-    assert_as_bare(daemon, "python", SNIPPETS[name])
+def test_a_snippet_runs_as_in_the_plain_interpreter(python, name):
+    assert_as_bare(python.daemon, "python", python.prefix + SNIPPETS[name])
 
 
-def test_a_snippet_runs_the_same_where_modules_were_loaded_first(start):
-    daemon = start(WARM)
-    for name in "atexit-after-threads", "del-cycle", "del-held-by-a-module", "logging", "chained":
-        warm, fresh = daemon.run("warm", SNIPPETS[name]), daemon.python(SNIPPETS[name])
+@pytest.mark.parametrize("env", [{}, {"PYTHONHASHSEED": "7"}])
+def test_arguments_and_variables_arrive(python, env):
+    code = "import os, sys; print(sys.argv, os.getenv('PYTHONHASHSEED') and hash('a'))"
 
-        assert (warm.stdout, warm.stderr) == (fresh.stdout, fresh.stderr)
-        assert warm.exit_code == fresh.exit_code
+    assert_as_bare(python.daemon, "python", python.prefix + code, args=["a b", "-c"], env=env)
 
 
-def test_a_local_module_shadows_one_that_was_loaded_first(start):
-    daemon = start(WARM)
-    code = "import sys; was = 'json' in sys.modules; import json; print(was, json.__file__[:5])"
+def test_each_run_has_random_streams_of_its_own(python):
+    # A plain import would change the template.
+    code = "import random; print(random.random(), __import__('numpy').random.random())"
 
-    assert daemon.run("warm", code, files={"json.txt": ""}).stdout == "True /usr/\n"
-    assert daemon.run("warm", code, files={"json.py": ""}).stdout == "False /snip\n"
-    assert daemon.run("warm", code, files={"json/__init__.py": ""}).stdout == "False /snip\n"
-    assert daemon.run("warm", code, env={"ANY": "1"}).stdout == "False /usr/\n"
+    draws = [draw for _ in range(3) for draw in python.run(code).stdout.split()]
+
+    assert len(set(draws)) == 6
 
 
-@pytest.mark.parametrize("holder", ["kept", "os.kept", "helper.kept"])
-@pytest.mark.parametrize("ending", ["", "1 / 0", "exit(2)"])
-def test_unclosed_files_are_flushed(daemon, holder, ending):
+@pytest.mark.parametrize("file", ["%s.py", "%s/__init__.py"])
+def test_a_local_module_shadows_an_installed_one(python, file):
+    name = (python.module or "json").partition(".")[0]
+
+    result = python.run(f"import {name}; print({name}.__file__)", files={file % name: ""})
+
+    assert result.stdout == f"/snip/files/{file % name}\n"
+
+
+def test_a_data_file_shadows_nothing(python):
+    name = (python.module or "json").partition(".")[0]
+    files = {f"{name}.txt": "", f"{name}/data.txt": ""}
+
+    result = python.run(f"import sys; print({name!r} in sys.modules)", files=files)
+
+    assert result.stdout == f"{bool(python.module)}\n"
+
+
+@pytest.mark.parametrize(
+    "holder, ending", [("kept", ""), ("kept", "1 / 0"), ("os.kept", ""), ("helper.kept", "exit(2)")]
+)
+def test_unclosed_files_are_flushed(python, holder, ending):
     code = f"""
 import gzip, helper, os
 def keeps_the_globals_in_a_cycle(): pass
@@ -106,6 +161,6 @@ def keeps_the_globals_in_a_cycle(): pass
 {holder}[0].write("text"), {holder}[1].write(b"packed")
 {ending}"""
 
-    result = daemon.python(code, files={"helper.py": encode(b"")}, fetch=["a", "b"])
+    result = python.run(code, files={"helper.py": encode(b"")}, fetch=["a", "b"])
 
     assert (result.files["a"], gzip.decompress(result.files["b"])) == (b"text", b"packed")

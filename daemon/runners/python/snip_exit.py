@@ -98,5 +98,9 @@ def leave(code: int) -> "NoReturn":
         _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
         os.kill(os.getpid(), _signal.SIGINT)
     if is_done:
+        # Where ctypes was there first, nothing shows whether the snippet filled C's buffers.
+        if "ctypes" in kept:
+            sys.modules["ctypes"].pythonapi.fflush(None)
         os._exit(code)
+    gc.unfreeze()
     raise SystemExit(code)

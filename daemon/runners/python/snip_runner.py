@@ -93,9 +93,11 @@ def restart(python: str, argv: "list[str]") -> "NoReturn":
 def serve() -> "NoReturn":
     """Says that the runner is ready, waits for the job, runs it, and ends the process."""
     warmed = set(sys.modules) - STARTUP_MODULES
-    # A fork would otherwise repeat its siblings' numbers.
+    # A fork would otherwise repeat its siblings' numbers, and its template's thread id.
     for name in warmed.intersection(("random", "numpy.random")):
         sys.modules[name].seed()
+    if "threading" in warmed:
+        sys.modules["threading"].main_thread()._set_native_id()
     # The first call builds the compiler's own types, which takes longer than most snippets.
     compile(b"f(1)\n", "", "exec")
     snip_exit.mark_start()
