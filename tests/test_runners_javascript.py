@@ -9,6 +9,7 @@ SCRIPTS = {
     "main": "console.log(require.main === module, __filename, __dirname)",
     "exit-code": "process.exitCode = 7; process.on('exit', (code) => console.log(code))",
     "exit-handler-sets-code": "process.on('exit', () => { process.exitCode = 5; })",
+    "first-exit-handler": "process.prependOnceListener('exit', () => { process.exitCode = 3; })",
     "before-exit": "process.once('beforeExit', () => setTimeout(() => console.log('again'), 1))",
     "order": """
 Promise.resolve().then(() => console.log("promise"));
@@ -61,6 +62,15 @@ def files(**texts):
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_runs_as_in_the_plain_runtime(daemon, language, name):
     assert_as_bare(daemon, language, SCRIPTS[name])
+
+
+def test_a_library_that_wraps_the_exit_event_is_served(daemon):
+    code = """
+const { emit } = process;
+process.emit = (...args) => { emit.apply(process, args); console.log(args[0]); };
+"""
+
+    assert "exit" in assert_as_bare(daemon, "javascript", code)["stdout"]
 
 
 def test_a_sloppy_script_runs(daemon):

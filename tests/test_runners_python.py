@@ -17,6 +17,7 @@ SNIPPETS = {
     "syntax-error": "print(1)\nx = (1,\ny = 2 3\n",
     "indentation-error": "if 1:\nprint(2)",
     "warning": "import warnings\nwarnings.warn('old', DeprecationWarning)\nprint(1 is 1)",
+    "warning-for-the-caller": "import warnings; warnings.warn('old', stacklevel=2)",
     "source": "import inspect\ndef f():\n    pass\nprint(inspect.getsource(f))",
     "exit-number": "import sys; sys.exit(259)",
     "exit-negative": "exit(-1)",
@@ -151,14 +152,14 @@ def test_a_data_file_shadows_nothing(python):
 
 
 @pytest.mark.parametrize(
-    "holder, ending", [("kept", ""), ("kept", "1 / 0"), ("os.kept", ""), ("helper.kept", "exit(2)")]
+    "holder, ending", [("kept", ""), ("kept", "1 / 0"), ("sys.kept", ""), ("helper.a", "exit(2)")]
 )
 def test_unclosed_files_are_flushed(python, holder, ending):
     code = f"""
-import gzip, helper, os
+import gzip, helper, sys
 def keeps_the_globals_in_a_cycle(): pass
-{holder} = open("a", "w"), gzip.open("b", "wb")
-{holder}[0].write("text"), {holder}[1].write(b"packed")
+{holder}, wrapper = open("a", "w"), gzip.open("b", "wb")
+{holder}.write("text"), wrapper.write(b"packed")
 {ending}"""
 
     result = python.run(code, files={"helper.py": encode(b"")}, fetch=["a", "b"])

@@ -15,13 +15,14 @@ Reflect.deleteProperty(process.stdout, 'write');
 // Taking node apart costs more than most snippets do. It is skipped where nothing depends on it:
 // after a script that succeeded, with no other exit handler and no native library.
 let isPlain = false;
-const { dlopen } = process;
+const { dlopen, emit } = process;
 process.dlopen = (...args) => {
   isPlain = false;
   dlopen(...args);
 };
 process.on('exit', (code) => {
-  if (isPlain && !code && process.listenerCount('exit') === 1) addon.exports.succeed();
+  const isLast = process.listenerCount('exit') === 1 && process.emit === emit;
+  if (isPlain && isLast && !code && !process.exitCode) addon.exports.succeed();
 });
 
 process.nextTick(() => {

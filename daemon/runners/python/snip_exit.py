@@ -19,6 +19,8 @@ INTERRUPTED = -1
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
 # The modules that were there before the snippet.
 kept: "set[str]" = set()
+# Calls a function from "sys:1", which is where Python puts a warning that has no frame to blame.
+call_unseen = eval(compile("lambda function, *args: function(*args)", "sys", "eval"))
 
 
 def mark_start() -> None:
@@ -78,12 +80,13 @@ def free_snippet() -> bool:
     if not kept or _thread._count() or loaded_foreign_code(names) or not flush_streams():
         return False
     # This pass puts owners before what they own, so that the next closes wrappers before files.
-    gc.collect()
+    call_unseen(gc.collect)
     sys.last_type = sys.last_value = sys.last_traceback = None
     sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
     for name in names:
-        sys.modules.pop(name, None)
-    gc.collect()
+        if name in sys.modules:
+            call_unseen(sys.modules.__delitem__, name)
+    call_unseen(gc.collect)
     survivors = set(map(type, gc.get_objects()))
     return not any(hasattr(kind, "__del__") for kind in survivors) and flush_streams()
 

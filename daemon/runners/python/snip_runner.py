@@ -98,8 +98,6 @@ def serve() -> "NoReturn":
         sys.modules[name].seed()
     if "threading" in warmed:
         sys.modules["threading"].main_thread()._set_native_id()
-    # The first call builds the compiler's own types, which takes longer than most snippets.
-    compile(b"f(1)\n", "", "exec")
     snip_exit.mark_start()
 
     job = read_job()
@@ -147,8 +145,12 @@ def run_file(argv: "list[str]") -> "NoReturn":
 
     outcome = []
     try:
-        exec(compile(source, file, "exec", dont_inherit=True), new_main(file))
+        code = compile(source, file, "exec", dont_inherit=True)
+        snip_exit.call_unseen(exec, code, new_main(file))
     except BaseException as error:
-        # The first entry of the traceback is this frame.
-        outcome.append(error.with_traceback(error.__traceback__ and error.__traceback__.tb_next))
+        trace = error.__traceback__
+        while trace and trace.tb_frame.f_code.co_filename != file:
+            trace = trace.tb_next
+        outcome.append(error.with_traceback(trace))
+        del trace
     snip_exit.leave(snip_exit.report(outcome.pop()) if outcome else 0)
