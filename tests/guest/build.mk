@@ -2,7 +2,7 @@
 .PHONY: test-guest boot-guest
 
 GUEST := build/guest
-STAGES := shell unit package
+STAGES := shell source unit package
 GUEST_DEB := $(if $(filter-out shell,$(STAGES)),$(DEB))
 
 test-guest: test-packages

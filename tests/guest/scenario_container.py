@@ -1,11 +1,11 @@
 """snipd as the first process of a privileged container, with no systemd in it."""
 
-import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, Endpoint, slow_policy, wait_until
+from commands import call
+from harness import Endpoint, slow_policy, wait_until
 
 # The image is the guest's own root, under an overlay. The overlay's upper half must lie elsewhere.
 PODMAN = ["podman", "--root", "/run/podman-test", "--storage-driver", "vfs"]
@@ -13,9 +13,7 @@ IMAGE = ["--rootfs", "/:O"]
 
 
 def podman(*arguments):
-    done = subprocess.run([*PODMAN, *arguments], capture_output=True, text=True, timeout=PATIENCE)
-    assert done.returncode == 0, done
-    return done.stdout
+    return call(*PODMAN, *arguments).stdout
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +28,7 @@ def container():
             *IMAGE, "/usr/sbin/snipd", "--audit-log", "/var/log/snipd.jsonl",
         )  # fmt: skip
         wait_until(lambda: endpoint.socket.exists() or state("Running") != "true", "its socket")
-        assert endpoint.socket.exists(), subprocess.run([*PODMAN, "logs", "snipd"])
+        assert endpoint.socket.exists(), call(*PODMAN, "logs", "snipd").stderr
         yield endpoint
         podman("rm", "--force", "snipd")
 
@@ -57,6 +55,12 @@ def test_the_memory_limit_holds(container):
 
     assert container.python(hoard, memory_mb=64).status == "memory_limit"
     assert container.python(hoard, memory_mb=256).status == "ok"
+
+
+def test_a_caller_whose_process_it_cannot_see_gets_no_workspace(container):
+    refusal = container.shell("ls", workspace="/checkout").error
+
+    assert "workspace" in refusal.message
 
 
 def test_a_caller_in_the_container_runs_sql(container):

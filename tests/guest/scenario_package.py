@@ -4,22 +4,18 @@ import json
 import os
 import pwd
 import signal
-import subprocess
+import urllib.request
 from pathlib import Path
 
 import pytest
+from commands import call
 from harness import PATIENCE, Endpoint, slow_policy, wait_until
 
 DROP_IN = Path("/etc/snipd/policy.d/50-scenario.conf")
 SLOW_DROP_IN = DROP_IN.with_name("00-slow.conf")
 CGROUP = Path("/sys/fs/cgroup/system.slice/snipd.service")
+UNITS = ["snipd.socket", "snipd.service", "snip-http.service"]
 service = Endpoint("/run/snipd/snipd.sock")
-
-
-def call(*command, check=True):
-    done = subprocess.run(command, capture_output=True, text=True, input="", timeout=PATIENCE)
-    assert done.returncode == 0 or not check, done
-    return done
 
 
 def snipctl_as(user, *arguments, check=True):
@@ -30,11 +26,18 @@ def unit(name):
     return call("systemctl", "show", "--value", "--property", name, "snipd.service").stdout.strip()
 
 
+def read_line(connection):
+    line = ""
+    while not line.endswith("\n"):
+        line += connection.read().data
+    return line
+
+
 def start_waiting_run(connection):
     """Starts a run that echoes a line once it is given one, and returns when it is running."""
     code = 'echo started; read -r line; echo "$line"'
     connection.send(id=1, language="shell", code=code, stdin_open=True, stream=True)
-    assert connection.read().data == "started\n"
+    assert read_line(connection) == "started\n"
 
 
 def default_memory_mb():
@@ -56,13 +59,13 @@ def accounts():
 
 
 def test_systemd_finds_no_fault_in_the_units():
-    done = call("systemd-analyze", "verify", "snipd.socket", "snipd.service", "snip-http.service")
+    done = call("systemd-analyze", "verify", "--man=no", *UNITS)
 
     assert done.stdout + done.stderr == ""
 
 
 def test_only_the_socket_is_enabled():
-    done = call("systemctl", "is-enabled", "snipd.socket", "snipd.service", "snip-http.service")
+    done = call("systemctl", "is-enabled", *UNITS)
 
     assert done.stdout.split() == ["enabled", "disabled", "disabled"]
 
@@ -110,6 +113,20 @@ def test_the_journal_holds_runs_and_refusals():
     assert runs[1]["_SYSTEMD_UNIT"] == "snipd.service"
 
 
+def test_the_http_gateway_serves_under_its_own_unit():
+    token, tokens = "a-token-for-this-test-only", Path("/etc/snipd/http-tokens")
+    tokens.write_text(token + "\n")
+    call("systemctl", "start", "snip-http.service")
+    tokens.unlink()
+    body = json.dumps({"language": "bash", "code": "echo served", "run_timeout": 60}).encode()
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    request = urllib.request.Request("http://127.0.0.1:8080/run_code", body, headers)
+
+    with urllib.request.urlopen(request, timeout=PATIENCE) as reply:
+        assert json.load(reply)["run_result"]["stdout"] == "served\n"
+    call("systemctl", "stop", "snip-http.service")
+
+
 def test_a_drop_in_changes_a_limit_after_reload():
     hoard = "hoard = b'x' * (100 << 20)"
     assert service.python(hoard).status == "ok"
@@ -151,7 +168,7 @@ def test_a_restart_finishes_runs_and_keeps_waiting_callers():
             waiting.send(language="shell", code="echo waited")
             running.send(op="stdin", id=1, data="finished\n", eof=True)
 
-            assert running.read().data == "finished\n"
+            assert read_line(running) == "finished\n"
             assert running.read().status == "ok"
             assert waiting.read().stdout == "waited\n"
     assert unit("MainPID") != pid

@@ -1,0 +1,146 @@
+"""`make install`, `make uninstall` and `make deb`, from a fresh copy of the sources."""
+
+import os
+import re
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+from commands import call
+from harness import ROOT
+
+PREFIX = "opt/snip"
+
+
+def output(*command, **options):
+    return call(*command, **options).stdout
+
+
+def make(checkout, *arguments):
+    # None of the outer make's variables, and an owner whose files nobody else may read.
+    env = {"PATH": os.environ["PATH"]}
+    call("make", "-C", checkout, *arguments, env=env, umask=0o077, timeout=None)
+
+
+def files_in(top):
+    return sorted(str(path.relative_to(top)) for path in top.rglob("*") if not path.is_dir())
+
+
+@pytest.fixture(scope="module")
+def made():
+    """A folder with what a fresh checkout installed and packed. The checkout itself is gone."""
+    with tempfile.TemporaryDirectory(prefix="snipd-test-", dir="/var/tmp") as name:
+        top = Path(name)
+        top.chmod(0o755)
+        checkout = top / "checkout"
+        shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns("build", ".git"))
+        make(checkout, f"-j{os.cpu_count()}", "install", f"DESTDIR={top}/root", f"PREFIX=/{PREFIX}")
+        make(checkout, "deb")
+        next(checkout.glob("build/deb/snipd_*.deb")).rename(top / "snipd.deb")
+        shutil.rmtree(checkout)
+        yield top
+
+
+@pytest.fixture
+def installed(made):
+    return made / "root" / PREFIX
+
+
+@pytest.mark.parametrize(
+    "language, code, stdout",
+    [
+        ("python", "print(6 * 7)", "42\n"),
+        ("javascript", "console.log(6 * 7)", "42\n"),
+        ("typescript", "console.log((6 as number) * 7)", "42\n"),
+        ("sql", "select 6 * 7 as n", "n\n42\n"),
+        ("duckdb", "select 6 * 7 as n", "n\n42\n"),
+        ("ruby", "puts 6 * 7", "42\n"),
+        ("shell", "echo $((6 * 7))", "42\n"),
+        ("lua", "print(6 * 7)", "42\n"),
+    ],
+)
+def test_an_installed_copy_runs_with_the_checkout_deleted(
+    installed, folder, language, code, stdout
+):
+    daemon = [installed / "sbin/snipd", "--policy-dir", folder, "--"]
+    client = [installed / "bin/snipctl", "exec", "-n", "--lang", language, "-c", code]
+    # Under sudo the client would run as the invoking user; that has tests of its own.
+    assert output(*daemon, *client, env={}) == stdout
+
+
+def test_everyone_can_read_and_only_root_can_write_what_is_installed(made):
+    for path in (made / "root").rglob("*"):
+        status = path.lstat()
+        assert status.st_uid == 0 and status.st_mode & 0o7777 in (0o644, 0o755), path
+
+
+def test_the_units_start_the_programs_under_the_prefix(made, installed):
+    units = "".join(path.read_text() for path in installed.glob("lib/systemd/system/*.service"))
+    programs = set(re.findall(r"^Exec\w+=(\S*snip\S*)", units, re.MULTILINE))
+
+    assert programs == {f"/{PREFIX}/sbin/snipd", f"/{PREFIX}/bin/snip-http"}
+    assert all(os.access(f"{made}/root{program}", os.X_OK) for program in programs)
+
+
+@pytest.mark.parametrize("page", ["snipctl.1", "snipd-policy.5", "snipd-protocol.7", "snipd.8"])
+def test_man_finds_and_sets_each_manual(installed, page):
+    text = output("man", "--manpath", installed / "share/man", page)
+
+    assert re.search(rf"^NAME\n +{page[:-2]} - \w", text, re.MULTILINE), text[:500]
+    assert not re.search(r"^#|\| *---|T\{", text, re.MULTILINE)
+
+
+def test_bash_finds_the_completion(installed):
+    script = installed / "share/bash-completion/completions/snipctl"
+
+    assert "snipctl" in output("bash", "-c", 'source "$0" && complete -p snipctl', script)
+
+
+def test_the_package_holds_what_is_installed_and_names_its_libraries(made, installed, folder):
+    output("dpkg-deb", "--extract", made / "snipd.deb", folder)
+    packed = [re.sub(r"(\.\d)\.gz$", r"\1", name) for name in files_in(folder / "usr")]
+
+    assert sorted(packed) == files_in(installed)
+    assert "libseccomp2" in output("dpkg-deb", "--field", made / "snipd.deb", "Depends")
+
+
+def test_uninstall_removes_its_own_files_and_no_others(made, folder):
+    shutil.copytree(made / "root", folder, dirs_exist_ok=True)
+    others = ["etc/snipd/policy.d/50-local.conf", f"{PREFIX}/bin/another"]
+    for name in others:
+        (folder / name).touch()
+
+    make(ROOT, "uninstall", f"DESTDIR={folder}", f"PREFIX=/{PREFIX}")
+
+    assert files_in(folder) == others
+
+
+def test_installing_again_drops_an_older_versions_policy(folder):
+    stale = folder / "usr/local/share/snipd/policy/99-old.conf"
+    stale.parent.mkdir(parents=True)
+    stale.touch()
+
+    make(ROOT, "install", f"DESTDIR={folder}")
+
+    assert files_in(stale.parent) == sorted(path.name for path in ROOT.glob("policy/*.conf"))
+
+
+def test_a_relative_prefix_is_refused(folder):
+    with pytest.raises(AssertionError, match="PREFIX must be an absolute path"):
+        make(ROOT, "uninstall", f"DESTDIR={folder}/", "PREFIX=local")
+
+
+def test_every_binary_is_hardened(installed):
+    files = [installed / name for name in files_in(installed)]
+    binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
+    assert {"snipd", "snipctl", "snipd-front", "snipd-init"} <= {path.name for path in binaries}
+
+    for path in binaries:
+        elf = output("readelf", "--wide", "--headers", "--dynamic", "--syms", path)
+        assert re.search(r"Type: +DYN", elf), f"{path} is not position-independent"
+        assert "GNU_RELRO" in elf and re.search(r"FLAGS.*NOW", elf), f"{path} lacks full RELRO"
+        assert re.search(r"GNU_STACK.* RW ", elf), f"{path} has an executable stack"
+        assert "__stack_chk_fail" in elf, f"{path} has no stack protector"
+        # A small library may make no call that FORTIFY checks.
+        assert path.suffix == ".so" or re.search(r"__\w+_chk\b", elf), f"{path} is not fortified"

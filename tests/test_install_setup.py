@@ -1,0 +1,53 @@
+"""The set-up on a fresh machine, and the rule that a skipped test is no pass."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import BUILD, ROOT, SNIPD
+
+PROGRAMS = ["awk", "bash", "cat", "find", "grep", "make", "sh", "sort", "xargs"]
+
+
+def test_with_only_make_the_demo_begins_by_installing_what_is_missing(folder):
+    for name in PROGRAMS:
+        (folder / name).symlink_to(shutil.which(name))
+    mocks = {
+        "dpkg-query": "echo installed gcc; echo config-files pkgconf",
+        "apt-get": f'echo "$@" >{folder}/asked; case "$*" in *update) ;; *) exit 1 ;; esac',
+    }
+    for name, body in mocks.items():
+        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
+        (folder / name).chmod(0o755)
+
+    done = subprocess.run(["make", "demo"], cwd=ROOT, env={"PATH": folder}, capture_output=True)
+
+    asked = set((folder / "asked").read_text().split())
+    assert {"install", "libseccomp-dev", "npm", "pkgconf"} <= asked
+    assert not {"gcc", "clang-tidy"} & asked
+    assert done.returncode != 0 and b"not found" not in done.stderr, done.stderr
+
+
+def test_the_demo_runs():
+    command = [SNIPD, "--", ROOT / "tests/setup/demo", BUILD / "snipctl"]
+
+    done = subprocess.run(command, env={"PATH": "/usr/bin"}, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "answer,version\n42," in done.stdout
+
+
+@pytest.mark.parametrize(
+    "source, status",
+    [
+        ("", 0),
+        ("def test_more(): pytest.skip()", 1),
+        ("def test_more(): pytest.xfail()", 1),
+    ],
+)
+def test_a_skipped_test_fails_the_run(folder, source, status):
+    (folder / "test_sample.py").write_text(f"import pytest\ndef test_one(): assert 1\n{source}\n")
+    command = [sys.executable, "-m", "pytest", "-p", "tests.setup.no_skips", folder]
+
+    assert subprocess.run(command, cwd=ROOT, capture_output=True).returncode == status
