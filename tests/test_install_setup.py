@@ -7,7 +7,7 @@ import sys
 import pytest
 from harness import BUILD, ROOT, SNIPD
 
-PROGRAMS = ["awk", "bash", "cat", "find", "grep", "make", "sh", "sort", "xargs"]
+PROGRAMS = ["awk", "bash", "echo", "find", "grep", "make", "sh", "sort", "xargs"]
 
 
 def test_with_only_make_the_demo_begins_by_installing_what_is_missing(folder):
@@ -21,7 +21,8 @@ def test_with_only_make_the_demo_begins_by_installing_what_is_missing(folder):
         (folder / name).write_text(f"#!/bin/sh\n{body}\n")
         (folder / name).chmod(0o755)
 
-    done = subprocess.run(["make", "demo"], cwd=ROOT, env={"PATH": folder}, capture_output=True)
+    env = {"PATH": str(folder)}
+    done = subprocess.run(["make", "demo"], cwd=ROOT, env=env, capture_output=True)
 
     asked = set((folder / "asked").read_text().split())
     assert {"install", "libseccomp-dev", "npm", "pkgconf"} <= asked
