@@ -28,6 +28,7 @@ static const struct field {
 	{ .name = "database" },
 	{ .name = "format" },
 	{ "workspace", "send 'files' instead", MHD_HTTP_FORBIDDEN },
+	{ "session", "the gateway keeps no state", MHD_HTTP_BAD_REQUEST },
 	{ "stream", "output comes with the result", MHD_HTTP_BAD_REQUEST },
 	{ "stdin_open", "send 'stdin' instead", MHD_HTTP_BAD_REQUEST },
 	{ "op", "this route is for 'exec' alone", MHD_HTTP_BAD_REQUEST },

@@ -180,9 +180,9 @@ static int serve(int listener, const struct settings *settings)
 	TRY(queue_start(loop));
 	TRY(server_start(loop, listener, &settings->server));
 	TRY(announce(listener, settings->address));
-	for (uint64_t wait_us = 0; !server_drained();) {
-		TRY(sd_event_run(loop, wait_us));
-		wait_us = server_run();
+	while (!server_drained()) {
+		TRY(sd_event_run(loop, server_wait_us()));
+		server_run();
 		queue_advance();
 	}
 	queue_free();

@@ -31,6 +31,7 @@ static struct MHD_Daemon *server;
 static sd_event_source *server_watch;
 static size_t open_requests;
 static bool draining;
+static bool resumed; /* libmicrohttpd neither wakes us for that, nor counts it in its timeout */
 
 static void allow_time(struct client *client, uint64_t ms)
 {
@@ -63,6 +64,7 @@ static void on_answered(struct exchange *exchange)
 	client->hangup = sd_event_source_disable_unref(client->hangup);
 	allow_time(client, options.client_timeout_ms);
 	MHD_resume_connection(client->connection);
+	resumed = true;
 }
 
 /* libmicrohttpd does not watch a suspended connection, so we do. */
@@ -239,11 +241,18 @@ int server_start(sd_event *loop, int listener, const struct server_options *give
 			       EPOLLIN, on_activity, NULL);
 }
 
-uint64_t server_run(void)
+void server_run(void)
+{
+	resumed = false;
+	MHD_run(server);
+}
+
+uint64_t server_wait_us(void)
 {
 	MHD_UNSIGNED_LONG_LONG ms;
 
-	MHD_run(server);
+	if (resumed)
+		return 0;
 	return MHD_get_timeout(server, &ms) == MHD_YES ? ms * 1000 : UINT64_MAX;
 }
 

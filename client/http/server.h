@@ -15,8 +15,9 @@ struct server_options {
 /* Takes over the listening socket. */
 int server_start(sd_event *loop, int listener, const struct server_options *options);
 
-/* Does what can be done now, and returns how many microseconds the loop may then wait. */
-uint64_t server_run(void);
+/* Does what can be done now. The loop may wait at most server_wait_us() before it calls again. */
+void server_run(void);
+uint64_t server_wait_us(void);
 
 /* Stops listening. server_drained() says when the last request has been answered. */
 void server_drain(void);
