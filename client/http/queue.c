@@ -151,7 +151,12 @@ static void take_outcome(struct exchange *exchange, struct json reply, struct js
 		return;
 	}
 	take_out(exchange);
-	exchange->api->finish(exchange, reply);
+	/* snipd failed or died under the run, which says nothing about the code. */
+	if (json_equals(json_get(error, "code"), "internal"))
+		exchange_refuse(exchange, exchange->api->retry, "internal", "%s",
+				reply_label(error, "message").text);
+	else
+		exchange->api->finish(exchange, reply);
 	exchange->answered(exchange);
 }
 

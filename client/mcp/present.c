@@ -13,24 +13,27 @@
 #define MAX_IMAGES 8
 #define MAX_IMAGES_BYTES (6 * MIB)
 
-const char present_schema[] = "{\"type\":\"object\",\"properties\":{"
-			      "\"status\":{\"type\":\"string\"},"
-			      "\"exit_code\":{\"type\":\"integer\"},"
-			      "\"stdout\":{\"type\":\"string\"},"
-			      "\"stderr\":{\"type\":\"string\"},"
-			      "\"value\":{\"description\":\"What emit was given\"},"
-			      "\"tables\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
-			      "\"truncated\":{\"type\":\"object\",\"description\":"
-			      "\"For each part that was cut, its whole size in bytes; for images, "
-			      "how many are missing\"},"
-			      "\"denials\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
-			      "\"advice\":{\"type\":\"string\"},"
-			      "\"duration_ms\":{\"type\":\"number\"},"
-			      "\"error\":{\"type\":\"object\",\"description\":\"In place of the "
-			      "rest: why nothing ran\"}}}";
+const char present_schema[] =
+	"{\"type\":\"object\",\"properties\":{"
+	"\"status\":{\"type\":\"string\"},"
+	"\"exit_code\":{\"type\":\"integer\"},"
+	"\"session_state\":{\"type\":\"string\",\"description\":\"new, kept or lost\"},"
+	"\"stdout\":{\"type\":\"string\"},"
+	"\"stderr\":{\"type\":\"string\"},"
+	"\"value\":{\"description\":\"What emit was given\"},"
+	"\"tables\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
+	"\"truncated\":{\"type\":\"object\",\"description\":"
+	"\"For each part that was cut, its whole size in bytes; for images, "
+	"how many are missing\"},"
+	"\"denials\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
+	"\"advice\":{\"type\":\"string\"},"
+	"\"duration_ms\":{\"type\":\"number\"},"
+	"\"error\":{\"type\":\"object\",\"description\":\"In place of the "
+	"rest: why nothing ran\"}}}";
 
 /* The fields of a result that go into the structure as they are. */
-static const char *const plain_fields[] = { "status", "exit_code", "duration_ms", "denials" };
+static const char *const plain_fields[] = { "status", "exit_code", "session_state", "duration_ms",
+					    "denials" };
 
 struct view {
 	struct json result, was_cut;
@@ -212,9 +215,12 @@ void present_result(struct buffer *out, const struct failed_run *run)
 {
 	struct view view = { .result = run->result, .was_cut = json_get(run->result, "truncated") };
 	struct label status = reply_label(view.result, "status");
+	struct label session = reply_label(view.result, "session_state");
 
 	buffer_printf(&view.text, "exit code %" PRIu64 " (%s)",
 		      reply_number(view.result, "exit_code"), status.text);
+	if (*session.text)
+		buffer_printf(&view.text, ", session %s", session.text);
 	for (size_t i = 0; i < COUNT(plain_fields); i++) {
 		struct json value = json_get(view.result, plain_fields[i]);
 

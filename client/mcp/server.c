@@ -1,11 +1,13 @@
 /* Reads the host's messages, and answers those that do not need snipd. */
 #include <err.h>
 #include <signal.h>
+#include <sys/signalfd.h>
 
 #include "base/json_write.h"
 #include "mcp/calls.h"
 #include "mcp/mcp.h"
 #include "mcp/rpc.h"
+#include "mcp/sessions.h"
 #include "reply.h"
 #include "request.h"
 #include "screen.h"
@@ -13,6 +15,8 @@
 #define READ_BYTES (64 * KIB)
 /* Well under snipd's own limit, past which it would drop every call in flight. */
 #define MAX_MESSAGE_BYTES (32 * MIB)
+/* For closing sessions at exit, should snipd not answer. */
+#define CLOSING_SECONDS 10
 #define DISCOVERY_LIFE_MS 3600000
 
 /* Those that start with `initialize`, the latest first. */
@@ -158,18 +162,35 @@ static int read_input(struct input *input)
 	return 0;
 }
 
+/* Hosts end a server with a signal, which must not leave its sessions behind. */
+static int catch_stops(void)
+{
+	sigset_t stops;
+
+	sigemptyset(&stops);
+	sigaddset(&stops, SIGTERM);
+	sigaddset(&stops, SIGINT);
+	sigaddset(&stops, SIGHUP);
+	TRY_SYS(sigprocmask(SIG_BLOCK, &stops, NULL));
+	return or_errno(signalfd(-1, &stops, SFD_CLOEXEC));
+}
+
 /* After stdin ends, calls in flight are still answered, unless nobody is left to read. */
 static int serve(struct input *input)
 {
+	auto_close int stops = catch_stops();
+
+	TRY(stops);
 	while (!input->ended || calls_pending()) {
 		struct pollfd watched[] = {
 			calls_watch(),
 			{ input->ended ? -1 : STDIN_FILENO, POLLIN, 0 },
 			{ STDOUT_FILENO, 0, 0 },
+			{ stops, POLLIN, 0 },
 		};
 
 		TRY_SYS(TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)));
-		if (watched[2].revents)
+		if (watched[2].revents || watched[3].revents)
 			return 0;
 		/* snipd first: a call that follows a restart must not go down the old connection.
 		 */
@@ -196,6 +217,8 @@ int command_mcp(const struct options *options)
 
 	int r = serve(&input);
 	calls_free();
+	alarm(CLOSING_SECONDS);
+	sessions_close_all();
 	buffer_free(&input.unread);
 	if (r < 0 && r != -EPIPE)
 		die("talk to the MCP host: %s", strerror(-r));

@@ -5,6 +5,7 @@
 #include "base/json_write.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
+#include "mcp/sessions.h"
 #include "reply.h"
 
 #define READING_TIER "read-only"
@@ -80,6 +81,20 @@ static uint64_t highest_limit(const struct tool *tool, const char *name)
 	return highest;
 }
 
+static bool keeps_sessions(const struct tool *tool, struct json language)
+{
+	return !is_pure(tool) && limits_of(tool, language).text &&
+	       json_is_true(json_get(language, "sessions"));
+}
+
+static bool has_sessions(const struct tool *tool)
+{
+	FOR_EACH_ITEM(language, json_get(tool->setup->info, "languages"))
+		if (keeps_sessions(tool, language))
+			return true;
+	return !tool->setup->info.text && !is_pure(tool);
+}
+
 static void add_languages(struct buffer *out, const struct tool *tool)
 {
 	/* A schema's enum may not be empty. */
@@ -120,6 +135,10 @@ static const struct argument {
 	  is_not_pure, NULL },
 	{ "format", "string", "For SQL only: how rows are printed. Default: csv", is_not_pure,
 	  add_formats },
+	{ "session", "string",
+	  "A name of your choice. Calls with the same name and language share variables, as in a "
+	  "notebook",
+	  has_sessions, NULL },
 	{ "input", NULL, "Any JSON value, which the code finds in the global `input`", is_pure,
 	  NULL },
 };
@@ -166,6 +185,13 @@ static void describe_policy(struct buffer *text, const struct tool *tool)
 	buffer_printf(text,
 		      "\nLimits: %" PRIu64 " ms unless you set timeout_ms, and %" PRIu64 " MiB",
 		      highest_limit(tool, "timeout_ms"), highest_limit(tool, "memory_mb"));
+	lead = "\nTo load data once and keep variables, give `session`. That works in: ";
+	FOR_EACH_ITEM(language, json_get(tool->setup->info, "languages")) {
+		if (!keeps_sessions(tool, language))
+			continue;
+		buffer_printf(text, "%s%s", lead, reply_label(language, "name").text);
+		lead = ", ";
+	}
 	if (json_equals(json_get(tool->tier, "databases"), "none"))
 		return;
 	lead = "\nDatabases: ";
@@ -186,7 +212,7 @@ static void add_description(struct buffer *out, const struct tool *tool, bool ha
 
 	buffer_puts(&text,
 		    "Run a code snippet in a fresh sandbox, and get its stdout, stderr and exit "
-		    "code. No variables are kept between calls.");
+		    "code. Each call starts afresh.");
 	if (tool->writes && has_reader)
 		buffer_puts(&text, " Use this only to make changes; for all else use repl.");
 	if (!tool->setup->info.text) {
@@ -258,8 +284,12 @@ static int add_argument(const struct tool *tool, struct json key, struct json va
 		if (!json_equals(key, a->name))
 			continue;
 		/* Models fill the text fields that they do not need with "". */
-		if (!a->offered || !a->type || !json_equals(value, ""))
-			rpc_add_json(request, a->name, value);
+		if (json_type(value) == JSON_NULL ||
+		    (a->offered && a->type && json_equals(value, "")))
+			return 0;
+		if (same(a->name, "session"))
+			return sessions_add_name(request, value, why_not);
+		rpc_add_json(request, a->name, value);
 		return 0;
 	}
 	buffer_printf(why_not, "there is no argument '%.64s'; %s takes:", label_of(key).text,

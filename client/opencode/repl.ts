@@ -5,6 +5,10 @@ import { connect } from "node:net";
 import { tool, type ToolContext, type ToolResult } from "@opencode-ai/plugin";
 
 const SOCKET = process.env.SNIP_SOCKET || "/run/snipd/snipd.sock";
+// bun reports a connection that was closed at once, as an outsider's is, like one that failed.
+const UNREACHABLE =
+  `snipd at ${SOCKET} is not running, or this user has no access to snipd. Ask the user to run ` +
+  "'sudo systemctl start snipd.socket', or 'snipctl doctor' to see why, and then try again";
 // OpenCode keeps only the head of an output past 50 KiB or 2000 lines, which would lose stderr.
 const PART_CHARACTERS = 5000;
 const PART_LINES = 400;
@@ -18,7 +22,7 @@ interface Tier {
 }
 
 interface Info {
-  languages: { name: string; available: boolean; tiers: string[] }[];
+  languages: { name: string; available: boolean; sessions: boolean; tiers: string[] }[];
   tiers: Tier[];
   databases: { name: string; engine: string }[];
 }
@@ -26,6 +30,7 @@ interface Info {
 interface Result {
   status: string;
   exit_code: number;
+  session_state?: string;
   stdout: string;
   stderr: string;
   images?: { mime_type: string; data: string }[];
@@ -42,10 +47,7 @@ function exchange(line: string, signal: AbortSignal): Promise<string> {
     let reply = "";
     const socket = connect({ path: SOCKET }).setEncoding("utf8");
     const abort = () => socket.destroy();
-    const unreachable = (cause: Error) => {
-      const remedy = "Ask the user to run 'sudo systemctl start snipd.socket', then try again";
-      reject(new Error(`snipd is not running at ${SOCKET}. ${remedy}`, { cause }));
-    };
+    const unreachable = (cause: Error) => reject(new Error(UNREACHABLE, { cause }));
     signal.addEventListener("abort", abort);
     socket.on("error", unreachable);
     socket.on("connect", () => {
@@ -95,13 +97,15 @@ function describeTier(tier: Tier): string {
 
 function describe(info: Info | undefined): string {
   const languages = info?.languages.filter((language) => language.available) ?? [];
+  const withSessions = languages.filter(({ sessions }) => sessions).map(({ name }) => name);
   const usedIn = (tier: Tier) =>
     languages.filter(({ tiers }) => tiers.includes(tier.name)).map(({ name }) => name);
   return [
     "Run a code snippet in a fresh sandbox, and get its stdout, stderr and exit code.",
     "Prefer it to bash for calculations, data analysis and trying code: the default tier changes",
-    "nothing, so it needs no write permission. Print what you want to see. No state is kept between",
-    "calls. In Python, plt.show() returns the plot as an image.",
+    "nothing, so it needs no write permission. Print what you want to see. In Python, plt.show()",
+    "returns the plot as an image. No variables are kept between calls unless you give `session`.",
+    `Sessions work in: ${withSessions.join(", ") || "no language just now"}.`,
     ...(info?.tiers ?? [])
       .filter((tier) => usedIn(tier).length > 0)
       .map((tier) => `Tier ${tier.name} (${describeTier(tier)}): ${usedIn(tier).join(", ")}.`),
@@ -128,8 +132,9 @@ function present(result: Result): string {
     truncated: JSON.stringify(result.truncated),
     blocked: result.denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
   };
+  const session = result.session_state ? `, session ${result.session_state}` : "";
   return [
-    `exit code ${result.exit_code} (${result.status})`,
+    `exit code ${result.exit_code} (${result.status})${session}`,
     ...Object.entries(parts).flatMap(([name, text]) =>
       text ? [`<${name}>`, shorten(text).replace(/\n$/, ""), `</${name}>`] : [],
     ),
@@ -137,7 +142,7 @@ function present(result: Result): string {
 }
 
 const z = tool.schema;
-// Those but `tier` and `project` go to snipd as they are.
+// Those but `tier`, `project` and `session` go to snipd as they are.
 const args = {
   language: z.string().describe("Such as python, javascript, typescript, sql, ruby, shell or lua"),
   code: z.string().describe("The whole program"),
@@ -147,6 +152,11 @@ const args = {
   stdin: z.string().nullish().describe("Text for the program to read"),
   database: z.string().nullish().describe("A database's name, or a file such as ./app.db"),
   format: z.enum(["csv", "table", "markdown", "json"]).nullish().describe("For SQL. Default: csv"),
+  session: z
+    .string()
+    .regex(/^[\w.-]{0,32}$/)
+    .nullish()
+    .describe("A name of your choice. Calls with the same name share variables, as in a notebook"),
   input: z.unknown().optional().describe("In the tier pure: the JSON value of the global `input`"),
 };
 
@@ -154,13 +164,16 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   // OpenCode passes on whatever the model wrote.
   const checked = z.strictObject(args).safeParse(unchecked);
   if (!checked.success) throw new Error(`invalid arguments:\n${z.prettifyError(checked.error)}`);
-  const { tier: asked, project, ...request } = checked.data;
+  const { tier: asked, project, session: label, ...request } = checked.data;
+  // Each conversation has sessions of its own.
+  const session = label ? `${context.sessionID.slice(-30)}.${label}` : null;
 
   const name = asked ?? "read-only";
   const { tiers } = await ask<Info>({ op: "info" }, context.abort);
   const tier = tiers.find((granted) => granted.name === name);
   if (!tier) {
-    throw new Error(`you have no tier ${name}; choose from: ${tiers.map((t) => t.name).join(", ")}`);
+    const granted = tiers.map((other) => other.name).join(", ");
+    throw new Error(`you have no tier ${name}; choose from: ${granted}`);
   }
 
   const metadata = { language: request.language, code: request.code, tier: name };
@@ -175,7 +188,7 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   }
 
   const workspace = project === false || tier.workspace === "none" ? null : context.directory;
-  const result = await ask<Result>({ ...request, tier: name, workspace }, context.abort);
+  const result = await ask<Result>({ ...request, tier: name, workspace, session }, context.abort);
   return {
     title: `${request.language} (${name})`,
     output: present(result),
@@ -188,7 +201,7 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   };
 }
 
-// If snipd is down as OpenCode starts, the tool is offered all the same, and a call says what to do.
+// If snipd is down as OpenCode starts, the tool is still offered, and a call says what to do.
 const policy = await ask<Info>({ op: "info" }, AbortSignal.timeout(2000)).catch(() => undefined);
 
 export default tool({ description: describe(policy), args, execute });

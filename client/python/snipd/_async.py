@@ -195,6 +195,15 @@ class AsyncClient:
         """The languages, tiers and databases that this caller may use."""
         return _wire.accepted(await self._ask({"op": "info"}))
 
+    async def sessions(self) -> list[dict[str, Any]]:
+        """This caller's sessions. They outlive the client."""
+        return list(_wire.accepted(await self._ask({"op": "session_list"}))["sessions"])
+
+    async def close_session(self, name: str) -> bool:
+        """False if there was none of that name."""
+        request = {"op": "session_close", "session": name}
+        return bool(_wire.accepted(await self._ask(request))["closed"])
+
     async def _ask(self, request: Message) -> Message:
         if not (self._connection and self._connection.usable):
             self._connection = _Connection(self.path)

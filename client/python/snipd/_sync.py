@@ -198,6 +198,15 @@ class Client:
         """The languages, tiers and databases that this caller may use."""
         return self._ask({"op": "info"}, _wire.accepted).result()
 
+    def sessions(self) -> list[dict[str, Any]]:
+        """This caller's sessions. They outlive the client."""
+        return list(self._ask({"op": "session_list"}, _wire.accepted).result()["sessions"])
+
+    def close_session(self, name: str) -> bool:
+        """False if there was none of that name."""
+        request = {"op": "session_close", "session": name}
+        return bool(self._ask(request, _wire.accepted).result()["closed"])
+
     def _ask(self, request: Message, shape: Callable[[Message], T]) -> Future[T]:
         with self._lock:
             if not (self._connection and self._connection.usable):

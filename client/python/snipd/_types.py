@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     input: Any
     database: str | None
     format: Literal["csv", "table", "markdown", "json"] | None
+    session: str | None
 
 
 class Output(NamedTuple):
@@ -68,6 +69,8 @@ class Result:
     cpu_ms: float
     memory_peak_bytes: int | None = None
     message: str | None = None
+    signal: str | None = None
+    session_state: Literal["new", "kept", "lost"] | None = None
     value: Any = None
     truncated: dict[str, int] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
@@ -85,7 +88,7 @@ class Error(Exception):
 
 
 class Refused(Error):
-    """The request did not run. `code` is the protocol's, such as `forbidden` or `busy`."""
+    """`code` is the protocol's, such as `busy`. Unless it is `internal`, nothing has run."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

@@ -2,7 +2,7 @@ import { env } from "node:process";
 
 import { Connection } from "./connection.js";
 import { Stream } from "./stream.js";
-import type { Info, Options, Result, StreamOptions } from "./types.js";
+import type { Info, Options, Result, Session, StreamOptions } from "./types.js";
 import { accepted, encode, execRequest, type Message, result } from "./wire.js";
 
 interface Waiter {
@@ -61,6 +61,16 @@ export class Client {
   /** The languages, tiers and databases that this caller may use. */
   async info(): Promise<Info> {
     return accepted(await this.#ask({ op: "info" })) as unknown as Info;
+  }
+
+  /** This caller's sessions. They outlive the client. */
+  async sessions(): Promise<Session[]> {
+    return accepted(await this.#ask({ op: "session_list" })).sessions as Session[];
+  }
+
+  /** False if there was none of that name. */
+  async closeSession(session: string): Promise<boolean> {
+    return accepted(await this.#ask({ op: "session_close", session })).closed as boolean;
   }
 
   /** Cancels what `run` has in flight. */

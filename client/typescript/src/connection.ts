@@ -69,11 +69,13 @@ export class Connection {
       }
     } catch (cause) {
       if (this.#connected || this.#closed) return;
-      throw new Disconnected(
-        `cannot reach snipd at ${this.path} (${(cause as NodeJS.ErrnoException).code}): ` +
-          "start it with 'sudo systemctl start snipd.socket', or set SNIP_SOCKET",
-        { cause },
-      );
+      const { code } = cause as NodeJS.ErrnoException;
+      // bun reads nothing from a connection that was closed at once, as an outsider's is.
+      const remedy =
+        code === "ECONNRESET"
+          ? "this user may have no access to snipd; 'snipctl doctor' says why"
+          : "start it with 'sudo systemctl start snipd.socket', or set SNIP_SOCKET";
+      throw new Disconnected(`cannot reach snipd at ${this.path} (${code}): ${remedy}`, { cause });
     }
   }
 }

@@ -15,6 +15,7 @@ export interface Options {
   input?: unknown;
   database?: string;
   format?: "csv" | "table" | "markdown" | "json";
+  session?: string;
   /** Aborting ends the run, whose result then has the status `cancelled`. */
   signal?: AbortSignal;
 }
@@ -34,6 +35,8 @@ export interface Result {
   status: "ok" | "error" | "signal" | "timeout" | "cpu_limit" | "memory_limit" | "cancelled";
   exit_code: number;
   message?: string;
+  signal?: string;
+  session_state?: "new" | "kept" | "lost";
   stdout: string;
   stderr: string;
   stdout_bytes: Uint8Array;
@@ -66,6 +69,7 @@ export interface Info {
     tiers: string[];
     default_tier: string;
     available: boolean;
+    sessions: boolean;
     limits: Record<string, Record<string, number>>;
   }[];
   tiers: {
@@ -78,12 +82,25 @@ export interface Info {
   databases: { name: string; engine: string; writable: boolean }[];
 }
 
+/** One that was lost with an earlier daemon has only `name` and `state`. */
+export interface Session {
+  name: string;
+  state: "idle" | "running" | "lost";
+  language?: string;
+  tier?: string;
+  workspace?: string;
+  memory_mb?: number;
+  calls?: number;
+  age_ms?: number;
+  idle_ms?: number;
+}
+
 /** A request that got no result. */
 export class SnipError extends Error {
   override name = "SnipError";
 }
 
-/** The request did not run. `code` is the protocol's, such as `forbidden` or `busy`. */
+/** `code` is the protocol's, such as `busy`. Unless it is `internal`, nothing has run. */
 export class Refused extends SnipError {
   override name = "Refused";
 
