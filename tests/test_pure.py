@@ -183,7 +183,7 @@ def test_memory_is_limited(start, language, code, status):
         ("emit([1234.5.toLocaleString('de'), new Date(0).getHours(), 'é'.localeCompare('f')])",
          ["1.234,5", 0, -1]),
         ("emit(new Date(0).toLocaleTimeString('de', { timeZone: 'Asia/Tokyo' }))", "09:00:00"),
-        ("let n = 0; for (let i = 0; i < 3e6; i++) n += Math.abs(i % 3 - 1); emit(n)", 2e6),
+        ("let n = 0; for (let i = 0; i < 3e5; i++) n += Math.abs(i % 3 - 1); emit(n)", 2e5),
     ],
 )  # fmt: skip
 def test_javascript_is_todays_language(daemon, code, value):

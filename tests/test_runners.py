@@ -99,12 +99,14 @@ def test_variables_that_matter_only_at_start_take_effect(daemon, language, env, 
 def test_unflushed_output_survives_a_kill(daemon, language):
     with daemon.connect() as connection:
         connection.send(id=1, language=language, code=PRINT_THEN_SPIN[language], stream=True)
-        first = connection.read()
+        printed = ""
+        while printed != "so far":
+            printed += connection.read().data
         connection.send(op="cancel", id=1)
         while "status" not in (last := connection.read()):
             pass
 
-    assert (first.data, last.status) == ("so far", "cancelled")
+    assert last.status == "cancelled"
 
 
 @both_paths

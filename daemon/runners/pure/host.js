@@ -24,7 +24,6 @@ function write(fd, text) {
 
 /** @type {any} */
 const refuseImports = { importModuleDynamically: () => realm.refuseImport() };
-// Without the constant, before node 20.18, each use of a global goes through a slower path.
 const context = vm.createContext(
   /** @type {any} */ (vm).constants?.DONT_CONTEXTIFY ?? Object.create(null),
   {
@@ -46,6 +45,14 @@ function load(name) {
 
 /** @type {ReturnType<typeof import('./realm.js')>} */
 const realm = load('realm.js')(load('encode.js'), load('inspect.js'), write, fail);
+
+// Without DONT_CONTEXTIFY, before node 20.18, each use of a global calls into node, which makes a
+// loop many times slower. Variables of the same names avoid that.
+const builtIns = 'Array, BigInt, Map, Math, Number, Object, Set, String, parseFloat, parseInt';
+const setInput = vm.runInContext(
+  `let { ${builtIns} } = this, input; (text) => { this.input = input = JSON.parse(text); }`,
+  context,
+);
 
 /**
  * The snippet is a function's body, so that it may return, and may name its own variables `input`
@@ -73,7 +80,8 @@ function compile(source) {
  */
 function run(source, input, maxBytes) {
   try {
-    realm.run(compile(source), input, maxBytes);
+    setInput(input);
+    realm.run(compile(source), maxBytes);
   } catch (/** @type {any} */ error) {
     // Only a syntax error comes this far, before any of the snippet has run.
     const line = /^snippet:(\d+)/.exec(error.stack)?.[1];

@@ -116,12 +116,10 @@ module.exports = function furnish(encode, format, hostWrite, hostFail) {
     },
     /**
      * @param {Function} snippet
-     * @param {string} input
      * @param {number} limit
      */
-    run(snippet, input, limit) {
+    run(snippet, limit) {
       maxBytes = limit;
-      Object.assign(globalThis, { input: JSON.parse(input) });
       try {
         snippet();
       } catch (thrown) {
