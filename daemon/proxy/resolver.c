@@ -1,0 +1,123 @@
+#include "proxy/resolver.h"
+
+#include <ares.h>
+
+#include "proxy/rules.h"
+
+#define SPACE " \t\r\n"
+#define FIRST_TRY_MS 2000
+
+_Static_assert(RESOLVER_SOCKETS == ARES_GETSOCK_MAXNUM, "one entry for each socket of c-ares");
+
+static ares_channel channel;
+
+/* The hosts file's names that the run may ask for. c-ares would open the file at each lookup. */
+static struct host *known;
+static size_t known_count;
+
+static void read_hosts_line(char *line)
+{
+	struct host host = { .kind = HOST_NAME };
+
+	line[strcspn(line, "#")] = '\0';
+	const char *word = strtok(line, SPACE);
+	if (!word || !hosts_parse_address(word, &host.address))
+		return;
+	while ((word = strtok(NULL, SPACE))) {
+		if (!hosts_parse_name(word, &host) || !rules_list(&host))
+			continue;
+		known = must(reallocarray(known, known_count + 1, sizeof(*known)));
+		known[known_count++] = host;
+	}
+}
+
+static int read_hosts_file(void)
+{
+	FILE *file = fopen("/etc/hosts", "re");
+	auto_free char *line = NULL;
+	size_t capacity = 0;
+
+	if (!file)
+		return errno == ENOENT ? 0 : -errno;
+	while (getline(&line, &capacity, file) > 0)
+		read_hosts_line(line);
+	return or_errno(fclose(file));
+}
+
+int resolver_open(void)
+{
+	/* Some versions of c-ares heed only the empty list of domains, and others only the flag. */
+	struct ares_options options = { .flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
+					.lookups = (char *)"b",
+					.timeout = FIRST_TRY_MS,
+					.tries = 2 };
+	int given = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_LOOKUPS | ARES_OPT_TIMEOUTMS |
+		    ARES_OPT_TRIES;
+
+	TRY(read_hosts_file());
+	return ares_init_options(&channel, &options, given) == ARES_SUCCESS ? 0 : -EINVAL;
+}
+
+static void add(struct lookup *lookup, struct in6_addr address)
+{
+	if (lookup->count < MAX_ADDRESSES)
+		lookup->addresses[lookup->count++] = address;
+}
+
+static void on_answer(void *context, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
+{
+	struct lookup *lookup = context;
+
+	for (struct ares_addrinfo_node *at = answer ? answer->nodes : NULL; at; at = at->ai_next) {
+		if (at->ai_family == AF_INET)
+			add(lookup, hosts_from_ipv4(((struct sockaddr_in *)at->ai_addr)->sin_addr));
+		else if (at->ai_family == AF_INET6)
+			add(lookup, ((struct sockaddr_in6 *)at->ai_addr)->sin6_addr);
+	}
+	if (answer)
+		ares_freeaddrinfo(answer);
+	if (lookup->count == 0)
+		lookup->fault = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
+	lookup->pending = false;
+}
+
+void resolver_look_up(const char *name, struct lookup *lookup)
+{
+	const struct ares_addrinfo_hints hints = { .ai_socktype = SOCK_STREAM };
+
+	*lookup = (struct lookup){ 0 };
+	for (size_t i = 0; i < known_count; i++)
+		if (same(known[i].name, name))
+			add(lookup, known[i].address);
+	lookup->pending = lookup->count == 0;
+	if (lookup->pending)
+		ares_getaddrinfo(channel, name, NULL, &hints, on_answer, lookup);
+}
+
+uint64_t resolver_watch(struct pollfd *watched)
+{
+	ares_socket_t sockets[RESOLVER_SOCKETS];
+	/* The low bits say which sockets to read, and the high bits which to write. */
+	unsigned wanted = (unsigned)ares_getsock(channel, sockets, RESOLVER_SOCKETS);
+	struct timeval wait;
+
+	for (size_t i = 0; i < RESOLVER_SOCKETS; i++) {
+		short events = (wanted >> i & 1 ? POLLIN : 0) |
+			       (wanted >> (RESOLVER_SOCKETS + i) & 1 ? POLLOUT : 0);
+
+		watched[i] = (struct pollfd){ .fd = events ? sockets[i] : -1, .events = events };
+	}
+	if (!ares_timeout(channel, NULL, &wait))
+		return UINT64_MAX;
+	return now_us() + (uint64_t)wait.tv_sec * 1000000 + (uint64_t)wait.tv_usec;
+}
+
+void resolver_serve(const struct pollfd *watched)
+{
+	for (const struct pollfd *at = watched; at < watched + RESOLVER_SOCKETS; at++)
+		if (at->revents)
+			ares_process_fd(channel, at->revents & ~POLLOUT ? at->fd : ARES_SOCKET_BAD,
+					at->revents & POLLOUT ? at->fd : ARES_SOCKET_BAD);
+	/* With no socket, it sees to the queries that have timed out. */
+	ares_process_fd(channel, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+}
