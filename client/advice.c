@@ -35,6 +35,8 @@ static const struct limit {
 	{ "output", "output", .ceiling = "output_bytes", size_text, "print less" },
 	{ "output_lines", "lines of output", .otherwise = "print less" },
 	{ "stream", "streamed output", .otherwise = "print less" },
+	{ "network_connections", "network connections", .otherwise = "reuse a connection" },
+	{ "network_bytes", "network traffic", .otherwise = "transfer less" },
 	{ "files", "files", .otherwise = "fetch fewer" },
 	{ "files_size", "the size of files", .otherwise = "fetch less" },
 };

@@ -7,6 +7,7 @@ int command_exec(const struct options *options);
 int command_batch(const struct options *options);
 int command_block(const struct options *options);
 int command_prompt(const struct options *options);
+int command_session(const struct options *options);
 int command_languages(const struct options *options);
 int command_databases(const struct options *options);
 int command_policy(const struct options *options);

@@ -26,6 +26,20 @@ static void check_sources(const struct options *options)
 		    options->file);
 }
 
+/* Empty if no such session is open. */
+static const char *language_of_session(const char *name)
+{
+	static struct label language;
+	auto_buffer struct buffer store = { 0 };
+	struct json reply = request_ask("{\"op\":\"session_list\"}", &store);
+
+	request_check_reply(reply);
+	FOR_EACH_ITEM(session, json_get(reply, "sessions"))
+		if (json_equals(json_get(session, "name"), name))
+			language = reply_label(session, "language");
+	return language.text;
+}
+
 static const char *choose_language(const struct options *options)
 {
 	const char *extension = options->file ? strrchr(basename(options->file), '.') : NULL;
@@ -34,8 +48,15 @@ static const char *choose_language(const struct options *options)
 		return options->lang;
 	if (extension && extension[1])
 		return extension;
+
+	const char *kept = options->session ? language_of_session(options->session) : "";
+	if (*kept)
+		return kept;
 	if (options->database)
 		return "sql";
+	if (options->session)
+		die("no session '%s' is open; to open one, name its language with --lang",
+		    options->session);
 	die("say which language this is with --lang; 'snipctl languages' lists them");
 }
 
@@ -96,6 +117,19 @@ static bool report_cuts(const struct options *options, struct json result)
 	return cut;
 }
 
+/* That the state was kept goes without saying, unless the sandbox stopped the call. */
+static void report_session(const char *name, struct json result)
+{
+	struct json state = json_get(result, "session_state"), status = json_get(result, "status");
+
+	if (json_equals(state, "new"))
+		note("session '%s' is new", name);
+	else if (json_equals(state, "lost"))
+		note("session '%s' has lost its state; the next call opens it afresh", name);
+	else if (state.text && !json_equals(status, "ok") && !json_equals(status, "error"))
+		note("session '%s' has kept its state", name);
+}
+
 static void advise(const struct failed_run *run)
 {
 	auto_buffer struct buffer advice = { 0 };
@@ -123,6 +157,9 @@ static int conclude(const struct options *options, struct stream *stream, struct
 	if (options->fetch.count && !cut &&
 	    !json_next(json_get(result, "files"), NULL, &(struct json){ 0 }))
 		note("--fetch matched no file in $SNIP_FILES");
+
+	if (options->session)
+		report_session(options->session, result);
 
 	struct json value = json_get(result, "value");
 	if (value.text)

@@ -8,7 +8,7 @@
 #include "request.h"
 #include "screen.h"
 
-#define MAX_COLUMNS 6
+#define MAX_COLUMNS 9
 /* A longer cell, such as a list of paths, pushes its own row out rather than every row. */
 #define WIDEST_COLUMN 44
 
@@ -186,6 +186,47 @@ static struct label elapsed(struct json object, const char *name)
 static struct label run_age(struct json run)
 {
 	return elapsed(run, "age_ms");
+}
+
+static struct label idle_time(struct json session)
+{
+	return json_equals(json_get(session, "state"), "idle") ? elapsed(session, "idle_ms")
+							       : (struct label){ "" };
+}
+
+static void show_sessions(struct buffer *out, struct json reply)
+{
+	static const struct column columns[] = {
+		{ "SESSION", "name", NULL },        { "STATE", "state", NULL },
+		{ "LANGUAGE", "language", NULL },   { "TIER", "tier", NULL },
+		{ "MIB", "memory_mb", NULL },       { "CALLS", "calls", NULL },
+		{ "IDLE", NULL, idle_time },        { "DATABASE", "database", NULL },
+		{ "WORKSPACE", "workspace", NULL }, { 0 },
+	};
+
+	add_table(out, NULL, columns, json_get(reply, "sessions"));
+	if (out->size == 0)
+		note("you have no sessions; 'snipctl exec --session NAME' opens one");
+}
+
+static void check_closed(UNUSED struct buffer *out, struct json reply)
+{
+	if (!json_is_true(json_get(reply, "closed")))
+		die("you have no session of that name; see 'snipctl session list'");
+}
+
+int command_session(const struct options *typed)
+{
+	const struct words *words = &typed->args;
+	struct options options = *typed;
+
+	options.args = (struct words){ 0 };
+	if (words->count == 0 || (words->count == 1 && same(words->items[0], "list")))
+		return list(&options, "session_list", show_sessions);
+	if (words->count != 2 || !same(words->items[0], "close"))
+		die("expected 'snipctl session list' or 'snipctl session close NAME'");
+	options.session = words->items[1];
+	return list(&options, "session_close", check_closed);
 }
 
 static void add_counters(struct buffer *out, const char *title, struct json counters)

@@ -8,7 +8,7 @@
 static const struct command commands[] = {
 	{ "exec", "Run a snippet in a sandbox", command_exec,
 	  "lang code tier workspace timeout cpu-limit memory env stdin no-stdin input database "
-	  "format file fetch out no-stream id json",
+	  "format file fetch out no-stream id json session",
 	  "[FILE | -c CODE] [-- ARG...]",
 	  "With neither FILE nor -c, the code is read from stdin. The exit status is the run's,\n"
 	  "or 125 if it was refused, if output was cut, or if snipctl failed.\n\n"
@@ -19,7 +19,7 @@ static const struct command commands[] = {
 	  "  snipctl exec chart.py --file sales.csv --fetch '*.png' --out charts\n"
 	  "  snipctl exec --lang js --tier pure --input '[1,2]' -c 'emit(input.length)'\n" },
 	{ "batch", "Run JSON lines of requests, and print the replies in order", command_batch,
-	  "lang tier workspace timeout cpu-limit memory database format jobs", "[FILE]",
+	  "lang tier workspace timeout cpu-limit memory database format jobs session", "[FILE]",
 	  "Flags fill the fields that a line leaves out. The exit status is 125 if any line was\n"
 	  "refused.\n\n"
 	  "Example:\n"
@@ -40,6 +40,13 @@ static const struct command commands[] = {
 	  "The tier defaults to read-only. See snipctl-mcp(1).\n\n"
 	  "Example, as a host's configuration would start it:\n"
 	  "  snipctl mcp --tier workspace-write --workspace ~/project\n" },
+	{ "session", "List or close the sessions that 'exec --session' opened", command_session,
+	  "json", "[list | close NAME]",
+	  "Examples:\n"
+	  "  snipctl exec --session sums --lang python -c 'x = 6'\n"
+	  "  snipctl exec --session sums -c 'x * 7'\n"
+	  "  snipctl session list\n"
+	  "  snipctl session close sums\n" },
 	{ "languages", "List the languages that you may run", command_languages, "json", "",
 	  "Example:\n"
 	  "  snipctl languages\n" },

@@ -20,6 +20,7 @@ static const struct flag {
 	{ "code", "CODE", AT(code), "the code itself, in place of FILE", 'c', false },
 	{ "tier", "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", 't', false },
 	{ "workspace", "DIR", AT(workspace), "show DIR, as the working directory", 'w', false },
+	{ "session", "NAME", AT(session), "keep state between the runs of this name", 's', false },
 	{ "timeout", "TIME", AT(timeout), "the limit on wall time, such as 30s", 0, false },
 	{ "cpu-limit", "TIME", AT(cpu_limit), "the limit on CPU time, such as 500ms", 0, false },
 	{ "memory", "SIZE", AT(memory), "the limit on memory, such as 1G", 0, false },
@@ -76,6 +77,8 @@ static void set_operand(const struct command *command, struct options *options, 
 {
 	if (strstr(command->operands, "FILE") && !options->file)
 		options->file = word;
+	else if (strstr(command->operands, "NAME"))
+		add_word(&options->args, word);
 	else if (strstr(command->operands, "ARG"))
 		die("unexpected '%s': put the program's arguments after --", word);
 	else

@@ -11,7 +11,7 @@ struct words {
 /* Each is as it was typed, or NULL. */
 struct options {
 	const char *file; /* the operand */
-	const char *lang, *code, *tier, *timeout, *cpu_limit, *memory, *workspace;
+	const char *lang, *code, *tier, *timeout, *cpu_limit, *memory, *workspace, *session;
 	const char *stdin_file, *input, *database, *format, *out, *id, *jobs;
 	struct words env, files, fetch, args;
 	bool json, no_stdin, no_stream, yes, help;
@@ -21,7 +21,7 @@ struct command {
 	const char *name, *summary;
 	int (*run)(const struct options *options);
 	const char *flags;    /* long names, with spaces between */
-	const char *operands; /* as in the usage line; FILE and ARG are taken if it names them */
+	const char *operands; /* as in the usage line: FILE goes to `file`, others to `args` */
 	const char *details;  /* the end of its help */
 };
 

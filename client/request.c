@@ -202,6 +202,7 @@ void request_add_flags(struct buffer *request, const struct options *options)
 	request_add_text(request, "language", options->lang);
 	request_add_text(request, "tier", options->tier);
 	request_add_text(request, "workspace", workspace);
+	request_add_text(request, "session", options->session);
 	request_add_text(request, "database", options->database);
 	request_add_text(request, "format", options->format);
 	add_time(request, "timeout_ms", "--timeout", options->timeout);

@@ -21,6 +21,8 @@ _snipctl_candidates() {
 		"$snipctl" languages --json 2>/dev/null |
 			grep -o '"tiers":\["[^]]*' | cut -d '[' -f 2 | tr -d '"' | tr , '\n' | sort -u
 		;;
+	-s | --session | close) _snipctl_names "$snipctl" session ;;
+	session) printf '%s\n' list close --json --help ;;
 	--format) printf '%s\n' csv table markdown json ;;
 	-w | --workspace | -o | --out) compgen -d -- "$current" ;;
 	*)

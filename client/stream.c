@@ -9,7 +9,8 @@
 #include "screen.h"
 
 #define KEPT_ERROR_BYTES (16 * KIB)
-#define CANCEL_PATIENCE_S 2
+/* Longer than the time that the shipped policy gives a session to heed an interrupt. */
+#define CANCEL_PATIENCE_S 3
 
 static int interrupt_fd = -1;
 

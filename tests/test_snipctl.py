@@ -12,7 +12,7 @@ import pytest
 from harness import BUILD, PATIENCE, ROOT, SNIPCTL, Endpoint, wait_until
 from snipctl_support import TROUBLE, spawn
 
-COMMANDS = "exec batch block prompt mcp languages databases policy status doctor".split()
+COMMANDS = "exec batch block prompt session mcp languages databases policy status doctor".split()
 
 
 def shell(daemon, code, *flags, **options):
@@ -220,6 +220,7 @@ def test_a_daemon_that_is_down_is_named_with_how_to_start_it(folder):
         (["exec", "a.py", "--tier", "a", "--tier", "b"], "--tier is given twice"),
         (["exec", "--jobs", "2"], "unknown option '--jobs'"),
         (["batch", "--jobs", "0"], "from 1 to 1024"),
+        (["session", "close"], "close NAME"),
         (["status", "now"], "unexpected 'now'"),
         (["run\x1b[2J\n"], r"unknown command 'run\x1b[2J\x0a'"),
     ],
@@ -282,6 +283,7 @@ def test_it_loads_no_library_that_it_seldom_needs():
         ("exec --t", ["--tier", "--timeout"]),
         ("exec --lang py", ["python"]),
         ("exec --tier work", ["workspace-write"]),
+        ("session c", ["close"]),
         ("exec --format m", ["markdown"]),
     ],
 )
