@@ -127,11 +127,8 @@ def new_main(file: str) -> "dict[str, object]":
     return vars(main)
 
 
-def run_file(argv: "list[str]") -> "NoReturn":
-    """Runs the script argv[0] as __main__, with imports from the working directory."""
-    file = argv[0]
-    sys.argv = argv
-    sys.orig_argv = [sys.executable, *argv]
+def enter_project() -> None:
+    """Makes the working directory's modules, and the run's database, ready for use."""
     sys.path[:] = [entry for entry in sys.path if entry != HERE]
     if not getattr(sys.flags, "safe_path", False):
         sys.path.insert(0, os.getcwd())
@@ -139,6 +136,14 @@ def run_file(argv: "list[str]") -> "NoReturn":
     if database.startswith("sqlite:") and os.environ.get("SNIP_DATABASE_MODE") == "ro":
         # This lets sqlite3 read a database in WAL mode from a read-only mount.
         __import__("_ctypes").dlopen("/snip/lib/snip-wal.so")
+
+
+def run_file(argv: "list[str]") -> "NoReturn":
+    """Runs the script argv[0] as __main__, with imports from the working directory."""
+    file = argv[0]
+    sys.argv = argv
+    sys.orig_argv = [sys.executable, *argv]
+    enter_project()
     with open(file, "rb", buffering=0) as script:
         source = script.readall()
     del script
