@@ -9,6 +9,7 @@
 
 #define TOKEN_PREFIX "/t/"
 #define BEARER "Bearer "
+#define MAX_FIELDS 64
 
 static void answer_health(struct exchange *exchange, UNUSED struct json none)
 {
@@ -116,14 +117,21 @@ static bool parse_body(struct exchange *exchange)
 	size_t mark = body->size && starts_with(body->data, "\uFEFF") ? strlen("\uFEFF") : 0;
 	unsigned status = exchange->api->bad_body;
 	struct json_fault fault;
+	size_t count = 0;
 
 	if (json_parse(mark ? body->data + mark : body->data, body->size - mark, &exchange->fields,
 		       &fault) < 0)
 		return exchange_refuse(exchange, status, "bad_request",
 				       "the body is not JSON: %s, at byte %zu", fault.why,
 				       fault.offset + mark);
-	return json_type(exchange->fields) == JSON_OBJECT ||
-	       exchange_refuse(exchange, status, "bad_request", "the body must be a JSON object");
+	for (struct json value = { 0 };
+	     count <= MAX_FIELDS && json_next(exchange->fields, NULL, &value);)
+		count++;
+	if (json_type(exchange->fields) != JSON_OBJECT || count > MAX_FIELDS)
+		return exchange_refuse(exchange, status, "bad_request",
+				       "the body must be a JSON object of at most %d fields",
+				       MAX_FIELDS);
+	return true;
 }
 
 bool route_begin(const struct route *route, struct exchange *exchange)
