@@ -1,0 +1,229 @@
+"""The Python package, as its wheel installs it outside the checkout."""
+
+import asyncio
+import importlib
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from agents.common import (
+    LONG_POLICY, NO_ACCESS, PACKAGES, PLOT, PNG, examples, killed, wait_running,
+)  # fmt: skip
+from harness import PATIENCE, ROOT, wait_until
+
+BYTES = bytes(range(256))
+
+
+@pytest.fixture(scope="module")
+def venv(tmp_path_factory):
+    path = tmp_path_factory.mktemp("venv")
+    (wheel,) = PACKAGES.glob("*.whl")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", path], check=True)
+    pip = [sys.executable, "-m", "pip", "--python", path / "bin/python", "--quiet"]
+    subprocess.run([*pip, "install", "--no-index", wheel], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def snipd(venv):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(next(venv.glob("lib/*/site-packages")))
+        module = importlib.import_module("snipd")
+    assert module.__file__.startswith(str(venv))
+    return module
+
+
+class Blocking:
+    """An AsyncClient behind blocking calls, so that one test serves both clients."""
+
+    def __init__(self, client):
+        self.client, self.loop = client, asyncio.new_event_loop()
+
+    def __getattr__(self, name):
+        method = getattr(self.client, name)
+        return lambda *args, **options: self.loop.run_until_complete(method(*args, **options))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+        self.loop.close()
+
+
+@pytest.fixture(params=["sync", "asyncio"])
+def connect(request, snipd):
+    if request.param == "sync":
+        return lambda daemon: snipd.Client(daemon.socket)
+    return lambda daemon: Blocking(snipd.AsyncClient(daemon.socket))
+
+
+def test_the_readmes_examples_run_and_pass_a_strict_type_check(daemon, venv):
+    printed = []
+    for number, example in enumerate(examples(ROOT / "client/python/README.md", "python")):
+        (venv / f"example{number}.py").write_text(example)
+        command = [venv / "bin/python", "-X", "dev", f"example{number}.py"]
+        done = subprocess.run(command, cwd=venv, env=daemon.env, capture_output=True, text=True)
+        printed.append(done.stdout + done.stderr)
+    (venv / "wrong.py").write_text("import snipd\nsnipd.Client().run('sh', '', timeout=5)\n")
+    mypy = ["/usr/bin/mypy", "--strict", "--enable-incomplete-feature=Unpack"]
+    mypy += ["--python-executable", venv / "bin/python", *sorted(venv.glob("*.py"))]
+    faults = subprocess.run(mypy, cwd=venv, capture_output=True, text=True).stdout
+
+    assert printed == ["42\n\nb'a\\nb\\n'\n2470\none\ntwo\nok\n", "True\nb'HELLO'\n"]
+    assert 'Unexpected keyword argument "timeout"' in faults and "Found 1 error" in faults
+
+
+def test_bytes_go_in_and_come_back_exactly(daemon, connect):
+    with connect(daemon) as client:
+        code = "cat; cat a/in text >out; printf %s $A$1 >&2"
+        options = {"files": {"a/in": BYTES * 9000, "text": "é"}, "env": {"A": "a"}, "args": ("b",)}
+        result = client.run("shell", code, stdin=BYTES, fetch=["out"], tier=None, **options)
+
+    assert result.ok and result.stdout_bytes == BYTES and "\ufffd" in result.stdout
+    assert result.files == {"out": BYTES * 9000 + "é".encode()} and result.stderr_bytes == b"ab"
+
+
+def test_results_have_values_tables_images_and_denials(daemon, connect, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    (folder / "here").touch()
+    with connect(daemon) as client:
+        assert client.run("lua", "emit(input + 1)", tier="pure", input=2**62).value == 2**62 + 1
+        assert client.run("sql", "select 1 as n;", format="json").tables == [(["n"], [[1]])]
+        assert client.run("python", PLOT).images[0].data.startswith(PNG)
+        assert client.run("shell", "ls", workspace=".").stdout == "here\n"
+        assert client.info()["protocol"] == 1
+        late = client.run("shell", "sleep 100", timeout_ms=50)
+
+    assert (late.ok, late.status, late.denials[0].kind) == (False, "timeout", "limit")
+
+
+def test_a_session_keeps_its_variables_until_it_is_closed(start, connect):
+    with connect(start()) as client:
+        assert client.run("python", "x = 41", session="s").session_state == "new"
+        again = client.run("python", "x + 1", session="s")
+
+        assert (again.stdout, again.session_state) == ("42\n", "kept")
+        assert [session["name"] for session in client.sessions()] == ["s"]
+        assert client.close_session("s") and not client.close_session("s")
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else 0
+
+
+@pytest.mark.parametrize("language, options, code", [
+    ("cobol", {}, "unknown_language"),
+    ("python", {"tier": "network"}, "forbidden"),
+    ("python", {"timeout": 5}, "bad_request"),
+    ("lua", {"tier": "pure", "input": nested(128)}, "bad_request"),
+    ("python", {"stdin": b"x" * (49 << 20)}, "too_large"),
+], ids=["language", "tier", "field", "depth", "size"])  # fmt: skip
+def test_a_refusal_is_an_exception(snipd, daemon, connect, language, options, code):
+    with connect(daemon) as client:
+        with pytest.raises(snipd.Refused) as refusal:
+            client.run(language, "print(1)", **options)
+
+        assert refusal.value.code == code and client.run("lua", "print(1)").ok
+
+
+def test_a_user_without_access_gets_the_reason(snipd, start, connect):
+    daemon = start(NO_ACCESS)
+    reason = daemon.ask(op="info").error.message
+    with connect(daemon) as client:
+        for size in (0, 1 << 20) * 5:
+            with pytest.raises(snipd.Refused) as refusal:
+                client.run("python", "pass", stdin=b"x" * size)
+            assert refusal.value.message == reason
+
+
+def test_a_lost_daemon_is_an_exception_and_the_next_call_reconnects(snipd, start, connect):
+    def says_to_start_it():
+        with pytest.raises(snipd.Error) as failure:
+            client.run("lua", "print(1)")
+        return failure.type is snipd.Disconnected and "systemctl start" in str(failure.value)
+
+    daemon = start(LONG_POLICY)
+    with connect(daemon) as client, ThreadPoolExecutor() as threads:
+        lost = threads.submit(client.run, "shell", "sleep 3000")
+        wait_running(daemon, 1)
+        with killed(daemon):
+            assert isinstance(lost.exception(), snipd.Error)
+            wait_until(says_to_start_it, "the old connection to end")
+
+        assert client.run("lua", "print(1)").stdout == "1\n"
+
+
+def test_threads_share_one_connection_and_a_future_can_be_cancelled(snipd, start):
+    daemon = start(LONG_POLICY)
+    with snipd.Client(daemon.socket) as client, ThreadPoolExecutor(16) as threads:
+        endless = client.submit("shell", "sleep 3000")
+        results = threads.map(lambda n: client.run("shell", "cat", stdin=f"{n}" * 99999), range(40))
+
+        assert [result.stdout for result in results] == [f"{n}" * 99999 for n in range(40)]
+        assert daemon.ask(op="status").connections == 2
+        assert endless.cancel()
+        wait_running(daemon, 0)
+
+
+def test_tasks_share_one_connection_and_can_be_cancelled(snipd, start):
+    daemon = start(LONG_POLICY)
+
+    async def main():
+        async with snipd.AsyncClient(daemon.socket) as client:
+            endless = asyncio.create_task(client.run("shell", "sleep 3000"))
+            runs = (client.run("shell", "cat", stdin=f"{n}" * 99999) for n in range(40))
+            results = await asyncio.gather(*runs)
+
+            assert [result.stdout for result in results] == [f"{n}" * 99999 for n in range(40)]
+            assert daemon.ask(op="status").connections == 2
+            endless.cancel()
+            await asyncio.to_thread(wait_running, daemon, 0)
+
+    asyncio.run(main(), debug=True)
+
+
+def test_a_forked_child_makes_its_own_connection(snipd, daemon):
+    with snipd.Client(daemon.socket) as client:
+        assert client.run("lua", "").ok
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: sys.exit(client.run("shell", "exit 7").exit_code), daemon=True
+        )
+        child.start()
+        child.join(PATIENCE)
+
+        assert child.exitcode == 7 and client.run("lua", "").ok
+
+
+def test_a_stream_is_a_conversation(snipd, start):
+    daemon = start(LONG_POLICY)
+    client = snipd.Client(daemon.socket)
+    with client.stream("shell", "head -c 1; cat >&2; sleep 3000", stdin_open=True) as run:
+        run.write(b"\xff")
+        assert next(iter(run)) == ("stdout", b"\xff")
+        run.write("x", eof=True)
+        assert next(iter(run)) == ("stderr", b"x")
+        run.cancel()
+        assert run.result().status == "cancelled"
+    with client.stream("shell", "sleep 3000"):
+        wait_running(daemon, 1)
+    wait_running(daemon, 0)
+    with pytest.raises(snipd.Refused, match="cobol"):
+        client.stream("cobol", "").result()
+
+
+def test_an_async_stream_carries_more_than_a_result_could(snipd, daemon):
+    async def main():
+        async with snipd.AsyncClient(daemon.socket) as client:
+            async with client.stream("shell", "cat", stdin_open=True) as run:
+                feeding = asyncio.create_task(run.write(BYTES * 20000, eof=True))
+                assert (await client.run("lua", "print(1)")).ok
+                echoed = b"".join([output.data async for output in run])
+                await feeding
+                return echoed, await run.result()
+
+    echoed, result = asyncio.run(main(), debug=True)
+
+    assert echoed == BYTES * 20000 and result.ok and not result.truncated
