@@ -55,7 +55,8 @@ void call_free(struct call *call)
 /* Takes over the request. */
 static void submit(struct connection *connection, struct request *request)
 {
-	static const enum ask_type types[] = { ASK_EXEC, ASK_INFO, ASK_POLICY, ASK_STATUS };
+	static const enum ask_type types[] = { ASK_EXEC,   ASK_INFO,         ASK_POLICY,
+					       ASK_STATUS, ASK_SESSION_LIST, ASK_SESSION_CLOSE };
 	static uint64_t last_ticket;
 	struct call *call = must(malloc(sizeof(*call)));
 

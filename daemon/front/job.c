@@ -26,11 +26,10 @@ static void put_in_url(struct buffer *url, const char *text, const char *also_pl
 			buffer_printf(url, "%%%02X", *at);
 }
 
-static void add_database(struct buffer *job, const struct request *request,
-			 const struct terms *terms, const char *directory)
+static void add_database(struct buffer *job, const struct terms *terms, const char *directory)
 {
 	auto_buffer struct buffer url = { 0 }, file = { 0 };
-	const char *path = request->database_path.data, *workspace = request->ask.workspace;
+	const char *path = terms->database_path, *workspace = terms->workspace;
 	bool writable = terms->database_writable;
 
 	if (*terms->database_role) {
@@ -40,14 +39,14 @@ static void add_database(struct buffer *job, const struct request *request,
 		put_in_url(&url, terms->database_name, "");
 		buffer_puts(&url, "?host=" DATABASE_DIR);
 	} else {
-		if (!path)
+		if (!*path)
 			buffer_printf(&file, DATABASE_DIR "/%s", terms->database_name);
 		else if (*path == '/')
 			buffer_puts(&file, path);
 		else
 			buffer_printf(&file, "%s/%s", directory,
 				      path + (starts_with(path, "./") ? 2 : 0));
-		if (path)
+		if (*path)
 			writable = !*workspace || terms->workspace_writable ||
 				   !path_within(file.data, workspace);
 		add_field(job, "ESNIP_DATABASE=", file.data);
@@ -61,7 +60,7 @@ static void add_database(struct buffer *job, const struct request *request,
 void job_compose(struct request *request, const struct terms *terms)
 {
 	const struct ask *ask = &request->ask;
-	const char *directory = *ask->workspace ? ask->workspace : FILES_DIR;
+	const char *directory = *terms->workspace ? terms->workspace : FILES_DIR;
 	auto_buffer struct buffer job = { 0 };
 
 	add_field(&job, "C", directory);
@@ -72,19 +71,19 @@ void job_compose(struct request *request, const struct terms *terms)
 	add_number(&job, "ESNIP_CPUS=", terms->cpus);
 	add_number(&job, "ESNIP_MAX_OUTPUT=", terms->max_output);
 	add_number(&job, "ESNIP_MAX_VALUE=", terms->max_value);
-	if (*ask->workspace)
-		add_field(&job, "ESNIP_WORKSPACE=", ask->workspace);
+	if (*terms->workspace)
+		add_field(&job, "ESNIP_WORKSPACE=", terms->workspace);
 	if (*ask->format)
 		add_field(&job, "ESNIP_FORMAT=", ask->format);
-	if (*ask->database || ask->has_database_path)
-		add_database(&job, request, terms, directory);
-	if (terms->wall) {
-		add_field(&job, "S", request->code.data);
+	if (*terms->database_name || *terms->database_path)
+		add_database(&job, terms, directory);
+	if (terms->wall)
 		add_field(&job, "I", request->input.size ? request->input.data : "null");
-	} else {
+	if (terms->wall || terms->session)
+		add_field(&job, "S", request->code.data);
+	else
 		frame_add(&request->frames, FRAME_CODE, terms->code_file, request->code.data,
 			  request->code.size);
-	}
 	frame_add(&request->frames, FRAME_GO, "", job.data, job.size);
 	buffer_free(&request->code);
 	buffer_free(&request->input);

@@ -11,7 +11,8 @@
 #define MAX_WORDS MIB
 #define MAX_PATTERNS 1000
 
-static const char *const op_names[OPS] = { "exec", "info", "policy", "status", "cancel", "stdin" };
+static const char *const op_names[OPS] = { "exec",         "info",          "policy", "status",
+					   "session_list", "session_close", "cancel", "stdin" };
 
 struct parser {
 	struct request *request;
@@ -114,14 +115,22 @@ static int parse_workspace(struct parser *parser, struct json value)
 
 static int parse_database(struct parser *parser, struct json value)
 {
-	struct buffer *path = &parser->request->database_path;
+	auto_buffer struct buffer path = { 0 };
 
-	TRY(add_text(parser, value, path, "a string"));
-	parser->request->ask.has_database_path = strchr(path->data, '/') != NULL;
-	if (parser->request->ask.has_database_path)
-		return path->size < PATH_MAX ? 0 : wrong(parser, "shorter than 4096 bytes");
-	buffer_free(path);
-	return parse_name(parser, value);
+	TRY(add_text(parser, value, &path, "a string"));
+	if (!strchr(path.data, '/'))
+		return parse_name(parser, value);
+	FORMAT(parser->request->ask.database_path, "%s", path.data);
+	return path.size < WORKSPACE_SIZE ? 0 : wrong(parser, "shorter than 1024 bytes");
+}
+
+static int parse_session(struct parser *parser, struct json value)
+{
+	auto_buffer struct buffer name = { 0 };
+
+	TRY(add_text(parser, value, &name, "a string"));
+	FORMAT(parser->request->ask.session, "%s", name.data);
+	return spelling_is_name(name.data) ? 0 : wrong(parser, "a name of " SPELLING_OF_NAMES);
 }
 
 static int end_word(struct parser *parser, size_t start)
@@ -276,6 +285,7 @@ static const struct field fields[] = {
 	{ "input", EXEC, parse_input, 0 },
 	{ "database", EXEC, parse_database, AT(ask.database) },
 	{ "format", EXEC, parse_name, AT(ask.format) },
+	{ "session", EXEC | 1U << OP_SESSION_CLOSE, parse_session, 0 },
 	{ "data", STDIN, parse_text, AT(stdin_data) },
 	{ "data_base64", STDIN, parse_base64, AT(stdin_data) },
 	{ "eof", STDIN, parse_flag, AT(eof) },
@@ -363,12 +373,15 @@ int request_parse(const char *line, size_t size, struct request *request, struct
 	while (json_type(op) != JSON_NULL && !json_equals(op, op_names[request->op]))
 		if (++request->op == OPS)
 			return refuse(why, BAD_REQUEST,
-				      "op must be exec, info, policy, status, cancel or stdin");
+				      "op must be exec, info, policy, status, session_list, "
+				      "session_close, cancel or stdin");
 	TRY(parse_fields(values, request, why));
 
 	if (!request->id && (request->op >= OP_CANCEL || request->stdin_open))
 		return refuse(why, BAD_REQUEST, "%s needs an id",
 			      request->stdin_open ? "stdin_open" : op_names[request->op]);
+	if (request->op == OP_SESSION_CLOSE && !*request->ask.session)
+		return refuse(why, BAD_REQUEST, "session is missing");
 	if (request->op != OP_EXEC)
 		return 0;
 	if (!*request->ask.language || !request->code.data)
@@ -392,7 +405,7 @@ void request_free(struct request *request)
 	buffer_free(&request->code);
 	buffer_free(&request->input);
 	buffer_free(&request->stdin_data);
-	buffer_free(&request->database_path);
+
 	buffer_free(&request->fields);
 	buffer_free(&request->frames);
 }

@@ -9,6 +9,8 @@ enum op {
 	OP_INFO,
 	OP_POLICY,
 	OP_STATUS,
+	OP_SESSION_LIST,
+	OP_SESSION_CLOSE,
 	OP_CANCEL,
 	OP_STDIN,
 	OPS
@@ -19,7 +21,7 @@ struct request {
 	enum op op;
 	char *id; /* as JSON text, or NULL */
 	struct ask ask;
-	struct buffer code, input, stdin_data, database_path;
+	struct buffer code, input, stdin_data;
 	struct buffer fields; /* the arguments and variables, as a runner's job has them */
 	struct buffer frames; /* the files and patterns, for init */
 	bool stream, stdin_open, eof, fetches;

@@ -157,6 +157,8 @@ static void add_outcome(struct buffer *out, const struct call *call, const struc
 			      known ? FORMAT(name, "SIG%s", known)
 				    : FORMAT(name, "SIG%d", verdict->exit_code - 128));
 	}
+	if (verdict->session)
+		json_add_text(out, "session_state", session_states[verdict->session]);
 	json_add_ms(out, "duration_ms", verdict->duration_us);
 	json_add_ms(out, "queue_ms", verdict->queue_us);
 	json_add_ms(out, "cpu_ms", verdict->cpu_us);

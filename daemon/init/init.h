@@ -13,15 +13,19 @@
 void init_fail(enum note_type type, const char *step, int error) __attribute__((noreturn));
 
 /* mounts.c: attaches the claim's database and workspace, and ends up acting as the run's user. */
-void mounts_attach(const struct claim *claim, const struct fds *fds, const char *protect);
+void mounts_attach(const struct claim *claim, const int *mounts, size_t count, const char *protect);
 
 /* place.c: reads the front's frames up to FRAME_GO, and places the code and files. */
 struct job {
 	int fd;
-	struct buffer fields;   /* for the runner */
-	struct buffer patterns; /* each NUL-terminated */
+	struct buffer fields;         /* for the runner */
+	struct buffer patterns;       /* each NUL-terminated */
+	char name[MAX_FILE_NAME + 1]; /* of the latest frame */
 };
-void place_job(struct job *job);
+int place_job(struct job *job, bool replace);
+
+/* wall.c: -EPERM unless each of the runner's threads has loaded a second filter. */
+int wall_check(pid_t runner);
 
 /* pack.c: sends back the report, the images and the files that match, and then FRAME_END. */
 int pack_results(const struct job *job, const struct init_setup *setup);

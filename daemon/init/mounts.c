@@ -60,18 +60,17 @@ static void check(const char *what, const char *path, int result)
 		init_fail(NOTE_FAILED, FORMAT(step, "%s %s", what, path), result);
 }
 
-void mounts_attach(const struct claim *claim, const struct fds *fds, const char *protect)
+void mounts_attach(const struct claim *claim, const int *mounts, size_t count, const char *protect)
 {
 	bool socket = claim->database == DATABASE_IS_SOCKET;
 	const char *database = socket ? DATABASE_SOCKET : DATABASE_DIR;
 
-	if (fds->count != 1U + (claim->database != NO_DATABASE) + (*claim->workspace != '\0'))
+	if (count != (size_t)(claim->database != NO_DATABASE) + (*claim->workspace != '\0'))
 		init_fail(NOTE_FAILED, "receive mounts", -EBADMSG);
 	if (claim->database != NO_DATABASE)
-		check("mount", database, attach(fds->fd[1], database, !socket));
+		check("mount", database, attach(mounts[0], database, !socket));
 	if (*claim->workspace)
-		check("mount", claim->workspace,
-		      attach(fds->fd[fds->count - 1], claim->workspace, true));
+		check("mount", claim->workspace, attach(mounts[count - 1], claim->workspace, true));
 
 	setfsgid(RUN_ID);
 	setfsuid(RUN_ID);

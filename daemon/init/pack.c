@@ -123,12 +123,14 @@ static int pack_tree(struct packer *packer, enum frame_type type, int base, cons
 		bool is_dir = entry->d_type == DT_DIR;
 		auto_free char *path = format("%s%s%s", prefix, entry->d_name, is_dir ? "/" : "");
 
-		if (r < 0 || !path_is_plain(entry->d_name))
+		if (!path_is_plain(entry->d_name))
 			continue;
-		if (is_dir)
+		if (r == 0 && is_dir)
 			r = pack_tree(packer, type, base, path);
-		else if (entry->d_type == DT_REG && wanted(packer->job, type, path))
+		else if (r == 0 && entry->d_type == DT_REG && wanted(packer->job, type, path))
 			r = pack_file(packer, type, base, path);
+		if (type == FRAME_IMAGE)
+			unlinkat(base, path, 0);
 	}
 	return r;
 }
@@ -140,10 +142,14 @@ int pack_results(const struct job *job, const struct init_setup *setup)
 	uint64_t size;
 
 	auto_close int report = open_regular(scratch, "out/report", &size);
+	auto_close int images = open_resolving(scratch, "out/images", O_PATH, NO_ESCAPE);
+
+	/* Even if the front is gone, these must not turn up in a session's next call. */
+	if (report >= 0 && setup->session)
+		unlinkat(scratch, "out/report", 0);
+	TRY(pack_tree(&packer, FRAME_IMAGE, images, ""));
 	if (report >= 0 && size)
 		TRY(send_file(job->fd, FRAME_REPORT, "", report, MIN(size, setup->max_report)));
-	auto_close int images = open_resolving(scratch, "out/images", O_PATH, NO_ESCAPE);
-	TRY(pack_tree(&packer, FRAME_IMAGE, images, ""));
 	if (job->patterns.size) {
 		auto_close int files = open_resolving(scratch, "files", O_PATH, NO_ESCAPE);
 

@@ -5,57 +5,47 @@
 
 #include "base/paths.h"
 
-#define MAX_FIELDS (64 * MIB)
+#define MAX_FRAME (66 * MIB)
 
-static void receive(int fd, void *data, size_t size)
+static int place(struct job *job, const char *dir, uint64_t size, bool replace)
 {
-	int r = read_all(fd, data, size);
-
-	if (r < 0)
-		init_fail(NOTE_FAILED, "receive job", r);
-}
-
-static int place(int from, const char *dir, const char *name, uint64_t size)
-{
-	auto_free char *path = format("%s/%s", dir, name);
+	auto_free char *path = format("%s/%s", dir, job->name);
 	static char chunk[64 * KIB];
 
-	if (!path_is_plain(name))
+	if (!path_is_plain(job->name))
 		return -EINVAL;
 	TRY(make_parents(path));
-	auto_close int fd =
-		open_resolving(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, RESOLVE_NO_SYMLINKS);
+	/* Nonblocking, because a session may have left a FIFO here. */
+	auto_close int fd = open_resolving(
+		AT_FDCWD, path, O_WRONLY | O_CREAT | O_NONBLOCK | (replace ? O_TRUNC : O_EXCL),
+		RESOLVE_NO_SYMLINKS);
 	TRY(fd);
 	for (size_t part; (part = MIN(size, sizeof(chunk))); size -= part) {
-		receive(from, chunk, part);
+		TRY(read_all(job->fd, chunk, part));
 		TRY(write_all(fd, chunk, part));
 	}
 	return 0;
 }
 
-void place_job(struct job *job)
+int place_job(struct job *job, bool replace)
 {
-	for (;;) {
-		char name[MAX_FILE_NAME + 1] = "";
-		struct frame frame;
-
-		receive(job->fd, &frame, sizeof(frame));
-		if (frame.name_size > MAX_FILE_NAME || frame.size > MAX_FIELDS ||
+	for (struct frame frame;;) {
+		TRY(read_all(job->fd, &frame, sizeof(frame)));
+		if (frame.name_size > MAX_FILE_NAME || frame.size > MAX_FRAME ||
 		    frame.type > FRAME_GO)
-			init_fail(NOTE_FAILED, "receive job", -EBADMSG);
-		receive(job->fd, name, frame.name_size);
+			return -EBADMSG;
+		job->name[frame.name_size] = '\0';
+		TRY(read_all(job->fd, job->name, frame.name_size));
 		if (frame.type == FRAME_GO) {
-			receive(job->fd, buffer_room(&job->fields, frame.size), frame.size);
+			buffer_printf(&job->fields, "%08x", (unsigned)frame.size);
+			TRY(read_all(job->fd, buffer_room(&job->fields, frame.size), frame.size));
 			buffer_commit(&job->fields, frame.size);
-			return;
+			return 0;
 		}
-		if (frame.type == FRAME_FETCH) {
-			buffer_add(&job->patterns, name, strlen(name) + 1);
-			continue;
-		}
-		int r = place(job->fd, frame.type == FRAME_CODE ? CODE_DIR : FILES_DIR, name,
-			      frame.size);
-		if (r < 0)
-			init_fail(NOTE_NOT_PLACED, name, r);
+		if (frame.type == FRAME_FETCH)
+			buffer_add(&job->patterns, job->name, strlen(job->name) + 1);
+		else
+			TRY(place(job, frame.type == FRAME_CODE ? CODE_DIR : FILES_DIR, frame.size,
+				  replace));
 	}
 }

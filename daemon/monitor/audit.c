@@ -92,7 +92,8 @@ static void begin(struct record *record, const struct peer *peer, const struct a
 	add(record, "language", ask->language, true);
 	add(record, "tier", ask->tier, true);
 	add(record, "workspace", ask->workspace, true);
-	add(record, "database", ask->database, true);
+	add(record, "database", *ask->database ? ask->database : ask->database_path, true);
+	add(record, "session", ask->session, true);
 	for (size_t i = 0; i < sizeof(ask->code_sha256); i++)
 		format_into(text + 2 * i, 3, "%02x", ask->code_sha256[i]);
 	add(record, "code_sha256", ask->type == ASK_EXEC ? text : "", true);
@@ -143,7 +144,23 @@ static void count_denial(const struct denial *denial)
 	}
 }
 
-void audit_run(const struct peer *peer, const struct ask *ask, const struct verdict *verdict)
+static void add_network(struct record *record, const struct proxy_tally *network)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	buffer_puts(&text, "{");
+	json_add_number(&text, "connections", network->connections);
+	json_add_number(&text, "bytes_sent", network->bytes_sent);
+	json_add_number(&text, "bytes_received", network->bytes_received);
+	json_add_raw(&text, "hosts", "[");
+	for (size_t i = 0; i < MAX_TALLIED_HOSTS && *network->reached[i]; i++)
+		json_add_text(&text, NULL, network->reached[i]);
+	buffer_puts(&text, "]}");
+	add(record, "network", text.data, false);
+}
+
+void audit_run(const struct peer *peer, const struct ask *ask, const struct verdict *verdict,
+	       const struct proxy_tally *network)
 {
 	auto_buffer struct buffer denials = { 0 };
 	struct record record = { 0 };
@@ -155,6 +172,9 @@ void audit_run(const struct peer *peer, const struct ask *ask, const struct verd
 	add_number(&record, "queue_ms", verdict->queue_us, 1000);
 	add_number(&record, "cpu_ms", verdict->cpu_us, 1000);
 	add_number(&record, "memory_peak_bytes", verdict->memory_peak_bytes, 1);
+	add(&record, "session_state", session_states[verdict->session], true);
+	if (network)
+		add_network(&record, network);
 	json_add_denials(&denials, verdict);
 	add(&record, "denials", denials.size ? strchr(denials.data, '[') : "", false);
 	for (size_t i = 0; i < verdict->denial_count; i++)

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "monitor/peer.h"
-#include "wire/front.h"
+#include "wire/proxy.h"
 
 /* Opens the file, or opens it again. With NULL, records go to the journal. */
 int audit_open(const char *path);
 
-void audit_run(const struct peer *peer, const struct ask *ask, const struct verdict *verdict);
+/* `network` is NULL for a run that had none. */
+void audit_run(const struct peer *peer, const struct ask *ask, const struct verdict *verdict,
+	       const struct proxy_tally *network);
 
 /* `ask` is NULL for a connection that was turned away. */
 void audit_refusal(const struct peer *peer, const struct ask *ask, enum refusal_code code);

@@ -16,17 +16,18 @@
 static int receive_note(struct box *box, struct note *note)
 {
 	auto_fds struct fds fds = { 0 };
-	bool born = box->init_pidfd >= 0;
+	bool unborn = box->init_pidfd < 0;
+	bool deaf = box->proxy_listener < 0 && box->profile->values[KEY_ALLOW_HOSTS].rule;
 
-	/* Only the builder, which is root and speaks first, may pass a descriptor. */
-	TRY(message_receive(box->socket, note, sizeof(*note), born ? NULL : &fds, NULL,
+	/* Descriptors are taken only at the start, while it is still our own code that speaks. */
+	TRY(message_receive(box->socket, note, sizeof(*note), unborn || deaf ? &fds : NULL, NULL,
 			    MSG_DONTWAIT));
 	note->step[sizeof(note->step) - 1] = '\0';
-	if (note->type != NOTE_BORN)
+	if (note->type >= NOTE_READY)
 		return note->type <= NOTE_RUNNER_DIED ? 0 : -EBADMSG;
-	if (fds.count != 1)
+	if (fds.count != 1 || unborn != (note->type == NOTE_BORN))
 		return -EBADMSG;
-	box->init_pidfd = take_fd(&fds.fd[0]);
+	*(unborn ? &box->init_pidfd : &box->proxy_listener) = take_fd(&fds.fd[0]);
 	return 0;
 }
 
@@ -37,7 +38,7 @@ static int on_note(sd_event_source *source UNUSED, int fd UNUSED, uint32_t event
 	struct note note;
 	int r = receive_note(box, &note);
 
-	if (r == -EAGAIN || (r == 0 && note.type == NOTE_BORN))
+	if (r == -EAGAIN || (r == 0 && note.type < NOTE_READY))
 		return 0;
 	if (r < 0) {
 		note = (struct note){ NOTE_FAILED, r == -EPIPE ? ESRCH : -r,
@@ -65,7 +66,18 @@ void box_expect(struct box *box, bool expected)
 		unwatch(&box->deadline);
 }
 
-static int start_builder(struct box *box, struct template *template)
+int box_make_pipes(const struct box *box, struct fds *inside, struct fds *outside)
+{
+	for (int i = 0, pair[2]; i < 3; i++) {
+		TRY_SYS(pipe2(pair, O_CLOEXEC));
+		fds_add(inside, pair[i != STDIN_FILENO]);
+		fds_add(outside, pair[i == STDIN_FILENO]);
+		TRY_SYS(fchown(pair[0], box->run_id, box->run_id));
+	}
+	return 0;
+}
+
+static int start_builder(struct box *box, bool session, struct template *template)
 {
 	auto_fds struct fds theirs = { 0 };
 	int pair[2];
@@ -73,11 +85,7 @@ static int start_builder(struct box *box, struct template *template)
 	TRY(id_lease(&box->run_id));
 	TRY(id_lease(&box->init_id));
 	box->owner_id = id_share(template ? template->id : box->init_id);
-	for (int i = 0; i < 3; i++) {
-		TRY_SYS(pipe2(pair, O_CLOEXEC));
-		box->stdio[i] = pair[i == STDIN_FILENO];
-		fds_add(&theirs, pair[i != STDIN_FILENO]);
-	}
+	TRY(box_make_pipes(box, &theirs, &box->stdio));
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	box->socket = pair[0];
 	fds_add(&theirs, pair[1]);
@@ -92,6 +100,7 @@ static int start_builder(struct box *box, struct template *template)
 		.profile = box->profile,
 		.cgroup = cgroup.text,
 		.lib_dir = monitor.lib_dir,
+		.session = session,
 		.run_id = box->run_id,
 		.init_id = box->init_id,
 		.owner_id = box->owner_id,
@@ -103,8 +112,8 @@ static int start_builder(struct box *box, struct template *template)
 	});
 }
 
-int box_build(const struct profile *profile, struct template *template, box_listener *listener,
-	      void *holder, struct box **built)
+int box_build(const struct profile *profile, bool session, struct template *template,
+	      box_listener *listener, void *holder, struct box **built)
 {
 	struct box *box = must(malloc(sizeof(*box)));
 
@@ -118,11 +127,11 @@ int box_build(const struct profile *profile, struct template *template, box_list
 		.builder_pidfd = -1,
 		.init_pidfd = -1,
 		.memory_event_fd = -1,
-		.stdio = { -1, -1, -1 },
+		.proxy_listener = -1,
 		.listener = listener,
 		.holder = holder,
 	};
-	int r = start_builder(box, template);
+	int r = start_builder(box, session, template);
 	if (r < 0) {
 		box_free(box);
 		return r;
@@ -171,8 +180,8 @@ void box_free(struct box *box)
 	close_fd(&box->socket);
 	close_fd(&box->builder_pidfd);
 	close_fd(&box->memory_event_fd);
-	for (size_t i = 0; i < COUNT(box->stdio); i++)
-		close_fd(&box->stdio[i]);
+	close_fd(&box->proxy_listener);
+	fds_close(&box->stdio);
 	policy_unref(box->policy);
 	free(box);
 }

@@ -1,6 +1,7 @@
 /* The monitor's hold on one single-use sandbox, from its builder to its disposal. */
 #pragma once
 
+#include "base/message.h"
 #include "monitor/monitor.h"
 #include "monitor/template.h"
 #include "wire/init.h"
@@ -19,15 +20,16 @@ struct box {
 	const struct profile *profile;
 	id_t run_id, init_id, owner_id;
 	int socket, builder_pidfd, init_pidfd, memory_event_fd;
-	int stdio[3]; /* the front's ends */
+	int proxy_listener; /* -1 without a network */
+	struct fds stdio;   /* the front's ends */
 	sd_event_source *notes, *deadline;
 	box_listener *listener;
 	void *holder;
 };
 
 /* `template` may be NULL. */
-int box_build(const struct profile *profile, struct template *template, box_listener *listener,
-	      void *holder, struct box **built);
+int box_build(const struct profile *profile, bool session, struct template *template,
+	      box_listener *listener, void *holder, struct box **built);
 
 /* The sandbox fails unless this is called again within the profile's start_timeout. */
 void box_expect(struct box *box, bool expected);
@@ -36,3 +38,6 @@ void box_expect(struct box *box, bool expected);
 void box_explain(const struct box *box, const struct note *note, struct refusal *why);
 
 void box_free(struct box *box);
+
+/* Makes three pipes that the run's user can reopen. Adds the run's ends, and the front's. */
+int box_make_pipes(const struct box *box, struct fds *inside, struct fds *outside);

@@ -27,23 +27,32 @@ static int on_idle(sd_event_source *source UNUSED, uint64_t us UNUSED, void *con
 	return 0;
 }
 
-static void connection_free(struct connection *connection)
+void connection_release(struct connection *connection)
+{
+	if (--connection->holders)
+		return;
+	peer_free(&connection->peer);
+	free(connection);
+}
+
+static void connection_close(struct connection *connection)
 {
 	struct caller *caller = connection->caller;
 
-	runs_abandon(connection);
+	connection->closed = true;
+	runs_abandon(caller, true);
 	TAILQ_REMOVE(&caller->connections, connection, link);
 	connection_count--;
 	if (--caller->connection_count == 0)
 		set_timer(&caller->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000, on_idle, caller);
-	peer_free(&connection->peer);
-	free(connection);
+	connection_release(connection);
 }
 
 void caller_free(struct caller *caller)
 {
 	FOR_EACH_SAFE(connection, &caller->connections, link)
-		connection_free(connection);
+		connection_close(connection);
+	runs_abandon(caller, false);
 	unwatch(&caller->asks);
 	unwatch(&caller->idle);
 	outbox_flush(&caller->outbox, -1, sizeof(struct tell));
@@ -66,6 +75,11 @@ void caller_tell(const struct connection *connection, uint64_t ticket, struct te
 {
 	struct caller *caller = connection->caller;
 
+	if (connection->closed) {
+		if (fds)
+			fds_close(fds);
+		return;
+	}
 	tell->connection = connection->number;
 	tell->ticket = ticket;
 	outbox_send(&caller->outbox, caller->socket, tell, sizeof(*tell), fds);
@@ -88,7 +102,8 @@ static bool is_well_formed(const struct ask *ask)
 #define TERMINATED(field) memchr(ask->field, '\0', sizeof(ask->field))
 	return TERMINATED(language) && TERMINATED(tier) && TERMINATED(database) &&
 	       TERMINATED(format) && TERMINATED(workspace) && TERMINATED(imports) &&
-	       ask->type <= ASK_CLOSED && (ask->type != ASK_REFUSED || ask->detail < REFUSAL_CODES);
+	       TERMINATED(session) && TERMINATED(database_path) && ask->type <= ASK_CLOSED &&
+	       (ask->type != ASK_REFUSED || ask->detail < REFUSAL_CODES);
 }
 
 static void obey(struct connection *connection, const struct ask *ask)
@@ -101,6 +116,8 @@ static void obey(struct connection *connection, const struct ask *ask)
 	case ASK_INFO:
 	case ASK_POLICY:
 	case ASK_STATUS:
+	case ASK_SESSION_LIST:
+	case ASK_SESSION_CLOSE:
 		report_send(connection, ask);
 		break;
 	case ASK_CANCEL:
@@ -114,7 +131,7 @@ static void obey(struct connection *connection, const struct ask *ask)
 		connection->held = ask->detail;
 		break;
 	case ASK_CLOSED:
-		connection_free(connection);
+		connection_close(connection);
 		break;
 	}
 }
@@ -158,7 +175,7 @@ static int start_front(struct caller *caller)
 	TRY(caller->pidfd = spawn_helper(monitor.front_program_fd, "snipd-front", caller->front_id,
 					 daemon_limit(KEY_FRONT_MEMORY) +
 						 queue_slots() * FRONT_BYTES_PER_SLOT,
-					 theirs, monitor.policy->front_filter));
+					 theirs, monitor.policy->front_filter, -1));
 	watch_fd(&caller->asks, caller->socket, on_front, caller);
 	return 0;
 }
@@ -209,9 +226,11 @@ int caller_connect(int *socket, struct peer *peer, struct refusal *why)
 			      monitor.policy->daemon[KEY_MAX_CONNECTIONS].rule);
 
 	struct connection *connection = must(malloc(sizeof(*connection)));
-	*connection = (struct connection){
-		.caller = caller, .number = ++last_number, .accepted_us = now_us(), .peer = *peer
-	};
+	*connection = (struct connection){ .caller = caller,
+					   .number = ++last_number,
+					   .accepted_us = now_us(),
+					   .peer = *peer,
+					   .holders = 1 };
 	peer_pin(*socket, &connection->peer);
 	/* The newest first, as most connections are short. */
 	TAILQ_INSERT_HEAD(&caller->connections, connection, link);

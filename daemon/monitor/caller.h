@@ -12,7 +12,9 @@ struct connection {
 	struct caller *caller;
 	uint64_t number, accepted_us;
 	struct peer peer;
-	bool held; /* its replies are not being read */
+	bool held;   /* its replies are not being read */
+	bool closed; /* it is kept only for a session's call, which is being interrupted */
+	unsigned holders;
 	bool used; /* it has asked for something */
 };
 
@@ -45,6 +47,9 @@ void caller_tell(const struct connection *connection, uint64_t ticket, struct te
 /* Audits a refusal and sends it. Takes over `errors_fd`, which may be -1. */
 void caller_refuse(const struct connection *connection, const struct ask *ask,
 		   const struct refusal *why, int errors_fd);
+
+/* Each run holds its connection, as the front does. */
+void connection_release(struct connection *connection);
 
 size_t connections_count(void);
 

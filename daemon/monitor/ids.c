@@ -17,9 +17,23 @@ static id_t first;
 static uint16_t holders[BLOCK_SIZE];
 static size_t cursor, leased;
 
-static struct flock lock_of(unsigned block)
+/* The process's kind of lock, which no child inherits and so none can outlive. */
+static bool set_lock(unsigned block, short type)
 {
-	return (struct flock){ .l_type = F_WRLCK, .l_start = block, .l_len = 1 };
+	return fcntl(lock_fd, F_SETLK,
+		     &(struct flock){ .l_type = type, .l_start = block, .l_len = 1 }) == 0;
+}
+
+bool ids_seize_block(unsigned block)
+{
+	return block < BLOCKS && set_lock(block, F_WRLCK);
+}
+
+void ids_release_seized(void)
+{
+	for (unsigned block = 0; block < BLOCKS; block++)
+		if (FIRST_ID + block * BLOCK_SIZE != first)
+			set_lock(block, F_UNLCK);
 }
 
 int ids_open(void)
@@ -28,22 +42,12 @@ int ids_open(void)
 	/* So that a new daemon does not start on ids whose processes are still dying. */
 	TRY_SYS(getrandom(&cursor, sizeof(cursor), GRND_INSECURE));
 	for (unsigned block = 0; block < BLOCKS; block++) {
-		struct flock lock = lock_of(block);
-
-		/* The process's kind of lock, which no child inherits and so none can outlive. */
-		if (fcntl(lock_fd, F_SETLK, &lock) == 0) {
+		if (ids_seize_block(block)) {
 			first = FIRST_ID + block * BLOCK_SIZE;
 			return (int)block;
 		}
 	}
 	return -EUSERS;
-}
-
-bool ids_block_is_free(unsigned block)
-{
-	struct flock lock = lock_of(block);
-
-	return fcntl(lock_fd, F_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
 }
 
 int id_lease(id_t *id)

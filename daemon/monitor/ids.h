@@ -11,8 +11,9 @@
 /* Returns the number of the block. */
 int ids_open(void);
 
-/* True unless another daemon holds the block. */
-bool ids_block_is_free(unsigned block);
+/* False if another daemon holds the block. Otherwise none can take it until the next call below. */
+bool ids_seize_block(unsigned block);
+void ids_release_seized(void);
 
 /* -EAGAIN if all are out. */
 int id_lease(id_t *id);

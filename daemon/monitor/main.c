@@ -16,6 +16,7 @@
 #include "monitor/ids.h"
 #include "monitor/listener.h"
 #include "monitor/serve.h"
+#include "monitor/session.h"
 #include "sandbox/cgroup.h"
 
 #define DEFAULT_SOCKET "/run/snipd/snipd.sock"
@@ -112,6 +113,7 @@ static int find_own_files(const char *program, struct refusal *why)
 	if (!monitor.policy_source.shipped)
 		return refuse(why, INTERNAL, "%s: %s", shipped, strerror(errno));
 	TRY(open_program(home, "snipd-init", &monitor.init_program_fd, why));
+	TRY(open_program(home, "snipd-proxy", &monitor.proxy_program_fd, why));
 	return open_program(home, "snipd-front", &monitor.front_program_fd, why);
 }
 
@@ -188,6 +190,9 @@ static int start_and_serve(struct refusal *why)
 	TRY(must_succeed(options.audit_log, audit_open(options.audit_log), why));
 	TRY(must_succeed("set up the event loop", serve_prepare(), why));
 	TRY(listener_open(socket, why));
+	if (!options.command)
+		TRY(must_succeed("read the list of sessions beside the socket",
+				 sessions_open(socket), why));
 	if (options.command)
 		TRY(command = must_succeed("start the command",
 					   command_start(options.command, socket), why));
@@ -212,10 +217,11 @@ static int run(int argc, char **argv, struct refusal *why)
 
 	int block = must_succeed("lease user ids in /run", ids_open(), why);
 	TRY(block);
-	if (cgroups_open(options.cgroup_parent, (unsigned)block, ids_block_is_free, why) < 0) {
+	if (cgroups_open(options.cgroup_parent, (unsigned)block, ids_seize_block, why) < 0) {
 		restart_in_own_scope(program, argc, argv);
 		return -EPERM;
 	}
+	ids_release_seized();
 	unsetenv(IN_OWN_SCOPE);
 	int r = start_and_serve(why);
 	listener_close();

@@ -66,7 +66,7 @@ pid_t fork_held(int *pidfd)
 }
 
 int spawn_helper(int program_fd, const char *name, id_t id, uint64_t memory_bytes, int socket,
-		 const struct filter *filter)
+		 const struct filter *filter, int file)
 {
 	auto_close int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	auto_close int filter_fd = memfd_create("filter", MFD_CLOEXEC);
@@ -87,7 +87,8 @@ int spawn_helper(int program_fd, const char *name, id_t id, uint64_t memory_byte
 	if (pid != 0)
 		return pid < 0 ? pid : pidfd;
 
-	int keep[] = { null, null, errors, socket, filter_fd, program_fd }, last = COUNT(keep) - 1;
+	int keep[] = { null, null, errors, socket, filter_fd, file >= 0 ? file : null, program_fd },
+	    last = COUNT(keep) - 1;
 	if (setsid() >= 0 && process_join_cgroups(doors.fd, doors.count) >= 0 &&
 	    process_keep_only(keep, COUNT(keep)) >= 0 && fcntl(last, F_SETFD, FD_CLOEXEC) >= 0)
 		execveat(last, "",

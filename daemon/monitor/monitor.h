@@ -15,7 +15,7 @@ struct monitor {
 	struct policy *policy;
 	struct policy_source policy_source;
 	char *lib_dir;
-	int front_program_fd, init_program_fd;
+	int front_program_fd, init_program_fd, proxy_program_fd;
 	uint64_t started_us, reloads;
 	bool draining;
 };
@@ -40,6 +40,9 @@ void unwatch(sd_event_source **source);
 /* fork(), which also gives the parent a pidfd. */
 pid_t fork_held(int *pidfd);
 
-/* Starts a helper program as root, in a new cgroup. Its first act is jail_enter(). */
+/*
+ * Starts a helper program as root, in a new cgroup, and returns its pidfd. Its first act is
+ * jail_enter(). It gets `socket`, its filter and `file`, which may be -1, from descriptor 3 up.
+ */
 int spawn_helper(int program_fd, const char *name, id_t id, uint64_t memory_bytes, int socket,
-		 const struct filter *filter);
+		 const struct filter *filter, int file);

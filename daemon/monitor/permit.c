@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "policy/spelling.h"
 #include "sandbox/share.h"
 
 struct names {
@@ -183,10 +184,17 @@ static int check_rights(const struct peer *peer, const struct ask *ask, struct p
 		return refuse(why, BAD_REQUEST,
 			      "tier '%s' takes only input: no stdin, args, env, files or fetch",
 			      tier);
+	permit->session = *ask->session;
+	if (permit->session && !spelling_is_name(ask->session))
+		return refuse(why, BAD_REQUEST, "session must be a name of " SPELLING_OF_NAMES);
+	if (permit->session && (profile->wall || !profile->values[KEY_SESSION].count))
+		return refuse(why, BAD_REQUEST,
+			      "%s has no sessions in tier '%s'; leave session out",
+			      profile->language->name, tier);
 	if (*ask->format && !value_find(formats, ask->format))
 		return refuse(why, BAD_REQUEST, "%s has no format '%s'; it has: %s",
 			      permit->language->name, ask->format, formats->text ?: "none");
-	if ((permit->database || ask->has_database_path) && databases == ACCESS_NONE)
+	if ((permit->database || *ask->database_path) && databases == ACCESS_NONE)
 		return refuse(why, FORBIDDEN, "tier '%s' has no databases", tier);
 	permit->database_writable = permit->database && databases == ACCESS_RW &&
 				    permit->database->values[KEY_WRITABLE].number;
@@ -236,11 +244,12 @@ int permit_check(const struct policy *policy, const struct peer *peer, const str
 	TRY(check_limits(ask, permit, why));
 	TRY(check_quotas(policy, who, ask, machine_bytes, permit, why));
 	TRY(check_rights(peer, ask, permit, why));
-	permit->preload = pick_preload(policy, permit->profile, ask->imports);
+	if (!permit->session)
+		permit->preload = pick_preload(policy, permit->profile, ask->imports);
 	return 0;
 }
 
-void permit_terms(const struct permit *permit, struct terms *terms)
+void permit_terms(const struct permit *permit, const struct ask *ask, struct terms *terms)
 {
 	const struct value *values = permit->profile->values;
 
@@ -252,6 +261,9 @@ void permit_terms(const struct permit *permit, struct terms *terms)
 	terms->max_stream = values[KEY_MAX_STREAM].number;
 	terms->max_value = values[KEY_MAX_VALUE].number;
 	terms->wall = permit->profile->wall;
+	terms->session = permit->session;
+	FORMAT(terms->workspace, "%s", ask->workspace);
+	FORMAT(terms->database_path, "%s", ask->database_path);
 	terms->workspace_writable = values[KEY_WORKSPACE].number == ACCESS_RW;
 	terms->database_writable = permit->database_writable;
 	FORMAT(terms->engine, "%s", permit->profile->language->name);
@@ -267,4 +279,42 @@ void permit_terms(const struct permit *permit, struct terms *terms)
 	FORMAT(terms->database_name, "%s", values[KEY_DBNAME].text);
 	FORMAT(terms->database_role, "%s",
 	       values[permit->database_writable ? KEY_WRITE_ROLE : KEY_ROLE].text);
+}
+
+static bool same_values(const struct value *a, const struct value *b, const enum key *keys)
+{
+	for (; *keys != KEY_COUNT; keys++) {
+		const struct value *x = &a[*keys], *y = &b[*keys];
+
+		if (!x->rule != !y->rule || x->number != y->number || x->count != y->count ||
+		    (x->rule && policy_keys[*keys].type == TEXT && !same(x->text, y->text)))
+			return false;
+		for (size_t i = 0; i < x->count; i++)
+			if (!same(x->items[i].text, y->items[i].text))
+				return false;
+	}
+	return true;
+}
+
+/* Hosts are not among these: each call gets a new proxy, under the policy of the day. */
+bool permit_same_rights(const struct permit *a, const struct permit *b)
+{
+	static const enum key of_profile[] = {
+		KEY_WORKSPACE, KEY_WORKSPACE_WITHIN, KEY_WORKSPACE_NEVER, KEY_WORKSPACE_PROTECT,
+		KEY_ROOT,      KEY_SYSTEM,           KEY_MOUNTS,          KEY_COUNT
+	};
+	static const enum key of_database[] = { KEY_PATH, KEY_WRITE_PATH, KEY_DBNAME,
+						KEY_ROLE, KEY_WRITE_ROLE, KEY_COUNT };
+	const struct profile *x = a->profile, *y = b->profile;
+	const struct sock_fprog *filter = &x->filter->program;
+
+	return same(x->language->name, y->language->name) &&
+	       same_values(x->values, y->values, of_profile) &&
+	       !x->values[KEY_ALLOW_HOSTS].rule == !y->values[KEY_ALLOW_HOSTS].rule &&
+	       a->database_writable == b->database_writable &&
+	       (!a->database ||
+		same_values(a->database->values, b->database->values, of_database)) &&
+	       filter->len == y->filter->program.len &&
+	       memcmp(filter->filter, y->filter->program.filter,
+		      filter->len * sizeof(*filter->filter)) == 0;
 }

@@ -9,7 +9,7 @@ struct permit {
 	const struct section *language; /* as it was asked for, which may stand for an engine */
 	const struct profile *profile;
 	const struct section *preload, *database;
-	bool database_writable;
+	bool database_writable, session;
 	uint64_t timeout_ms, memory_bytes;
 	uint64_t cpu_limit_ms; /* 0 if only the timeout bounds it */
 	uint64_t run_quota, memory_quota;
@@ -28,4 +28,7 @@ const struct section *permit_default_tier(const struct policy *policy, const str
 					  const struct section *language);
 
 /* What the front needs to know of it. */
-void permit_terms(const struct permit *permit, struct terms *terms);
+void permit_terms(const struct permit *permit, const struct ask *ask, struct terms *terms);
+
+/* True if a sandbox that was built for one permit reaches nothing that the other's would not. */
+bool permit_same_rights(const struct permit *a, const struct permit *b);

@@ -26,7 +26,7 @@ static void pool_free(struct pool *pool)
 /* A spent template serves on until its successor is warm, unless it is dead. */
 static struct template *pick_template(struct pool *pool)
 {
-	if (!pool->profile->values[KEY_TEMPLATE].count)
+	if (pool->session || !pool->profile->values[KEY_TEMPLATE].count)
 		return NULL;
 	if (!pool->successor && (!pool->template || template_is_spent(pool->template)))
 		pool->successor = template_start(pool->profile, pool->preload);
@@ -46,7 +46,8 @@ static int build(struct pool *pool, bool afresh)
 {
 	struct box *box;
 
-	TRY(box_build(pool->profile, afresh ? NULL : pick_template(pool), on_note, pool, &box));
+	TRY(box_build(pool->profile, pool->session, afresh ? NULL : pick_template(pool), on_note,
+		      pool, &box));
 	TAILQ_INSERT_TAIL(&pool->building, box, link);
 	pool->building_count++;
 	return 0;
@@ -107,16 +108,20 @@ static void fail_an_order(struct pool *pool, struct box *box, const struct note 
 	struct refusal why;
 
 	box_explain(box, note, &why);
-	log_line("%s", why.message);
-	if (pool->order_count <= pool->building_count)
+	bool awaited = pool->order_count > pool->building_count,
+	     forked = box->owner_id != box->init_id;
+	if (!awaited || forked)
+		log_line("%s", why.message);
+	if (!awaited)
 		return;
-	if (box->owner_id != box->init_id) {
+	if (forked) {
 		order->afresh = true;
 		build_for(pool, order);
 		return;
 	}
 	pool_withdraw(order);
-	order->failed(order, &why, note->type == NOTE_RUNNER_DIED ? take_fd(&box->stdio[2]) : -1);
+	order->failed(order, &why,
+		      note->type == NOTE_RUNNER_DIED ? take_fd(&box->stdio.fd[2]) : -1);
 }
 
 static void on_note(struct box *box, const struct note *note)
@@ -145,20 +150,22 @@ static void on_note(struct box *box, const struct note *note)
 	}
 }
 
-static struct pool *pool_find(const struct profile *profile, const struct section *preload)
+static struct pool *pool_find(const struct permit *permit)
 {
 	FOR_EACH_SAFE(pool, &pools, link)
-		if (pool->profile == profile && pool->preload == preload)
+		if (pool->profile == permit->profile && pool->preload == permit->preload &&
+		    pool->session == permit->session)
 			return pool;
 	return NULL;
 }
 
-static struct pool *pool_new(const struct profile *profile, const struct section *preload)
+static struct pool *pool_new(const struct permit *permit)
 {
 	struct pool *pool = must(calloc(1, sizeof(*pool)));
 
-	pool->profile = profile;
-	pool->preload = preload;
+	pool->profile = permit->profile;
+	pool->preload = permit->preload;
+	pool->session = permit->session;
 	TAILQ_INIT(&pool->parked);
 	TAILQ_INIT(&pool->building);
 	TAILQ_INIT(&pool->orders);
@@ -178,19 +185,20 @@ static int check_runtime(const struct profile *profile, struct refusal *why)
 		      install ?: "");
 }
 
-void pool_order(struct order *order, const struct profile *profile, const struct section *preload)
+void pool_order(struct order *order, const struct permit *permit)
 {
-	struct pool *pool = pool_find(profile, preload);
+	struct pool *pool = pool_find(permit);
 	struct box *box = pool ? TAILQ_FIRST(&pool->parked) : NULL;
 	struct refusal why;
 
-	if (!box && check_runtime(profile, &why) < 0) {
+	if (!box && check_runtime(permit->profile, &why) < 0) {
 		order->failed(order, &why, -1);
 		return;
 	}
-	pool = pool ?: pool_new(profile, preload);
+	pool = pool ?: pool_new(permit);
 	/* Each request that finds nothing parked makes the pool larger. */
-	pool->target = MIN(MAX(pool->target + !box, 2), profile->values[KEY_POOL].number);
+	pool->target = MIN(MAX(pool->target + !box, 2),
+			   pool->session ? 0 : pool->profile->values[KEY_POOL].number);
 	set_timer(&pool->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000 / 2, on_idle, pool);
 	if (box) {
 		TAILQ_REMOVE(&pool->parked, box, link);
@@ -215,9 +223,9 @@ void pool_withdraw(struct order *order)
 	order->pool = NULL;
 }
 
-void pool_refill_soon(const struct profile *profile, const struct section *preload)
+void pool_refill_soon(const struct permit *permit)
 {
-	struct pool *pool = pool_find(profile, preload);
+	struct pool *pool = pool_find(permit);
 	uint64_t due_us;
 
 	if (pool && (!pool->refill || (sd_event_source_get_time(pool->refill, &due_us) >= 0 &&

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "monitor/box.h"
+#include "monitor/permit.h"
 
 /* A place in the line for a sandbox. */
 struct order {
@@ -17,6 +18,7 @@ struct pool {
 	TAILQ_ENTRY(pool) link;
 	const struct profile *profile;
 	const struct section *preload;
+	bool session; /* those are built on demand, and never forked */
 	struct template *template, *successor;
 	TAILQ_HEAD(, box) parked, building;
 	TAILQ_HEAD(, order) orders;
@@ -27,12 +29,12 @@ struct pool {
 TAILQ_HEAD(pool_list, pool);
 extern struct pool_list pools;
 
-/* One of the order's functions is called, perhaps at once. `preload` may be NULL. */
-void pool_order(struct order *order, const struct profile *profile, const struct section *preload);
+/* One of the order's functions is called, perhaps at once.  */
+void pool_order(struct order *order, const struct permit *permit);
 void pool_withdraw(struct order *order);
 
 /* Call when a run has been answered. */
-void pool_refill_soon(const struct profile *profile, const struct section *preload);
+void pool_refill_soon(const struct permit *permit);
 
 /* No order may be waiting. */
 void pools_drop(void);

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "monitor/session.h"
 #include "sandbox/cgroup.h"
 
 static size_t slots, limit, waiting, running;
@@ -38,6 +39,17 @@ size_t queue_running(void)
 	return running;
 }
 
+uint64_t queue_memory_bytes(void)
+{
+	return memory_bytes;
+}
+
+/* A session's memory is set aside for its whole life, not call by call. */
+static uint64_t bytes_of(const struct run *run)
+{
+	return run->permit.session ? 0 : run->permit.memory_bytes;
+}
+
 static void enqueue(struct run *run, bool first)
 {
 	struct caller *caller = run->connection->caller;
@@ -63,9 +75,9 @@ void queue_remove(struct run *run)
 	}
 	TAILQ_REMOVE(&caller->admitted, run, link);
 	caller->admitted_count--;
-	caller->admitted_bytes -= run->permit.memory_bytes;
+	caller->admitted_bytes -= bytes_of(run);
 	running--;
-	running_bytes -= run->permit.memory_bytes;
+	running_bytes -= bytes_of(run);
 }
 
 static int check_room(const struct connection *connection, struct refusal *why)
@@ -82,26 +94,28 @@ static int check_room(const struct connection *connection, struct refusal *why)
 	return 0;
 }
 
-void queue_submit(struct connection *connection, const struct ask *ask)
+void queue_submit(struct connection *connection, const struct ask *given)
 {
+	struct ask ask = *given;
 	struct refusal why;
 	struct permit permit;
 
-	if (permit_check(monitor.policy, &connection->peer, ask, memory_bytes, &permit, &why) < 0 ||
+	session_fill_in(connection->caller, &ask);
+	if (permit_check(monitor.policy, &connection->peer, &ask, memory_bytes, &permit, &why) <
+		    0 ||
 	    check_room(connection, &why) < 0)
-		caller_refuse(connection, ask, &why, -1);
+		caller_refuse(connection, &ask, &why, -1);
 	else
-		enqueue(run_new(connection, ask, &permit), false);
+		enqueue(run_new(connection, &ask, &permit), false);
 }
 
 static struct run *next_of(const struct caller *caller)
 {
 	FOR_EACH_SAFE(run, &caller->queued, link) {
-		if (run->connection->held)
+		if (run->connection->held || session_is_busy(caller->uid, run->ask.session))
 			continue;
 		bool fits = caller->admitted_count < run->permit.run_quota &&
-			    caller->admitted_bytes + run->permit.memory_bytes <=
-				    run->permit.memory_quota;
+			    caller->admitted_bytes + bytes_of(run) <= run->permit.memory_quota;
 		return fits ? run : NULL;
 	}
 	return NULL;
@@ -130,18 +144,19 @@ static struct run *next_run(void)
 void queue_advance(void)
 {
 	/* Nothing passes a run that waits for memory, or small ones could starve it. */
-	for (struct run *run; waiting && running < slots && (run = next_run()) &&
-			      running_bytes + run->permit.memory_bytes <= memory_bytes;) {
+	for (struct run *run;
+	     waiting && running < slots && (run = next_run()) &&
+	     (running == 0 || running_bytes + sessions_bytes() + bytes_of(run) <= memory_bytes);) {
 		struct caller *caller = run->connection->caller;
 
 		queue_remove(run);
 		TAILQ_INSERT_HEAD(&caller->admitted, run, link);
 		caller->admitted_count++;
-		caller->admitted_bytes += run->permit.memory_bytes;
+		caller->admitted_bytes += bytes_of(run);
 		caller->turn = ++turns;
 		running++;
-		running_bytes += run->permit.memory_bytes;
-		run_admit(run);
+		running_bytes += bytes_of(run);
+		run_launch(run);
 	}
 }
 
@@ -170,7 +185,9 @@ void queue_recheck(void)
 		FOR_EACH_SAFE(run, &caller->queued, link) {
 			struct refusal why;
 
-			if (permit_check(monitor.policy, &run->connection->peer, &run->ask,
+			policy_unref(run->policy);
+			run->policy = policy_ref(monitor.policy);
+			if (permit_check(run->policy, &run->connection->peer, &run->ask,
 					 memory_bytes, &run->permit, &why) < 0)
 				run_refuse(run, &why, -1);
 		}

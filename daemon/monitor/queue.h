@@ -8,6 +8,7 @@ void queue_configure(void);
 
 size_t queue_slots(void);
 size_t queue_limit(void);
+uint64_t queue_memory_bytes(void);
 size_t queue_waiting(void);
 size_t queue_running(void);
 

@@ -6,6 +6,7 @@
 #include "monitor/audit.h"
 #include "monitor/ids.h"
 #include "monitor/queue.h"
+#include "monitor/session.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/runtime.h"
 
@@ -73,6 +74,7 @@ static void add_language(struct buffer *out, const struct identity *who,
 		json_add_text(out, "default_tier", default_tier->name);
 	bool available = usual && !runtime_missing(usual, monitor.lib_dir);
 	json_add_bool(out, "available", available);
+	json_add_bool(out, "sessions", usual && !usual->wall && usual->values[KEY_SESSION].count);
 	if (usual && !available)
 		json_add_text(out, "install", usual->values[KEY_INSTALL].text ?: "");
 	buffer_puts(out, "}");
@@ -90,6 +92,8 @@ static void add_tier(struct buffer *out, const struct identity *who, const struc
 		if (!(profile = grant_profile(monitor.policy, who, language, tier)))
 			continue;
 		any = profile;
+		if (profile->values[KEY_ALLOW_HOSTS].count > hosts->count)
+			hosts = &profile->values[KEY_ALLOW_HOSTS];
 		pure &= profile->wall != NULL;
 		workspace = MAX(workspace, profile->values[KEY_WORKSPACE].number);
 		databases = MAX(databases, profile->values[KEY_DATABASES].number);
@@ -265,6 +269,10 @@ void report_send(const struct connection *connection, const struct ask *ask)
 		write_info(&out, who);
 	else if (ask->type == ASK_STATUS)
 		write_status(&out, who);
+	else if (ask->type == ASK_SESSION_LIST)
+		sessions_list(&out, who->uid);
+	else if (ask->type == ASK_SESSION_CLOSE)
+		json_add_bool(&out, "closed", session_close(who->uid, ask->session));
 	else
 		r = write_policy(&out, who, ask, &why);
 	if (r == 0 && (file < 0 || write_all(file, out.data, out.size) < 0))

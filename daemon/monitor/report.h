@@ -1,4 +1,4 @@
-/* The answers to `info`, `policy` and `status`. They hold only what this caller may know. */
+/* The answers to the requests that run nothing. They hold only what this caller may know. */
 #pragma once
 
 #include "monitor/caller.h"

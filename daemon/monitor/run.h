@@ -2,8 +2,8 @@
 #pragma once
 
 #include "monitor/caller.h"
-#include "monitor/permit.h"
 #include "monitor/pool.h"
+#include "monitor/proxy.h"
 
 enum run_state {
 	RUN_QUEUED,
@@ -18,36 +18,50 @@ struct run {
 	TAILQ_ENTRY(run) link;
 	struct connection *connection;
 	struct ask ask;
+	struct policy *policy;
 	struct permit permit;
 	enum run_state state;
 	struct box *box;
+	struct proxy proxy;
 
 	int helper_socket, helper_pidfd;
-	sd_event_source *helper_reply, *timeout, *cpu_check, *memory_event;
+	sd_event_source *helper_reply, *timeout, *cpu_check, *memory_event, *proxy_exit;
 
 	uint64_t asked_us, started_us, cpu_before_us;
 	enum status stopped_for; /* STATUS_OK unless the monitor ended it */
+	bool killed, front_finished;
 	struct note end;
-	bool front_finished;
 	uint32_t cuts;
+
+	struct session *session;
+	bool intact; /* the sandbox can serve the session's next call */
+	bool told_lost;
+	const char *lost_before; /* why there was no state left to run in */
 };
 
 struct run *run_new(struct connection *connection, const struct ask *ask,
 		    const struct permit *permit);
-void run_admit(struct run *run);
 
-/* Gives up the sandbox that it has not used yet. */
+/* Gives up the sandbox, used or not. */
 void run_unprepare(struct run *run);
+
+/* These may free the run. */
+void run_refuse(struct run *run, const struct refusal *why, int errors_fd);
+void run_fail(struct run *run, const char *step, int error);
+void run_conclude(struct run *run);
+void run_kill(struct run *run, enum status reason);
 
 /* ASK_CANCEL or ASK_FINISHED. `run` may be NULL. */
 void run_hear_front(struct run *run, const struct ask *ask);
 
-/* These may free the run. */
-void run_refuse(struct run *run, const struct refusal *why, int errors_fd);
-void run_stop(struct run *run, enum status reason);
+/* Ends the runs of closed connections. `gently` only interrupts the calls of sessions. */
+void runs_abandon(struct caller *caller, bool gently);
 
-/* Ends a connection's runs at once, with no one to tell. */
-void runs_abandon(struct connection *connection);
+/* The listener of a sandbox that a run holds. */
+box_listener run_hear_box;
+
+/* launch.c: gets the run a sandbox and its mounts, and hands it to the front. May free the run. */
+void run_launch(struct run *run);
 
 /* verdict.c */
-void verdict_reach(const struct run *run, struct verdict *verdict);
+void verdict_reach(struct run *run, const struct proxy_tally *network, struct verdict *verdict);

@@ -7,6 +7,7 @@
 #include "monitor/listener.h"
 #include "monitor/queue.h"
 #include "monitor/remains.h"
+#include "monitor/session.h"
 
 /* How long a drain waits for the first request of a connection that has only just been made. */
 #define FIRST_REQUEST_US 1000000
@@ -30,6 +31,7 @@ static void reload(void)
 		monitor.reloads++;
 		queue_configure();
 		queue_recheck();
+		sessions_recheck();
 		pools_drop();
 		policy_unref(old);
 	}
@@ -48,7 +50,7 @@ static int on_out_of_time(sd_event_source *source UNUSED, uint64_t us UNUSED, vo
 		FOR_EACH_SAFE(run, &caller->queued, link)
 			run_refuse(run, &why, -1);
 		FOR_EACH_SAFE(run, &caller->admitted, link)
-			run_stop(run, STATUS_CANCELLED);
+			run_kill(run, STATUS_CANCELLED);
 	}
 	out_of_time = true;
 	return 0;
@@ -120,6 +122,7 @@ static bool drained(void)
 			caller_free(caller);
 	if (!TAILQ_EMPTY(&callers))
 		return false;
+	sessions_drop();
 	pools_drop();
 	return remains_count() == 0;
 }

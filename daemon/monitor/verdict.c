@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "monitor/ids.h"
+#include "monitor/session.h"
 #include "policy/filter.h"
 #include "sandbox/cgroup.h"
 
@@ -34,20 +35,21 @@ static void explain_stop(const struct run *run, struct verdict *verdict)
 {
 	const struct permit *permit = &run->permit;
 	const struct value *values = permit->profile->values;
+	const char *fate = run->intact ? "interrupted" : "killed";
 
 	switch (verdict->status) {
 	case STATUS_TIMEOUT:
 		verdict->exit_code = 124;
 		FORMAT(verdict->message,
-		       "timed out after %s and was killed; timeout_ms may be up to %s in this tier",
-		       duration_text(permit->timeout_ms).text,
+		       "timed out after %s and was %s; timeout_ms may be up to %s in this tier",
+		       duration_text(permit->timeout_ms).text, fate,
 		       duration_text(values[KEY_MAX_TIMEOUT].number).text);
 		deny_limit(run, verdict, KEY_TIMEOUT, KEY_MAX_TIMEOUT, run->ask.timeout_ms);
 		break;
 	case STATUS_CPU_LIMIT:
 		verdict->exit_code = 152;
-		FORMAT(verdict->message, "used up its CPU limit of %s and was killed",
-		       duration_text(permit->cpu_limit_ms).text);
+		FORMAT(verdict->message, "used up its CPU limit of %s and was %s",
+		       duration_text(permit->cpu_limit_ms).text, fate);
 		deny_limit(run, verdict, KEY_CPU_LIMIT, KEY_MAX_TIMEOUT, false);
 		break;
 	case STATUS_MEMORY_LIMIT:
@@ -66,7 +68,8 @@ static void explain_stop(const struct run *run, struct verdict *verdict)
 	}
 }
 
-static void list_denials(const struct run *run, bool out_of_tasks, struct verdict *verdict)
+static void list_denials(const struct run *run, bool out_of_tasks,
+			 const struct proxy_tally *network, struct verdict *verdict)
 {
 	const struct {
 		bool hit;
@@ -79,22 +82,27 @@ static void list_denials(const struct run *run, bool out_of_tasks, struct verdic
 		{ run->cuts & CUT_STREAM, KEY_MAX_STREAM },
 		{ run->cuts & CUT_FILE_COUNT, KEY_MAX_FILES },
 		{ run->cuts & CUT_FILE_BYTES, KEY_MAX_FILES_SIZE },
+		{ network->out_of_connections, KEY_NETWORK_CONNECTIONS },
+		{ network->out_of_bytes, KEY_NETWORK_BYTES },
 	};
 
 	for (size_t i = 0; i < COUNT(limits); i++)
 		if (limits[i].hit)
 			deny_limit(run, verdict, limits[i].key, limits[i].key, false);
+	for (size_t i = 0; i < MAX_TALLIED_HOSTS && *network->refused[i]; i++)
+		deny(verdict, "host", network->refused[i],
+		     run->permit.profile->values[KEY_ALLOW_HOSTS].rule);
 	for (int call = 0; call < MAX_CALL_NUMBER && verdict->denial_count < MAX_DENIALS; call++) {
 		if (!isset(run->end.denied_calls, call))
 			continue;
 		auto_free char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
 		if (name)
 			deny(verdict, "syscall", name,
-			     filter_rule_for(run->box->policy, run->permit.profile->filter, call));
+			     filter_rule_for(run->policy, run->permit.profile->filter, call));
 	}
 }
 
-void verdict_reach(const struct run *run, struct verdict *verdict)
+void verdict_reach(struct run *run, const struct proxy_tally *network, struct verdict *verdict)
 {
 	uint64_t now = now_us(), started_us = run->started_us ?: now;
 	struct cgroup_usage usage = { 0 };
@@ -117,7 +125,15 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
 	verdict->queue_us = started_us - run->asked_us;
 
 	verdict->status = usage.out_of_memory ? STATUS_MEMORY_LIMIT : run->stopped_for;
-	if (verdict->status != STATUS_OK) {
+	run->intact &= verdict->status != STATUS_MEMORY_LIMIT;
+	if (run->lost_before) {
+		verdict->status = STATUS_ERROR;
+		verdict->exit_code = 1;
+		FORMAT(verdict->message,
+		       "session '%s' is lost: %s. The code did not run; the next call starts "
+		       "afresh",
+		       run->ask.session, run->lost_before);
+	} else if (verdict->status != STATUS_OK) {
 		explain_stop(run, verdict);
 	} else if (WIFSIGNALED(status)) {
 		verdict->status = STATUS_SIGNAL;
@@ -126,5 +142,6 @@ void verdict_reach(const struct run *run, struct verdict *verdict)
 		verdict->exit_code = WEXITSTATUS(status);
 		verdict->status = verdict->exit_code ? STATUS_ERROR : STATUS_OK;
 	}
-	list_denials(run, usage.out_of_tasks, verdict);
+	list_denials(run, session_count_refused_tasks(run, usage.tasks_refused), network, verdict);
+	session_judge(run, verdict);
 }

@@ -256,6 +256,8 @@ void policy_resolve(struct policy *policy, bool warn)
 		filter_compile(policy, &daemon->values[KEY_FRONT_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
 	policy->init_filter =
 		filter_compile(policy, &daemon->values[KEY_INIT_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
+	policy->proxy_filter =
+		filter_compile(policy, &daemon->values[KEY_PROXY_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
 	filter_list_names(policy);
 
 	FOR_EACH_SECTION(database, policy, IN_DATABASE)

@@ -84,11 +84,18 @@ static int cap_counters(struct site *site)
 			     FORMAT(text, "%" PRIu64, site->values[KEY_INOTIFY_WATCHES].number));
 }
 
-static int set_up_network(struct site *site UNUSED)
+static int set_up_network(struct site *site)
 {
 	TRY_SYS(sethostname("snip", strlen("snip")));
 	TRY_SYS(setdomainname("", 0));
-	return network_raise_loopback();
+	TRY(network_raise_loopback());
+	if (!site->values[KEY_ALLOW_HOSTS].rule)
+		return 0;
+
+	auto_close int listener = network_listen_for_proxy();
+	TRY(listener);
+	return message_send(site->blueprint.monitor_fd, &(struct note){ .type = NOTE_LISTENING },
+			    sizeof(struct note), &(struct fds){ 1, { listener } }, 0);
 }
 
 static int start_runner(struct site *site)
@@ -106,7 +113,8 @@ static int start_runner(struct site *site)
 	if (pid != 0)
 		return pid;
 	confine_or_exit(&site->confinement, fds);
-	runtime_exec(site->blueprint.profile, KEY_COMMAND, NULL);
+	runtime_exec(site->blueprint.profile, site->blueprint.session ? KEY_SESSION : KEY_COMMAND,
+		     NULL);
 }
 
 static int write_setup(const struct site *site, int fd)
@@ -114,6 +122,7 @@ static int write_setup(const struct site *site, int fd)
 	const struct value *values = site->values;
 	struct init_setup setup = {
 		.wall = site->blueprint.profile->wall,
+		.session = site->blueprint.session,
 		.max_files = values[KEY_MAX_FILES].number,
 		.max_files_size = values[KEY_MAX_FILES_SIZE].number,
 		.max_report =
@@ -181,12 +190,8 @@ static int prepare_runner(struct site *site)
 	struct confinement *c = &site->confinement;
 	int pair[2];
 
-	/* Or the run could not reopen them, as in `>/dev/stderr`. */
-	for (size_t i = 0; i < 3; i++) {
-		TRY_SYS(fchown(site->blueprint.stdio[i], site->blueprint.run_id,
-			       site->blueprint.run_id));
+	for (size_t i = 0; i < 3; i++)
 		fds_add(&site->runner_fds, site->blueprint.stdio[i]);
-	}
 	TRY_SYS(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair));
 	TRY_SYS(setsockopt(pair[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)));
 	site->runner_socket = pair[0];

@@ -11,6 +11,7 @@ struct blueprint {
 	const struct policy *policy;
 	const struct profile *profile;
 	const char *cgroup, *lib_dir;
+	bool session;
 	id_t run_id, init_id;
 	id_t owner_id; /* of the user namespace: init, or the template that will enter it */
 	int monitor_fd, stdio[3], memory_event_fd, init_program_fd;

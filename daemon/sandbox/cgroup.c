@@ -146,13 +146,18 @@ struct cgroup_usage cgroup_usage(const char *name)
 		    ""),
 		get(HIERARCHY_MEMORY, name, hybrid ? "memory.oom_control" : "memory.events",
 		    "oom_kill ") > 0,
-		get(HIERARCHY_PIDS, name, "pids.events", "max ") > 0,
+		get(HIERARCHY_PIDS, name, "pids.events", "max "),
 	};
 }
 
 int cgroup_kill(const char *name)
 {
 	return set(HIERARCHY_V2, name, "cgroup.kill", 1);
+}
+
+int cgroup_freeze(const char *name, bool frozen)
+{
+	return set(HIERARCHY_V2, name, "cgroup.freeze", frozen);
 }
 
 int cgroup_remove(const char *name)

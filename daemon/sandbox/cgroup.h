@@ -30,7 +30,8 @@ struct cgroup_limits {
 
 struct cgroup_usage {
 	uint64_t memory_peak_bytes; /* 0 if the kernel does not keep it */
-	bool out_of_memory, out_of_tasks;
+	bool out_of_memory;
+	uint64_t tasks_refused;
 };
 
 int cgroup_create(const char *name, const struct cgroup_limits *limits);
@@ -47,6 +48,7 @@ int cgroup_change_memory(const char *name, uint64_t from_bytes, uint64_t to_byte
 uint64_t cgroup_cpu_us(const char *name);
 struct cgroup_usage cgroup_usage(const char *name);
 int cgroup_kill(const char *name);
+int cgroup_freeze(const char *name, bool frozen);
 
 /* -EBUSY: it still holds a process. */
 int cgroup_remove(const char *name);

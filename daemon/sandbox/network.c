@@ -1,10 +1,11 @@
 #include "sandbox/network.h"
 
-#include <linux/if.h>
 #include <linux/rtnetlink.h>
+#include <net/if.h>
+#include <netinet/in.h>
 #include <netlink/netlink.h>
 
-#include "base/util.h"
+#include "wire/proxy.h"
 
 #define LOOPBACK_INDEX 1
 
@@ -20,4 +21,17 @@ int network_raise_loopback(void)
 
 	nl_socket_free(socket);
 	return raised ? 0 : -ENETDOWN;
+}
+
+int network_listen_for_proxy(void)
+{
+	struct sockaddr_in address = { .sin_family = AF_INET,
+				       .sin_port = htons(PROXY_PORT),
+				       .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	auto_close int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	TRY_SYS(listener);
+	TRY_SYS(bind(listener, (struct sockaddr *)&address, sizeof(address)));
+	TRY_SYS(listen(listener, SOMAXCONN));
+	return take_fd(&listener);
 }

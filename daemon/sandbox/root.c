@@ -20,7 +20,7 @@ static const struct {
 } links[] = {
 	{ "/dev/fd", "/proc/self/fd" },       { "/dev/stdin", "/proc/self/fd/0" },
 	{ "/dev/stdout", "/proc/self/fd/1" }, { "/dev/stderr", "/proc/self/fd/2" },
-	{ "/dev/ptmx", "pts/ptmx" },          { "/var/tmp", "/tmp" },
+	{ "/dev/ptmx", "pts/ptmx" },          
 	{ "/etc/mtab", "/proc/self/mounts" },
 }, files[] = {
 	{ "/etc/passwd", "root:x:0:0::/:/bin/false\nsnip:x:1000:1000:snip:/snip/home:/bin/bash\n"
@@ -39,7 +39,7 @@ static const struct {
 	{ "/snip/home", NULL, 0755 },       { FILES_DIR, NULL, 0755 },
 	{ CODE_DIR, NULL, 0755 },           { "/snip/out", NULL, 0755 },
 	{ "/snip/out/images", NULL, 0755 }, { "/snip/tmp", "/tmp", 01777 },
-	{ "/snip/shm", "/dev/shm", 01777 },
+	{ "/snip/shm", "/dev/shm", 01777 }, { "/snip/var-tmp", "/var/tmp", 01777 },
 };
 
 static int add_part(struct root_plan *plan, int source, const char *path, uint64_t attributes)

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/paths.h"
 #include "wire/init.h"
+#include "wire/proxy.h"
 
 #define LIB_DIR "/snip/lib"
 
@@ -62,6 +63,12 @@ static void set_environment(const struct profile *profile, enum start start)
 {
 	static const char *const pools[] = { "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
 					     "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS" };
+	static const char *const proxy[] = { "http_proxy=" PROXY_URL,
+					     "HTTP_PROXY=" PROXY_URL,
+					     "https_proxy=" PROXY_URL,
+					     "HTTPS_PROXY=" PROXY_URL,
+					     "no_proxy=localhost,127.0.0.1,::1",
+					     "NO_PROXY=localhost,127.0.0.1,::1" };
 	auto_buffer struct buffer path = { 0 };
 	char cpus[32];
 
@@ -77,6 +84,8 @@ static void set_environment(const struct profile *profile, enum start start)
 	FORMAT(cpus, "%" PRIu64, howmany(profile->values[KEY_CPUS].number, 1000));
 	for (size_t i = 0; i < COUNT(pools); i++)
 		setenv(pools[i], cpus, 1);
+	for (size_t i = 0; profile->values[KEY_ALLOW_HOSTS].rule && i < COUNT(proxy); i++)
+		putenv((char *)proxy[i]);
 	FOR_EACH_ITEM(variable, &profile->values[KEY_ENV])
 		putenv((char *)variable->text);
 	if (start == START_PRELOAD)

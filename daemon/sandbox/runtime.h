@@ -7,8 +7,8 @@
 const char *runtime_missing(const struct profile *profile, const char *lib_dir);
 
 /*
- * Executes the profile's `command` or `template`, with `extra` arguments unless that is NULL.
- * Only ever called by a process that is already confined. Exits if it cannot.
+ * Executes the profile's `command`, `session` or `template`, with `extra` arguments unless that is
+ * NULL. Only ever called by a process that is already confined. Exits if it cannot.
  */
 void runtime_exec(const struct profile *profile, enum key command, const struct value *extra)
 	__attribute__((noreturn));

@@ -13,6 +13,8 @@ const char *const status_names[STATUSES] = {
 	"ok", "error", "signal", "timeout", "cpu_limit", "memory_limit", "cancelled",
 };
 
+const char *const session_states[] = { "", "new", "kept", "lost" };
+
 int refuse(struct refusal *refusal, enum refusal_code code, const char *pattern, ...)
 {
 	va_list args;

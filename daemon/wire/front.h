@@ -40,6 +40,7 @@ enum status {
 
 extern const char *const refusal_names[REFUSAL_CODES];
 extern const char *const status_names[STATUSES];
+extern const char *const session_states[];
 
 struct refusal {
 	enum refusal_code code;
@@ -55,6 +56,8 @@ enum ask_type {
 	ASK_INFO,
 	ASK_POLICY,
 	ASK_STATUS,
+	ASK_SESSION_LIST,
+	ASK_SESSION_CLOSE,
 	ASK_CANCEL,
 	ASK_FINISHED, /* all of a run's output is read; `detail` says which caps cut it */
 	ASK_REFUSED,  /* for the audit record; `detail` is the code */
@@ -76,11 +79,12 @@ struct ask {
 	uint64_t connection, ticket;
 	uint64_t timeout_ms, cpu_limit_ms, memory_mb;
 	uint64_t code_bytes, file_count, file_bytes;
-	uint8_t has_input, has_database_path;
+	uint8_t has_input;
 	uint8_t uses_system; /* stdin, args, env or files, none of which exist behind a wall */
 	uint8_t code_sha256[32];
 	char language[NAME_SIZE], tier[NAME_SIZE], database[NAME_SIZE], format[NAME_SIZE];
-	char workspace[WORKSPACE_SIZE];
+	char session[NAME_SIZE], workspace[WORKSPACE_SIZE];
+	char database_path[WORKSPACE_SIZE]; /* as the run sees it; the monitor only compares it */
 	char imports[256]; /* words that may be modules, each with a space before and after */
 };
 
@@ -104,7 +108,8 @@ struct terms {
 	char code_file[2 * NAME_SIZE];
 	uint64_t memory_bytes, cpus;
 	uint64_t max_output, max_output_lines, max_stream, max_value;
-	bool wall, workspace_writable, database_writable;
+	bool wall, session, workspace_writable, database_writable;
+	char workspace[WORKSPACE_SIZE], database_path[WORKSPACE_SIZE];
 	char engine[NAME_SIZE], database_name[256];
 	char database_role[256]; /* "" for a file */
 };
@@ -116,6 +121,12 @@ struct denial {
 struct verdict {
 	char language[NAME_SIZE], tier[NAME_SIZE];
 	enum status status;
+	enum {
+		NO_SESSION,
+		SESSION_NEW,
+		SESSION_KEPT,
+		SESSION_LOST
+	} session;
 	int exit_code;
 	uint64_t duration_us, queue_us, cpu_us, memory_peak_bytes;
 	char message[MESSAGE_SIZE];

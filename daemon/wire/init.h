@@ -19,7 +19,7 @@
 #define INIT_SETUP_FD 5
 
 struct init_setup {
-	bool wall;
+	bool wall, session;
 	uint64_t max_files, max_files_size, max_report;
 	uint8_t named_calls[MAX_CALL_NUMBER / 8];
 	char protect[3072]; /* NUL-terminated paths, and then an empty one */
@@ -32,7 +32,8 @@ struct confined {
 };
 
 enum note_type {
-	NOTE_BORN, /* from the builder, with init's pidfd */
+	NOTE_BORN,      /* from the builder, with init's pidfd */
+	NOTE_LISTENING, /* from init before it is executed, with the proxy's socket */
 	NOTE_READY,
 	NOTE_STARTED,
 	NOTE_ENDED,
@@ -47,12 +48,24 @@ struct note {
 	int32_t value; /* a wait status, unless the type says otherwise */
 	uint64_t duration_us;
 	uint8_t scratch_full;
+	uint8_t goes_on; /* a session's runner waits for another job */
 	uint8_t denied_calls[MAX_CALL_NUMBER / 8];
 	char step[256];
 };
 
-/* From the monitor, with the job socket, then the database's mount, then the workspace's. */
+/* A claim's descriptors. The database's mount follows, and then the workspace's. */
+enum {
+	CLAIM_JOB,
+	CLAIM_FDS,
+	/* In a session: the runner's three pipes for this call, and the reading ends of two. */
+	CLAIM_STDIO = CLAIM_FDS,
+	CLAIM_DRAINS = CLAIM_STDIO + 3,
+	CLAIM_SESSION_FDS = CLAIM_DRAINS + 2,
+};
+
+/* From the monitor. A session gets one for each call; only the first has mounts. */
 struct claim {
+	bool interrupt; /* no claim at all: interrupt the call in progress */
 	enum {
 		NO_DATABASE,
 		DATABASE_IS_DIR,
