@@ -139,15 +139,16 @@ def contenders(snippet):
         for way in ways.values():
             for _ in range(3):
                 way.run()
-        yield ways, lambda: settle(connection)
+        yield ways, lambda: settle(connection, parked="session" not in snippet.fields)
 
 
-def settle(connection):
-    """Waits until a sandbox is parked and none is being built."""
+def settle(connection, parked=True):
+    """Waits until no sandbox is being built and, unless the run needs none, one is parked."""
 
     def warm():
         pools = connection.ask(op="status").pools
-        return any(p["parked"] for p in pools) and not any(p["building"] for p in pools)
+        ready = not parked or any(pool["parked"] for pool in pools)
+        return ready and not any(pool["building"] for pool in pools)
 
     wait_until(warm, "warm pools")
 

@@ -29,6 +29,7 @@ SNIPPETS = {
     "pure-javascript": dataclasses.replace(LANGUAGES["javascript"], fields=PURE),
     "pure-lua": dataclasses.replace(LANGUAGES["lua"], fields=PURE),
     "pandas": Snippet("python", "import pandas\nprint(pandas.Series([20, 22]).sum())"),
+    "session": dataclasses.replace(LANGUAGES["python"], fields={"session": "bench"}),
 }
 # The most that the median may be, as a share of another's.
 LATENCY_TARGETS = {
@@ -42,6 +43,7 @@ LATENCY_TARGETS = {
     "pure-javascript": (0.1, "bare"),
     "pure-lua": (0.35, "bubblewrap"),
     "pandas": (0.04, "bare"),
+    "session": (0.06, "bare"),
     "workspace": (0.3, "bare"),
 }
 CPU_LOOP = """

@@ -10,6 +10,7 @@ from harness import Endpoint, slow_policy, wait_until
 # The image is the guest's own root, under an overlay. The overlay's upper half must lie elsewhere.
 PODMAN = ["podman", "--root", "/run/podman-test", "--storage-driver", "vfs"]
 IMAGE = ["--rootfs", "/:O"]
+ID_LOCK = Path("/run/snipd-ids.lock")
 
 
 def podman(*arguments):
@@ -21,9 +22,11 @@ def container():
     with tempfile.TemporaryDirectory() as sockets, tempfile.TemporaryDirectory() as policy:
         Path(policy, "00-slow.conf").write_text(slow_policy())
         endpoint = Endpoint(Path(sockets, "snipd.sock"))
+        ID_LOCK.touch(0o600)
         podman(
             "run", "--detach", "--name", "snipd", "--privileged", "--cgroupns", "private",
             "--network", "none", "--pids-limit", "-1", "--stop-timeout", "75",
+            "--volume", f"{ID_LOCK}:{ID_LOCK}",
             "--volume", f"{sockets}:/run/snipd", "--volume", f"{policy}:/etc/snipd/policy.d:ro",
             *IMAGE, "/usr/sbin/snipd", "--audit-log", "/var/log/snipd.jsonl",
         )  # fmt: skip
