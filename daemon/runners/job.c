@@ -2,8 +2,6 @@
 
 #include <err.h>
 
-#define EXIT_CANNOT_RUN 126
-
 /* Not putenv(): bash defines one of its own, which cannot be used before its main. */
 void job_set_variable(char *assignment)
 {
@@ -22,22 +20,24 @@ void job_set_variable(char *assignment)
 	environ = owned = variables;
 }
 
-struct job job_wait(void)
+struct job job_receive(int channel, struct fds *fds)
 {
 	char header[9] = "";
-	struct job job = { 0 };
+	size_t count = 1, variable_count = 0;
 
-	if (write_all(JOB_FD, "R", 1) < 0 || read_all(JOB_FD, header, 8) < 0)
+	if (message_receive(channel, header, 1, fds, NULL, 0) < 0 ||
+	    read_all(channel, header + 1, 7) < 0)
 		_exit(EXIT_CANNOT_RUN);
-	size_t size = strtoul(header, NULL, 16), capacity = 0;
-	char *fields = must(calloc(1, size + 1));
-	if (read_all(JOB_FD, fields, size) < 0)
+	size_t size = strtoul(header, NULL, 16);
+	struct job job = { .fields = must(calloc(1, size + 1)) };
+	if (read_all(channel, job.fields, size) < 0)
 		_exit(EXIT_CANNOT_RUN);
 
-	for (char *at = fields; at < fields + size; at += strlen(at) + 1)
-		capacity += *at == 'A';
-	job.args = must(calloc(capacity + 1, sizeof(*job.args)));
-	for (char *at = fields; at < fields + size; at += strlen(at) + 1) {
+	for (char *at = job.fields; at < job.fields + size; at += strlen(at) + 1)
+		count++;
+	job.args = must(calloc(count, sizeof(*job.args)));
+	job.variables = must(calloc(count, sizeof(*job.variables)));
+	for (char *at = job.fields; at < job.fields + size; at += strlen(at) + 1) {
 		if (*at == 'C')
 			job.directory = at + 1;
 		else if (*at == 'F')
@@ -49,8 +49,26 @@ struct job job_wait(void)
 		else if (*at == 'A')
 			job.args[job.arg_count++] = at + 1;
 		else if (*at == 'E')
-			job_set_variable(at + 1);
+			job.variables[variable_count++] = at + 1;
 	}
+	return job;
+}
+
+void job_free(struct job *job)
+{
+	free(job->fields);
+	free(job->args);
+	free(job->variables);
+	*job = (struct job){ 0 };
+}
+
+struct job job_wait(void)
+{
+	if (write_all(JOB_FD, "R", 1) < 0)
+		_exit(EXIT_CANNOT_RUN);
+	struct job job = job_receive(JOB_FD, NULL);
+	for (char **variable = job.variables; *variable; variable++)
+		job_set_variable(*variable);
 	return job;
 }
 

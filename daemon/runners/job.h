@@ -1,16 +1,22 @@
 /* A runner's side of the job protocol in README.md. Runs confined, as the run's user. */
 #pragma once
 
-#include "base/util.h"
+#include "base/message.h"
 
 #define JOB_FD 3
+#define EXIT_CANNOT_RUN 126
 
 struct job {
 	const char *directory, *file;
-	const char *source, *input; /* behind a wall; otherwise NULL */
-	char **args;                /* NULL-terminated */
+	const char *source, *input; /* NULL unless the job has them */
+	char **args, **variables;   /* NULL-terminated */
 	size_t arg_count;
+	char *fields; /* holds all the strings */
 };
+
+/* Reads one job, with its descriptors unless `fds` is NULL. Exits if init goes away. */
+struct job job_receive(int channel, struct fds *fds);
+void job_free(struct job *job);
 
 /*
  * Says that the runner is ready, waits for the job, and sets its variables in the environment.

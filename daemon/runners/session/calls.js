@@ -1,0 +1,194 @@
+// The calls of a node or bun session: what each owns, and how it ends. Runs confined.
+// A snippet's declarations replace globals, so this file takes what it needs beforehand.
+'use strict';
+
+const { AsyncLocalStorage } = require('node:async_hooks');
+const { Buffer } = require('node:buffer');
+const fs = require('node:fs');
+const process = require('node:process');
+const { Writable } = require('node:stream');
+const timers = require('node:timers');
+const timerPromises = require('node:timers/promises');
+
+const { setImmediate, clearTimeout } = timers;
+const EXIT_INTERRUPTED = 130;
+/** Thrown to unwind the code of a call that has ended. */
+const ENDED = Symbol('the call has ended');
+/** @type {any} */
+const addon = { exports: {} };
+process.dlopen(addon, '/snip/lib/session/call.node');
+
+/** @type {AsyncLocalStorage<Call>} */
+const owners = new AsyncLocalStorage();
+/** @type {Call} */
+let latest;
+/** The call whose code is running, which may have ended long ago. */
+const asking = () => owners.getStore() ?? latest;
+
+class Call {
+  /** Waits for the next call. */
+  constructor() {
+    const [[directory, file, source], args, variables] = addon.exports.begin();
+    /** @type {string} */
+    this.directory = directory;
+    /** @type {string} */
+    this.file = file;
+    /** @type {string} */
+    this.source = source;
+    /** @type {number | undefined} */
+    this.code = undefined;
+    /** Its timers no longer fire. */
+    this.isStopped = false;
+    /** @type {fs.ReadStream | undefined} */
+    this.stdin = undefined;
+    /** @type {Map<string, string | undefined>} */
+    this.shadowed = new Map();
+    /** @type {Promise<void>} */
+    this.ended = new Promise((resolve) => (this.onEnd = resolve));
+
+    process.argv.splice(1, Infinity, file, ...args);
+    for (const variable of variables) {
+      const name = variable.slice(0, variable.indexOf('='));
+      if (!this.shadowed.has(name)) this.shadowed.set(name, process.env[name]);
+      process.env[name] = variable.slice(name.length + 1);
+    }
+    latest = this;
+  }
+
+  get isOver() {
+    return this.code !== undefined;
+  }
+
+  /** @param {number} code */
+  end(code) {
+    this.code ??= code;
+    this.onEnd();
+  }
+
+  /** Ends it, and keeps a loop that waits for a timer from carrying on in later calls. */
+  stop(code = EXIT_INTERRUPTED) {
+    this.isStopped = true;
+    this.end(code);
+  }
+
+  /** Resolves once what is already due has run, and whoever listens to stdin has heard it all. */
+  async drained() {
+    do await new Promise((resolve) => setImmediate(resolve));
+    while (!this.isOver && (await this.stdinClosing()));
+  }
+
+  stdinClosing() {
+    const { stdin } = this;
+    const isHeard = stdin?.readableFlowing || stdin?.listenerCount('readable');
+    if (!stdin || !isHeard || stdin.closed) return false;
+    return new Promise((resolve) => {
+      for (const event of ['close', 'pause']) stdin.once(event, () => resolve(true));
+    });
+  }
+
+  answer() {
+    this.stdin?.destroy();
+    for (const [name, value] of this.shadowed) {
+      if (value === undefined) delete process.env[name];
+      else process.env[name] = value;
+    }
+    process.exitCode = 0;
+    addon.exports.end(`${this.code}`);
+  }
+}
+
+/**
+ * It keeps no state, so a snippet that is stopped halfway through a write leaves it sound.
+ * @param {number} fd
+ */
+function output(fd) {
+  /** @type {(data: any, encoding?: any, done?: any) => boolean} */
+  const write = (data, encoding, done) => {
+    if (typeof encoding === 'function') return write(data, undefined, encoding);
+    const bytes = typeof data === 'string' ? Buffer.from(data, encoding) : data;
+    if (!asking().isOver) fs.writeFileSync(fd, bytes);
+    if (done) process.nextTick(done);
+    return true;
+  };
+  /** @type {(data?: any, ...rest: any[]) => Writable} */
+  const end = (...args) => {
+    const done = typeof args.at(-1) === 'function' ? args.pop() : undefined;
+    write(args[0] ?? '', args[1], done);
+    process.nextTick(() => stream.emit('finish'));
+    return stream;
+  };
+  const stream = Object.assign(new Writable(), { fd, write, end, _isStdio: true });
+  return stream;
+}
+
+/**
+ * @param {any} holder
+ * @param {string} name of a function that calls back later
+ * @param {(error: unknown) => void} onError
+ */
+function guardTimer(holder, name, onError) {
+  holder[name] = new Proxy(holder[name], {
+    apply(start, _, [callback, ...rest]) {
+      const call = asking();
+      if (typeof callback !== 'function') return start(callback, ...rest);
+      /** @type {(this: any, ...args: unknown[]) => void} */
+      function fire(...args) {
+        try {
+          if (!call.isStopped) callback.apply(this, args);
+          else if (name === 'setInterval') clearTimeout(this);
+        } catch (error) {
+          onError(error);
+        }
+      }
+      return start(fire, ...rest);
+    },
+  });
+}
+
+/**
+ * @param {any} holder
+ * @param {string} name of a function whose promise resolves later
+ */
+function guardSleep(holder, name) {
+  const sleep = holder[name];
+  holder[name] = async (/** @type {unknown[]} */ ...args) => {
+    const call = asking();
+    const value = await sleep(...args);
+    return call.isStopped ? new Promise(() => {}) : value;
+  };
+}
+
+/** @param {(error: unknown) => string} describe */
+function install(describe) {
+  const stderr = output(2);
+  /** @param {unknown} error */
+  function fail(error) {
+    const call = asking();
+    if (error === ENDED || call.isOver) return;
+    try {
+      stderr.write(`${describe(error)}\n`);
+    } finally {
+      call.end(1);
+    }
+  }
+
+  const stdin = () => (latest.stdin ??= fs.createReadStream('', { fd: 0, autoClose: true, fs: keptOpen }));
+  const keptOpen = { read: fs.read, close: (/** @type {any} */ _, /** @type {any} */ done) => done() };
+  Object.defineProperty(process, 'stdin', { get: stdin, configurable: true });
+  Object.defineProperty(process, 'stdout', { value: output(1), configurable: true });
+  Object.defineProperty(process, 'stderr', { value: stderr, configurable: true });
+  process.exit = (code) => {
+    asking().stop(Number(code ?? process.exitCode ?? 0));
+    throw ENDED;
+  };
+  for (const name of ['setTimeout', 'setInterval', 'setImmediate']) {
+    guardTimer(globalThis, name, fail);
+    guardTimer(timers, name, fail);
+  }
+  guardSleep(timerPromises, 'setTimeout');
+  guardSleep(timerPromises, 'setImmediate');
+  process.on('uncaughtException', fail).on('unhandledRejection', fail);
+  return fail;
+}
+
+module.exports = { Call, addon: addon.exports, asking, guardSleep, install, owners, latest: () => latest };

@@ -1,0 +1,119 @@
+// Runs the snippets of a node or bun session as a notebook runs its cells. Runs confined.
+'use strict';
+
+const console = require('node:console');
+const { createRequire } = require('node:module');
+const process = require('node:process');
+const { inspect, types } = require('node:util');
+const vm = require('node:vm');
+const { IMPORT, rewrite } = require('./cell.js');
+const calls = require('./calls.js');
+
+/**
+ * What differs between the runtimes.
+ * @typedef {object} Runtime
+ * @property {any} acorn
+ * @property {(source: string, file: string) => string} toJavaScript
+ * @property {(standIn: string) => (name: string, options?: object) => Promise<any>} importer
+ * @property {(error: unknown) => string} describe
+ */
+
+/**
+ * @param {string} name
+ * @param {unknown} value
+ */
+function define(name, value) {
+  Reflect.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+}
+
+/**
+ * As with `var`, a name that exists keeps its value. Some of the runtime's own cannot be assigned.
+ * @param {string} name
+ */
+function declare(name) {
+  if (!Reflect.getOwnPropertyDescriptor(globalThis, name)?.writable)
+    define(name, Reflect.get(globalThis, name));
+}
+
+/** @param {string} text which loses the frames of the runner, and those that led to it */
+function withoutOurFrames(text) {
+  return text.replace(/\n +at .*(\/snip\/lib\/|node:(vm|async_hooks|internal\/)).*?( \{)?$/gm, '$3');
+}
+
+/**
+ * @param {Runtime} runtime
+ * @param {string} source
+ * @param {string} file
+ */
+function parse(runtime, source, file) {
+  try {
+    return rewrite(runtime.acorn, source);
+  } catch (/** @type {any} */ error) {
+    if (!error.loc) throw error;
+    const { line, column } = error.loc;
+    const place = `${file}:${line}\n${source.split('\n')[line - 1]}\n${' '.repeat(column)}^`;
+    const failure = new SyntaxError(error.message.replace(/ \(\d+:\d+\)$/, ''));
+    throw Object.assign(failure, { stack: `${place}\n\nSyntaxError: ${failure.message}` });
+  }
+}
+
+/** @param {Runtime} runtime */
+module.exports = function open(runtime) {
+  const fail = calls.install((error) => withoutOurFrames(runtime.describe(error)));
+  /** @type {any} */
+  let load;
+
+  /** @param {string} directory from which imports are resolved */
+  function enter(directory) {
+    const standIn = `${directory}/[snippet]`;
+    process.chdir(directory);
+    load = runtime.importer(standIn);
+    define(IMPORT, load);
+    define('require', createRequire(standIn));
+  }
+
+  /** @param {InstanceType<typeof calls.Call>} call */
+  async function evaluate({ source, file }) {
+    const { names, imports, scripts } = parse(runtime, runtime.toJavaScript(source, file), file);
+    const compiled = scripts.map(
+      ({ text, lineOffset }) => new vm.Script(text, { filename: file, lineOffset }),
+    );
+    const dirname = '/snip/code';
+    load.meta = { url: `file://${file}`, filename: file, dirname, dir: dirname, main: true };
+    define('__filename', file);
+    define('__dirname', dirname);
+    // Libraries look at this one to tell how they were loaded.
+    if (/\bmodule\.\w|[=!]= *module\b/.test(source)) {
+      const main = { id: '.', filename: file, exports: {} };
+      define('module', main);
+      define('require', Object.defineProperty(globalThis.require, 'main', { value: main }));
+    }
+    names.forEach(declare);
+    for (const { from, type, bindings } of imports) {
+      const found = await load(from, type && { with: { type }, assert: { type } });
+      for (const [local, name] of bindings) {
+        if (name !== null && !(name in found))
+          throw new SyntaxError(`The module '${from}' has no export named '${name}'`);
+        Reflect.set(globalThis, local, name === null ? found : found[name]);
+      }
+    }
+    const body = compiled.map((script) => script.runInThisContext({ displayErrors: false })).pop();
+    const [value] = (await body()) ?? [];
+    return [types.isPromise(value) ? await value : value];
+  }
+
+  /** @param {InstanceType<typeof calls.Call>} call */
+  async function run(call) {
+    try {
+      if (!load) enter(call.directory);
+      const [value] = await evaluate(call);
+      if (value !== undefined) console.log(typeof value === 'string' ? inspect(value) : value);
+      await call.drained();
+      call.end(Number(process.exitCode ?? 0));
+    } catch (error) {
+      fail(error);
+    }
+  }
+
+  return (/** @type {InstanceType<typeof calls.Call>} */ call) => calls.owners.run(call, run, call);
+};

@@ -1,0 +1,119 @@
+/*
+ * shell.so: the builtin with which bash serves a session. Runs confined, as the run's user.
+ *
+ * `exit`, `set -e` and `set -u` all end a script by jumping to bash's top level. Here that lands in
+ * the loop over calls, which unwinds as an interactive shell does after Ctrl-C.
+ */
+#include "runners/session/call.h"
+
+#include <setjmp.h>
+#include <signal.h>
+
+#define EXIT_SYNTAX 2
+
+/* What bash offers its loadable builtins. Declaring it here spares the build bash's headers. */
+struct builtin {
+	const char *name;
+	int (*function)(void *words);
+	int flags;
+	const char *const *help, *usage;
+	void *handle;
+};
+extern sigjmp_buf top_level;
+extern int last_command_exit_value, array_needs_making, running_trap, interrupt_state;
+extern char *dollar_vars[];
+extern void *this_shell_function;
+int source_file(const char *file, int flags);
+void top_level_cleanup(void);
+void reset_parser(void);
+void restore_sigmask(void);
+void set_signal(int number, const char *command);
+void ignore_signal(int number);
+int signal_is_trapped(int number);
+void run_pending_traps(void);
+int run_exit_trap(void);
+void run_trap_cleanup(int number);
+void restore_default_signal(int number);
+void *strvec_to_word_list(char **words, int copy, int start);
+void remember_args(void *words, int replace);
+void dispose_words(void *words);
+void stupidly_hack_special_variables(const char *name);
+void set_working_directory(const char *path);
+
+/* Lets bash act on PATH, TZ and the like, and pass the variable on to its children. */
+static void variable_changed(const char *name)
+{
+	array_needs_making = 1;
+	stupidly_hack_special_variables(name);
+}
+
+static void set_arguments(const char *file, char **args)
+{
+	void *words = strvec_to_word_list(args, 1, 0);
+
+	remember_args(words, 1);
+	dispose_words(words);
+	free(dollar_vars[0]);
+	dollar_vars[0] = must(strdup(file));
+}
+
+static void unwind(void)
+{
+	ignore_signal(SIGINT);
+	if (running_trap)
+		run_trap_cleanup(running_trap - 1);
+	running_trap = 0;
+	top_level_cleanup();
+	restore_sigmask();
+	reset_parser();
+	this_shell_function = NULL;
+}
+
+static int run(const char *file)
+{
+	if (!sigsetjmp(top_level, 0)) {
+		set_signal(SIGINT, "builtin exit 130");
+		int status = source_file(file, 0);
+		ignore_signal(SIGINT);
+		return status > UINT8_MAX ? EXIT_SYNTAX : status;
+	}
+	int status = last_command_exit_value;
+	unwind();
+	if (signal_is_trapped(0)) {
+		status = run_exit_trap();
+		unwind();
+	}
+	/* bash takes its EXIT trap to be running for good, and would never start another. */
+	run_trap_cleanup(0);
+	restore_default_signal(0);
+	return status;
+}
+
+static _Noreturn int serve(void *words UNUSED)
+{
+	for (bool is_first = true;; is_first = false) {
+		const struct job *job = call_begin();
+
+		if (is_first) {
+			set_working_directory(job->directory);
+			setenv("PWD", job->directory, 1);
+		}
+		call_export(variable_changed);
+		const char *file = call_source_file();
+		set_arguments(file, job->args);
+		int status = run(file);
+		/* An interrupt that came too late must not stop the next call. */
+		interrupt_state = 0;
+		run_pending_traps();
+		last_command_exit_value = 0;
+		call_end(status);
+	}
+}
+
+struct builtin snip_session_struct = {
+	.name = "snip_session",
+	.function = serve,
+	.flags = 1, /* enabled */
+	.help = (const char *const[]){ "Serves the calls of a session.", NULL },
+	.usage = "snip_session",
+};

@@ -1,0 +1,95 @@
+"""Standard streams that keep one call's output out of another's. Runs confined.
+
+Threads and tasks belong to the call that started them. What they print after it is dropped.
+"""
+
+import contextvars
+import functools
+import io
+import sys
+import threading
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+# Tasks inherit this. Threads do not, and carry an attribute.
+owner: "contextvars.ContextVar[object]" = contextvars.ContextVar("snip_call")
+running = object()
+start_thread = threading.Thread.start
+follows_pools = False
+
+
+def asking_call() -> object:
+    return owner.get(None) or getattr(threading.current_thread(), "_snip_call", running)
+
+
+class Output(io.FileIO):
+    def write(self, data: "Any") -> int:
+        size = memoryview(data).nbytes
+        done = super().write(data) if asking_call() is running else size
+        # A signal may cut a write short, and the text layer would not notice.
+        while done < size:
+            done += super().write(bytes(data)[done:])
+        return size
+
+
+@functools.wraps(start_thread)
+def start_owned_thread(thread: "Any") -> None:
+    thread._snip_call = asking_call()
+    start_thread(thread)
+
+
+def follow_pools(executor: "Any") -> None:
+    """A pool's threads outlast calls, so there each piece of work has an owner."""
+    submit = executor.submit
+
+    @functools.wraps(submit)
+    def submit_owned(pool: object, function: "Any", /, *args: object, **keywords: object) -> "Any":
+        call = asking_call()
+
+        def work() -> "Any":
+            owner.set(call)
+            return function(*args, **keywords)
+
+        return submit(pool, work)
+
+    executor.submit = submit_owned
+
+
+def renew(name: str, stream: "Any") -> None:
+    """A stream that the snippet put in the standard one's place stays there."""
+    if getattr(sys, name) is getattr(sys, f"__{name}__"):
+        setattr(sys, name, stream)
+    setattr(sys, f"__{name}__", stream)
+
+
+def is_usable(stream: "Any") -> bool:
+    buffer = getattr(stream, "buffer", None)
+    return isinstance(buffer, Output) and not buffer.closed
+
+
+def begin_call() -> None:
+    global running, follows_pools
+    running = object()
+    owner.set(running)
+    if not follows_pools and "concurrent.futures.thread" in sys.modules:
+        follow_pools(sys.modules["concurrent.futures.thread"].ThreadPoolExecutor)
+        follows_pools = True
+    # The old one may have read ahead.
+    renew("stdin", open(0, encoding="utf-8", errors="surrogateescape", newline="\n", closefd=False))
+    for fd, name, errors in (1, "stdout", "surrogateescape"), (2, "stderr", "backslashreplace"):
+        if not is_usable(getattr(sys, f"__{name}__")):
+            output = Output(fd, "w", closefd=False)
+            output.name = f"<{name}>"
+            renew(name, io.TextIOWrapper(output, "utf-8", errors, write_through=True))
+        if getattr(getattr(sys, name), "closed", False):
+            setattr(sys, name, getattr(sys, f"__{name}__"))
+
+
+def end_call() -> None:
+    global running
+    running = object()
+
+
+setattr(threading.Thread, "start", start_owned_thread)
