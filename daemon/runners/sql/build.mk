@@ -1,12 +1,14 @@
 # The libraries that are preloaded into a shell find the engine's functions there.
 sql_objects = $(call bare_objects,$(patsubst %,daemon/runners/sql/%.c,$(1)))
 SQL_SHARED := $(call sql_objects,script result layout) $(JOB)
+SQL_SESSION := $(call bare_objects,$(addprefix daemon/runners/session/,call.c sql.c))
 SQL_LIBRARIES := $(patsubst %,$(B)/lib/snip-%.so,sqlite postgres wal)
 SQL_LIBS := -lunistring -lresolv
 
 all: $(SQL_LIBRARIES) $(B)/lib/snip-duckdb
 
-$(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite wal shell) $(SQL_SHARED)
+$(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite wal shell) $(SQL_SESSION) \
+	$(call bare_objects,daemon/runners/session/sqlite.c) $(SQL_SHARED)
 $(B)/lib/snip-postgres.so: $(call sql_objects,postgres shell) $(SQL_SHARED)
 $(B)/lib/snip-wal.so: $(call sql_objects,wal_library wal) $(BARE_BASE)
 $(B)/lib/snip-wal.so: SQL_LIBS := -lsqlite3
@@ -16,6 +18,7 @@ $(SQL_LIBRARIES): daemon/runners/sql/exports.map
 	$(LINK) -shared -Wl,--version-script=daemon/runners/sql/exports.map $(filter %.o %.a,$^) \
 		$(SQL_LIBS) -o $@
 
-$(B)/lib/snip-duckdb: $(call sql_objects,duckdb duckdb_api duckdb_rows split) $(SQL_SHARED)
+$(B)/lib/snip-duckdb: $(call sql_objects,duckdb duckdb_api duckdb_rows split) $(SQL_SESSION) \
+	$(SQL_SHARED)
 	@mkdir -p $(@D)
 	$(LINK) -pie $^ $(SQL_LIBS) -o $@

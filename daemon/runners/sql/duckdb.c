@@ -1,4 +1,5 @@
-/* snip-duckdb LIBRARY: runs a snippet on libduckdb, a statement at a time. Runs confined. */
+/* snip-duckdb [--session] LIBRARY: runs SQL on libduckdb, a statement at a time. Runs confined. */
+#include "runners/session/sql.h"
 #include "runners/sql/duckdb_rows.h"
 #include "runners/sql/script.h"
 #include "runners/sql/split.h"
@@ -94,31 +95,73 @@ static bool run_statement(const char *sql, bool as_json)
 	return ok;
 }
 
+static void settle_in(const struct script *script)
+{
+	if (script->database)
+		open_database(script->database, script->read_only);
+	fit_limits();
+}
+
+/* DuckDB parses all that it is given first, so a late mistake would keep the rest from running. */
+static int run_script(const struct script *script)
+{
+	bool ok = true;
+
+	for (char *rest = script->text.data, *sql; ok && (sql = split_statement(&rest));)
+		ok = sql_session_interrupted ? failed("Interrupted")
+					     : run_statement(sql, script->format == FORMAT_JSON);
+	return !ok;
+}
+
+static int run_call(const struct script *script)
+{
+	static bool is_settled;
+	struct duck_result result;
+	void *other = NULL;
+
+	if (!is_settled && script->database)
+		script_check_database(script->database, "duckdb");
+	if (!is_settled)
+		settle_in(script);
+	is_settled = true;
+	int status = run_script(script);
+
+	/* The file may be fetched now. A failure here must not abort the snippet's transaction. */
+	if (script->database && !script->read_only && !duck.connect(database, &other)) {
+		duck.query(other, "CHECKPOINT", &result);
+		duck.destroy_result(&result);
+		duck.disconnect(&other);
+	}
+	return status;
+}
+
+static void interrupt(void)
+{
+	duck.interrupt(connection);
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 2)
+	bool is_session = argc == 3 && same(argv[1], SQL_SESSION_OPTION);
+
+	if (argc != 2 + is_session)
 		errx(126, "give the path of libduckdb.so");
-	const char *fault = duck_load(argv[1]);
+	const char *fault = duck_load(argv[argc - 1]);
 	if (fault)
 		errx(127, "%s", fault);
 	open_database(NULL, false);
 	duck_rows_open(database);
+	if (is_session)
+		sql_session_serve(run_call, interrupt);
 	duck_rows_warm(connection);
 
 	struct script script = script_wait("duckdb");
-	if (script.database)
-		open_database(script.database, script.read_only);
-	fit_limits();
-
-	/* DuckDB parses all that it is given first, so a late mistake would keep the rest from
-	 * running. */
-	bool ok = true;
-	for (char *rest = script.text.data, *sql; ok && (sql = split_statement(&rest));)
-		ok = run_statement(sql, script.format == FORMAT_JSON);
+	settle_in(&script);
+	int status = run_script(&script);
 
 	/* Also after an error: closing moves what was committed from the log into the file. */
 	duck.disconnect(&connection);
 	duck_rows_close();
 	duck.close(&database);
-	return !ok;
+	return status;
 }

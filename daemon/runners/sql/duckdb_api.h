@@ -47,6 +47,7 @@ enum {
 	F(void, close, void **database)                                                            \
 	F(int, connect, void *database, void **connection)                                         \
 	F(void, disconnect, void **connection)                                                     \
+	F(void, interrupt, void *connection)                                                       \
 	F(int, query, void *connection, const char *sql, struct duck_result *result)               \
 	F(uint64_t, extract_statements, void *connection, const char *sql, void **statements)      \
 	F(const char *, extract_statements_error, void *statements)                                \

@@ -63,13 +63,19 @@ static void report_cut(void)
 	buffer_printf(&layout.out, "cut %" PRIu64 "\n", report_bytes);
 }
 
-static void finish(void)
+void result_close(void)
 {
 	result_end();
 	pthread_mutex_lock(&lock);
 	if (report_bytes > max_report_bytes)
 		report_cut();
 	flush();
+	if (out_fd != STDOUT_FILENO)
+		close_fd(&out_fd);
+	out_fd = STDOUT_FILENO;
+	in_use = FORMAT_CSV;
+	results = report_bytes = 0;
+	max_report_bytes = UINT64_MAX;
 	pthread_mutex_unlock(&lock);
 }
 
@@ -84,7 +90,7 @@ int result_open(const char *name, enum format *chosen)
 		TRY_SYS(out_fd);
 	}
 	*chosen = in_use;
-	return atexit(finish) ? -ENOMEM : 0;
+	return 0;
 }
 
 struct cell *result_begin(size_t columns)

@@ -31,6 +31,9 @@ static inline struct cell cell_of(enum cell_kind kind, const char *text)
 /* Chooses the format of all results, by name. */
 int result_open(const char *name, enum format *chosen);
 
+/* Writes out all that is left. result_open() may follow. */
+void result_close(void);
+
 /* Starts a result. Returns `columns` cells, to fill with the names and then with each row. */
 struct cell *result_begin(size_t columns);
 

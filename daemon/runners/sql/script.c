@@ -1,7 +1,5 @@
 #include "runners/sql/script.h"
 
-#include "runners/job.h"
-
 #include <fcntl.h>
 #include <stdarg.h>
 
@@ -13,9 +11,11 @@ static const struct signature {
 	{ "duckdb", "DuckDB", "DUCK", 8 },
 };
 
+void (*script_exit)(int code) = exit;
+
 void script_fail(const char *pattern, ...)
 {
-	auto_free char *text = NULL;
+	char *text = NULL;
 	va_list args;
 
 	result_end();
@@ -23,21 +23,25 @@ void script_fail(const char *pattern, ...)
 	int size = vasprintf(&text, pattern, args);
 	va_end(args);
 	(void)fprintf(stderr, "%s\n", (char *)must(size < 0 ? NULL : text));
-	exit(1);
+	free(text);
+	script_exit(1);
+	abort();
 }
 
 /* An engine would make a mistyped name a new database, and call another engine's file corrupt. */
-static void check_database(const char *path, const char *engine)
+void script_check_database(const char *path, const char *engine)
 {
 	char head[16] = "";
 
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (fd < 0 && errno == ENOENT)
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	int r = or_errno(fd < 0 ? fd : read(fd, head, sizeof(head)));
+	close_fd(&fd);
+	if (r == -ENOENT)
 		script_fail("database %s does not exist: send it with the request, or give the "
 			    "workspace that holds it",
 			    path);
-	if (fd < 0 || read(fd, head, sizeof(head)) < 0)
-		script_fail("database %s: %s", path, strerror(errno));
+	if (r < 0)
+		script_fail("database %s: %s", path, strerror(-r));
 	for (const struct signature *s = signatures; s < signatures + COUNT(signatures); s++)
 		if (!same(s->engine, engine) &&
 		    !memcmp(head + s->offset, s->magic, strlen(s->magic)))
@@ -56,30 +60,42 @@ static int read_file(const char *path, struct buffer *text)
 	return n;
 }
 
-struct script script_wait(const char *engine)
+void script_set_up(void)
 {
 	/* A run may be killed at any moment, and what the shell printed must not die with it. */
 	(void)setvbuf(stdout, NULL, _IOLBF, 0);
 	job_set_variable("LD_PRELOAD");
+	(void)atexit(result_close);
+}
 
-	struct job job = job_wait();
-	job_enter(&job);
+void script_load(struct script *script, const struct job *job, const char *file)
+{
 	const char *name = getenv("SNIP_FORMAT") ?: "csv", *mode = getenv("SNIP_DATABASE_MODE");
-	struct script script = {
-		.file = job.file,
+
+	*script = (struct script){
+		.file = file,
 		.database = getenv("SNIP_DATABASE"),
 		.read_only = mode && same(mode, "ro"),
 	};
-
-	if (job.arg_count)
+	if (job->arg_count)
 		script_fail("SQL takes no arguments");
-	int r = result_open(name, &script.format);
+	int r = result_open(name, &script->format);
 	if (r < 0)
 		script_fail("format %s: %s", name, strerror(-r));
-	r = read_file(job.file, &script.text);
+	r = read_file(file, &script->text);
 	if (r < 0)
-		script_fail("read %s: %s", job.file, strerror(-r));
+		script_fail("read %s: %s", file, strerror(-r));
+}
+
+struct script script_wait(const char *engine)
+{
+	struct script script;
+
+	script_set_up();
+	struct job job = job_wait();
+	job_enter(&job);
+	script_load(&script, &job, job.file);
 	if (script.database)
-		check_database(script.database, engine);
+		script_check_database(script.database, engine);
 	return script;
 }

@@ -2,6 +2,7 @@
  * snip-sqlite.so, preloaded into the sqlite3 shell. The shell splits the snippet, runs its dot
  * commands and reports errors; this stands between it and libsqlite3 and takes the rows.
  */
+#include "runners/session/sqlite.h"
 #include "runners/sql/shell.h"
 #include "runners/sql/wal.h"
 
@@ -26,6 +27,8 @@ static struct {
 	__typeof__(sqlite3_close) *close;
 } real;
 
+static main_function *shell_main;
+static char **shell_argv;
 static bool as_json, shell_prints;
 static sqlite3 *connection;          /* the one that the snippet last used, while it is open */
 static _Thread_local unsigned depth; /* calls into the library that are in progress */
@@ -35,6 +38,8 @@ static char (*reals)[REAL_SIZE];
 
 int sqlite3_open_v2(const char *filename, sqlite3 **db, int flags, const char *vfs)
 {
+	if (sqlite_session_reopens(filename, db))
+		return SQLITE_OK;
 	wal_register();
 	int r = real.open(filename, db, flags, vfs);
 	if (r == SQLITE_OK)
@@ -44,6 +49,8 @@ int sqlite3_open_v2(const char *filename, sqlite3 **db, int flags, const char *v
 
 int sqlite3_close(sqlite3 *db)
 {
+	if (sqlite_session_keeps(db))
+		return SQLITE_OK;
 	if (db == connection)
 		connection = NULL;
 	return real.close(db);
@@ -141,6 +148,8 @@ int sqlite3_step(sqlite3_stmt *statement)
 {
 	bool wanted = query && statement == query;
 
+	if (!depth)
+		sqlite_session_heed_interrupt(statement);
 	depth++;
 	int r = wanted ? step_query() : real.step(statement);
 	while (wanted && r == SQLITE_ROW && !shell_prints)
@@ -163,41 +172,55 @@ static void warm_up(void)
 	sqlite3_shutdown();
 }
 
-int engine_main(main_function *shell, int argc UNUSED, char **argv)
+static int run_script(const struct script *script)
+{
+	const char *mode = script->format == FORMAT_TABLE      ? "-table"
+			   : script->format == FORMAT_MARKDOWN ? "-markdown"
+							       : "";
+	/* To SQLite only LF ends a comment, so it would skip the rest and succeed. */
+	const char *comment = strstr(script->text.data, "--");
+	if (comment && strchr(comment, '\r') && !strchr(script->text.data, '\n'))
+		script_fail("the lines end in CR alone, which SQLite cannot read: use LF or CRLF");
+	as_json = script->format == FORMAT_JSON;
+	query = NULL;
+	cells = NULL;
+	shell_prints = false;
+	if (script->text.data[0] == '.' || strstr(script->text.data, "\n."))
+		shell_prints = shell_finds_line(script, LAYOUT_COMMANDS,
+						*mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV);
+
+	/* -csv comes first in any format, as it also sets the separator that .import expects. */
+	auto_free char *read_snippet = format(".read %s", script->file);
+	const char *arguments[] = {
+		"-bail",
+		"-header",
+		"-csv",
+		shell_prints ? mode : "",
+		script->read_only ? "-readonly" : "",
+		script->database ?: ":memory:",
+		read_snippet,
+		NULL,
+	};
+	return shell_run(shell_main, shell_argv, arguments);
+}
+
+int engine_main(main_function *shell, int argc, char **argv)
 {
 	real.open = dlsym(RTLD_NEXT, "sqlite3_open_v2");
 	real.prepare = dlsym(RTLD_NEXT, "sqlite3_prepare_v2");
 	real.step = dlsym(RTLD_NEXT, "sqlite3_step");
 	real.close = dlsym(RTLD_NEXT, "sqlite3_close");
 	real.exec = dlsym(RTLD_NEXT, "sqlite3_exec");
+	shell_main = shell;
+	shell_argv = argv;
+	if (argc > 1 && same(argv[1], SQL_SESSION_OPTION)) {
+		*++shell_argv = argv[0];
+		sqlite_session_serve(run_script);
+	}
 	warm_up();
 
 	struct script script = script_wait("sqlite");
-	const char *mode = script.format == FORMAT_TABLE      ? "-table"
-			   : script.format == FORMAT_MARKDOWN ? "-markdown"
-							      : "";
-	/* To SQLite only LF ends a comment, so it would skip the rest and succeed. */
-	const char *comment = strstr(script.text.data, "--");
-	if (comment && strchr(comment, '\r') && !strchr(script.text.data, '\n'))
-		script_fail("the lines end in CR alone, which SQLite cannot read: use LF or CRLF");
-	as_json = script.format == FORMAT_JSON;
-	if (script.text.data[0] == '.' || strstr(script.text.data, "\n."))
-		shell_prints = shell_finds_line(&script, LAYOUT_COMMANDS,
-						*mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV);
-
-	/* -csv comes first in any format, as it also sets the separator that .import expects. */
-	auto_free char *read_snippet = format(".read %s", script.file);
-	const char *arguments[] = {
-		"-bail",
-		"-header",
-		"-csv",
-		shell_prints ? mode : "",
-		script.read_only ? "-readonly" : "",
-		script.database ?: ":memory:",
-		read_snippet,
-		NULL,
-	};
-	int status = shell_run(shell, argv, arguments);
+	int status = run_script(&script);
 
 	/* After an error the shell does not, which would leave a journal beside the database. */
 	sqlite3_close(connection);
