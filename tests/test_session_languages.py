@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import SLOW, encode
-from notebook import session  # noqa: F401
+
+pytest_plugins = ["session_support"]
 
 ROWS = 2_000_000
 REGIONS = ["north", "south", "east", "west"]

@@ -4,7 +4,8 @@ import re
 
 import pytest
 from harness import encode
-from notebook import session  # noqa: F401
+
+pytest_plugins = ["session_support"]
 
 
 @pytest.fixture(params=["javascript", "typescript"])

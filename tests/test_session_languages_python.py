@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 from harness import SLOW, encode
-from notebook import session  # noqa: F401
+
+pytest_plugins = ["session_support"]
 
 
 @pytest.fixture

@@ -1,7 +1,8 @@
 """A shell session behaves as a terminal does, but is harder to end."""
 
 import pytest
-from notebook import session  # noqa: F401
+
+pytest_plugins = ["session_support"]
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import sqlite3
 
 import pytest
 from harness import encode
-from notebook import session  # noqa: F401
+
+pytest_plugins = ["session_support"]
 
 ENDLESS = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) "
 
