@@ -146,7 +146,7 @@ def test_what_an_earlier_call_prints_later_is_in_no_other(session, language, lea
 )
 def test_nothing_printed_ends_a_call(session, language, code):
     notebook = session(language)
-    rest = "exit(7)" if language == "python" else "exit 7" if language == "shell" else "process.exit(7)"
+    rest = {"python": "exit(7)", "shell": "exit 7"}.get(language, "process.exit(7)")
 
     assert notebook.fails(f"{code}; {rest}", 7).stdout == "D\0RD\0"
     assert notebook.out("") == ""

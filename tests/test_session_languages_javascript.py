@@ -135,7 +135,7 @@ def test_a_server_and_a_promise_outlast_their_call(js):
 
 def test_a_projects_modules_are_imported_and_required(js, folder):
     for name, text in {
-        "node_modules/dual/package.json": '{"exports": {"import": "./a.mjs", "require": "./a.cjs"}}',
+        "node_modules/dual/package.json": '{"exports":{"import":"./a.mjs","require":"./a.cjs"}}',
         "node_modules/dual/a.mjs": "export default 'imported'",
         "node_modules/dual/a.cjs": "module.exports = 'required'",
         "own.mjs": "export const n = 1",

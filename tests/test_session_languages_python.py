@@ -97,7 +97,8 @@ def test_functions_from_earlier_calls_can_be_pickled_inspected_and_pooled(python
 def test_an_old_thread_pool_and_an_old_logger_print_for_the_call_that_uses_them(python):
     python.out("import concurrent.futures, logging, sys\n"
                "logging.basicConfig(stream=sys.stdout, format='%(message)s')\n"
-               "pool = concurrent.futures.ThreadPoolExecutor(1); pool.submit(int).result();")  # fmt: skip
+               "pool = concurrent.futures.ThreadPoolExecutor(1)\n"
+               "pool.submit(int).result();")  # fmt: skip
 
     assert python.out("pool.submit(logging.error, 'now').result()") == "now\n"
 
@@ -128,7 +129,7 @@ def test_each_call_returns_its_own_figures(python):
 
 
 def test_a_projects_modules_and_venv_are_used(session, folder):
-    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", folder / ".venv"], check=True)
+    subprocess.run(["/usr/bin/python3", "-mvenv", "--without-pip", folder / ".venv"], check=True)
     next(folder.glob(".venv/lib/*/site-packages")).joinpath("dependency.py").write_text("n = 1")
     (folder / "keyword.py").write_text("n = 2")
     python = session("python", workspace=str(folder))

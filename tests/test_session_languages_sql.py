@@ -96,7 +96,8 @@ def test_an_open_transaction_keeps_its_lock_between_calls(session, folder):
 def test_sqlites_dot_commands_work_and_end_at_most_the_call(session):
     sql = session("sqlite")
 
-    assert sql.out(".import /dev/stdin t\n.mode line\nSELECT * FROM t;", stdin="a\n1\n") == "    a = 1\n"
+    code = ".import /dev/stdin t\n.mode line\nSELECT * FROM t;"
+    assert sql.out(code, stdin="a\n1\n") == "    a = 1\n"
     sql.fails(".exit 3", 3)
     sql.fails(".nonsense")
     sql.run(".quit")

@@ -172,8 +172,9 @@ function install(describe) {
     }
   }
 
-  const stdin = () => (latest.stdin ??= fs.createReadStream('', { fd: 0, autoClose: true, fs: keptOpen }));
-  const keptOpen = { read: fs.read, close: (/** @type {any} */ _, /** @type {any} */ done) => done() };
+  /** @type {any} */
+  const keptOpen = { read: fs.read, close: (/** @type {any[]} */ ...args) => args[1]() };
+  const stdin = () => (latest.stdin ??= fs.createReadStream('', { fd: 0, fs: keptOpen }));
   Object.defineProperty(process, 'stdin', { get: stdin, configurable: true });
   Object.defineProperty(process, 'stdout', { value: output(1), configurable: true });
   Object.defineProperty(process, 'stderr', { value: stderr, configurable: true });
@@ -191,4 +192,12 @@ function install(describe) {
   return fail;
 }
 
-module.exports = { Call, addon: addon.exports, asking, guardSleep, install, owners, latest: () => latest };
+module.exports = {
+  Call,
+  addon: addon.exports,
+  asking,
+  guardSleep,
+  install,
+  latest: () => latest,
+  owners,
+};

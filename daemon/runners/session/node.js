@@ -27,7 +27,7 @@ function serve() {
   run(call);
 }
 
-/** @param {InstanceType<typeof calls.Call>} call */
+/** @param {import('./calls.js').Call} call */
 function answer(call) {
   if (call !== calls.latest()) return;
   call.answer();

@@ -72,7 +72,7 @@ module.exports = function open(runtime) {
     define('require', createRequire(standIn));
   }
 
-  /** @param {InstanceType<typeof calls.Call>} call */
+  /** @param {import('./calls.js').Call} call */
   async function evaluate({ source, file }) {
     const { names, imports, scripts } = parse(runtime, runtime.toJavaScript(source, file), file);
     const compiled = scripts.map(
@@ -102,7 +102,7 @@ module.exports = function open(runtime) {
     return [types.isPromise(value) ? await value : value];
   }
 
-  /** @param {InstanceType<typeof calls.Call>} call */
+  /** @param {import('./calls.js').Call} call */
   async function run(call) {
     try {
       if (!load) enter(call.directory);
@@ -115,5 +115,5 @@ module.exports = function open(runtime) {
     }
   }
 
-  return (/** @type {InstanceType<typeof calls.Call>} */ call) => calls.owners.run(call, run, call);
+  return (/** @type {import('./calls.js').Call} */ call) => calls.owners.run(call, run, call);
 };
