@@ -73,7 +73,7 @@ def test_a_stack_has_the_lines_of_each_call_and_no_others(js):
         "(async () => { await 0; throw new Error('why') })()",
         "await new Promise(() => setTimeout(() => { throw new Error('why') }))",
         "import x from 'why'",
-        "import {why} from 'node:os'",
+        "import {why} from 'node:os'; why()",
     ],
 )
 def test_any_failure_is_an_error_and_keeps_the_state(js, code):

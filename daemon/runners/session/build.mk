@@ -10,7 +10,8 @@ $(SESSION_FILES): $(B)/lib/%: daemon/runners/%
 	$(if $(filter %.py,$@),$(PYTHON) -m compileall -q -f --invalidation-mode unchecked-hash \
 		-d /snip/lib/session $@)
 
-$(B)/lib/session/call.node: $(call session_objects,addon) $(call bare_objects,daemon/runners/node/heap.c)
+$(B)/lib/session/call.node: $(call session_objects,addon interrupt) \
+	$(call bare_objects,daemon/runners/node/heap.c)
 $(B)/lib/session/shell.so: $(call session_objects,shell)
 
 $(SESSION_LIBRARIES): $(call session_objects,call) $(JOB) daemon/runners/session/exports.map

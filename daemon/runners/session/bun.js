@@ -15,11 +15,14 @@ const transpiler = new bun.Transpiler({
   target: 'bun',
   deadCodeElimination: false,
   trimUnusedImports: false,
-  // Left alone, these are replaced with their values in no file at all.
-  define: { __dirname: 'globalThis.__dirname', __filename: 'globalThis.__filename' },
+  // Left alone, these are replaced with constants.
+  define: Object.fromEntries(
+    ['__dirname', '__filename', 'process.env.NODE_ENV'].map((name) => [name, `globalThis.${name}`]),
+  ),
 });
 
 const run = require('./notebook.js')({
+  importsTypes: true,
   acorn: require(process.argv[2]),
   toJavaScript(source, file) {
     const script = transpiler.transformSync(source).replace('var {require}=import.meta;', '');
@@ -29,8 +32,10 @@ const run = require('./notebook.js')({
   importer: (standIn) => (name, options) =>
     import(bun.resolveSync(name, standIn.replace(/[^/]*$/, '')), options),
   describe(/** @type {any} */ error) {
-    if (types.isNativeError(error)) return translate(inspect(error));
-    return bun.inspect(error).replaceAll('input.ts', calls.latest().file);
+    const faults = error?.errors ?? [error];
+    if (['BuildMessage', 'ResolveMessage'].includes(faults[0]?.name))
+      return bun.inspect(faults[0]).replace('at input.ts', `at ${calls.latest().file}`).trimEnd();
+    return types.isNativeError(error) ? translate(inspect(error)) : `Uncaught ${inspect(error)}`;
   },
 });
 
@@ -45,7 +50,7 @@ calls.guardSleep(bun, 'sleep');
 process.on('SIGINT', () => {});
 
 // Only code beneath a script can be interrupted, so the event loop is run there, as expect() does.
-const beneath = new vm.Script('wait()');
+const beneath = new vm.Script('wait()', { filename: __filename });
 const context = vm.createContext({ wait: null });
 
 function serve() {

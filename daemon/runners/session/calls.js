@@ -140,7 +140,10 @@ function guardTimer(holder, name, onError) {
           onError(error);
         }
       }
-      return start(fire, ...rest);
+      if (name !== 'setImmediate') return start(fire, ...rest);
+      // node's queue of these does not recover from one that is unwound.
+      const immediate = start(() => process.nextTick(() => fire.apply(immediate, rest)));
+      return immediate;
     },
   });
 }

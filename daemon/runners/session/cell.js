@@ -57,7 +57,6 @@ class Rewriter {
   text(from = 0, to = this.source.length) {
     let text = '';
     for (const { start, end, text: replacement } of this.edits.sort((a, b) => a.start - b.start)) {
-      if (start < from || end > to) continue;
       text += this.source.slice(from, start) + replacement;
       from = end;
     }
@@ -83,6 +82,7 @@ class Rewriter {
    * @param {boolean} isInFunction
    */
   visit(node, parent, isInFunction) {
+    if (this.functions.at(-1) === node) return;
     if (node.type === 'ImportExpression' || node.meta?.name === 'import')
       this.put(IMPORT, node.start, node.start + IMPORT.length);
     if (node.kind === 'var' && !isInFunction) {
@@ -123,6 +123,7 @@ class Rewriter {
     } else if (node.type === 'FunctionDeclaration') {
       this.names.push(node.id.name);
       this.functions.push(node);
+      this.put(';', node.start, node.end);
     } else if (node.type === 'ClassDeclaration') {
       this.names.push(node.id.name);
       this.put(`${node.id.name}=`, node.start);
@@ -148,7 +149,6 @@ function rewrite(acorn, source) {
 
   if (source.startsWith('#!')) rewriter.put('//', 0, 2);
   for (const node of program.body) {
-    // What the statement before gains at its end must come first.
     if (node === last && node.type === 'ExpressionStatement') rewriter.put(';return[(', node.start);
     rewriter.declare(node);
     rewriter.visit(node, program, false);
@@ -157,17 +157,15 @@ function rewrite(acorn, source) {
     rewriter.put(')]', last.end - Number(source[last.end - 1] === ';'));
 
   // On their own, functions are hoisted, and see each other's later versions.
-  const scripts = rewriter.functions.map(({ start, end, loc }) => ({
-    text: `${mode}\n${' '.repeat(loc.start.column)}${rewriter.text(start, end)}`,
-    lineOffset: loc.start.line - 2,
-  }));
-  for (const { start, end } of rewriter.functions) {
-    rewriter.edits = rewriter.edits.filter(
-      (edit) => edit.end <= start || edit.start >= end,
-    );
-    rewriter.put(';', start, end);
-  }
-  scripts.push({ text: `(async()=>{${mode}\n${rewriter.text()}\n})`, lineOffset: -1 });
+  const scripts = rewriter.functions.map((node) => {
+    const alone = new Rewriter(source);
+    const { line, column } = node.loc.start;
+    alone.visit(node, program, true);
+    const text = mode + alone.text(node.start, node.end);
+    return { text, lineOffset: line - 1, columnOffset: column - mode.length };
+  });
+  const head = `(async()=>{${mode}`;
+  scripts.push({ text: `${head}${rewriter.text()}\n})`, lineOffset: 0, columnOffset: -head.length });
   return { names: rewriter.names, imports: rewriter.imports, scripts };
 }
 

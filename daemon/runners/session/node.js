@@ -5,11 +5,16 @@
 const Module = module.constructor;
 const process = require('node:process');
 const { inspect, types } = require('node:util');
-const { setImmediate, setInterval } = require('node:timers');
+const { setImmediate } = require('node:timers');
 const calls = require('./calls.js');
 
 const internal = Module.createRequire(__filename);
-const hooks = internal('internal/async_hooks');
+const { emitWarning } = process;
+// This module warns that it is internal.
+process.emitWarning = () => {};
+const hooks = internal('internal/test/binding').internalBinding('async_wrap');
+process.emitWarning = emitWarning;
+
 const run = require('./notebook.js')({
   acorn: internal('internal/deps/acorn/acorn/dist/acorn'),
   toJavaScript: (source) => source,
@@ -24,6 +29,10 @@ const run = require('./notebook.js')({
 function serve() {
   const call = new calls.Call();
   call.ended.then(() => setImmediate(answer, call));
+  // Code that is unwound skips the ends of node's callbacks. These checks would abort at that.
+  calls.owners.run(call, () => {});
+  for (const check of [hooks.constants.kCheck, hooks.constants.kTotals])
+    hooks.async_hook_fields[check] = 0;
   run(call);
 }
 
@@ -34,16 +43,12 @@ function answer(call) {
   serve();
 }
 
-process.on('SIGINT', () => {
-  if (!calls.addon.isInterrupted()) return;
+// With one listener there, node does not take the signal back when a snippet adds another.
+process.on('SIGINT', () => {});
+calls.addon.watch(() => {
+  hooks.clearAsyncIdStack();
   calls.latest().stop();
-  answer(calls.latest());
+  // Unwinding may have dropped the promise job that would do this.
+  setImmediate(answer, calls.latest());
 });
-calls.addon.watch();
-
-// Code that is unwound skips the ends of node's own callbacks, which node would take for corruption.
-calls.owners.run(/** @type {any} */ (undefined), () => {});
-hooks.getHookArrays()[1][hooks.constants.kCheck] = 0;
-// A call may await what never comes.
-setInterval(() => {}, 2 ** 30);
 setImmediate(serve);

@@ -9,10 +9,14 @@ const vm = require('node:vm');
 const { IMPORT, rewrite } = require('./cell.js');
 const calls = require('./calls.js');
 
+const OUR_FRAME =
+  /\n +at (.*(\/snip\/lib\/|node:(vm|async_hooks|internal\/))|(toBeUndefined|runInContext) ).*/g;
+
 /**
  * What differs between the runtimes.
  * @typedef {object} Runtime
  * @property {any} acorn
+ * @property {boolean} [importsTypes] so that an imported name may have no value
  * @property {(source: string, file: string) => string} toJavaScript
  * @property {(standIn: string) => (name: string, options?: object) => Promise<any>} importer
  * @property {(error: unknown) => string} describe
@@ -37,7 +41,7 @@ function declare(name) {
 
 /** @param {string} text which loses the frames of the runner, and those that led to it */
 function withoutOurFrames(text) {
-  return text.replace(/\n +at .*(\/snip\/lib\/|node:(vm|async_hooks|internal\/)).*?( \{)?$/gm, '$3');
+  return text.replace(OUR_FRAME, (frame) => (frame.endsWith(' {') ? ' {' : ''));
 }
 
 /**
@@ -53,7 +57,7 @@ function parse(runtime, source, file) {
     const { line, column } = error.loc;
     const place = `${file}:${line}\n${source.split('\n')[line - 1]}\n${' '.repeat(column)}^`;
     const failure = new SyntaxError(error.message.replace(/ \(\d+:\d+\)$/, ''));
-    throw Object.assign(failure, { stack: `${place}\n\nSyntaxError: ${failure.message}` });
+    throw Object.assign(failure, { stack: `${place}\n\n${failure.stack}` });
   }
 }
 
@@ -75,9 +79,9 @@ module.exports = function open(runtime) {
   /** @param {import('./calls.js').Call} call */
   async function evaluate({ source, file }) {
     const { names, imports, scripts } = parse(runtime, runtime.toJavaScript(source, file), file);
-    const compiled = scripts.map(
-      ({ text, lineOffset }) => new vm.Script(text, { filename: file, lineOffset }),
-    );
+    const compiled = [];
+    for (const { text, ...offsets } of scripts)
+      compiled.push(new vm.Script(text, { filename: file, ...offsets }));
     const dirname = '/snip/code';
     load.meta = { url: `file://${file}`, filename: file, dirname, dir: dirname, main: true };
     define('__filename', file);
@@ -86,18 +90,19 @@ module.exports = function open(runtime) {
     if (/\bmodule\.\w|[=!]= *module\b/.test(source)) {
       const main = { id: '.', filename: file, exports: {} };
       define('module', main);
-      define('require', Object.defineProperty(globalThis.require, 'main', { value: main }));
+      Reflect.defineProperty(Object(globalThis.require), 'main', { value: main, writable: true });
     }
     names.forEach(declare);
     for (const { from, type, bindings } of imports) {
       const found = await load(from, type && { with: { type }, assert: { type } });
       for (const [local, name] of bindings) {
-        if (name !== null && !(name in found))
+        if (name !== null && !(name in found) && !runtime.importsTypes)
           throw new SyntaxError(`The module '${from}' has no export named '${name}'`);
         Reflect.set(globalThis, local, name === null ? found : found[name]);
       }
     }
-    const body = compiled.map((script) => script.runInThisContext({ displayErrors: false })).pop();
+    let body;
+    for (const script of compiled) body = script.runInThisContext({ displayErrors: false });
     const [value] = (await body()) ?? [];
     return [types.isPromise(value) ? await value : value];
   }

@@ -25,6 +25,8 @@ bool sqlite_session_reopens(const char *filename, sqlite3 **db)
 {
 	if (filename != kept_name)
 		return false;
+	/* This clears its last error, which the shell would take for a failure to open it. */
+	sqlite3_exec(kept, "", NULL, NULL, NULL);
 	*db = kept;
 	return true;
 }
@@ -126,7 +128,8 @@ static int run_call(const struct script *request)
 		sqlite3_progress_handler(kept, 0, NULL, NULL);
 		sqlite3_set_authorizer(kept, NULL, NULL);
 		/* The file may be fetched now. */
-		sqlite3_wal_checkpoint(kept, NULL);
+		if (!script.read_only)
+			sqlite3_wal_checkpoint(kept, NULL);
 	}
 	return shell_status;
 }

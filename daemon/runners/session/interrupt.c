@@ -1,0 +1,106 @@
+#include "runners/session/interrupt.h"
+
+#include "runners/job.h"
+#include "runners/node/napi.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+/* How long the event loop has to hear of an interrupt, before the code is taken to be stuck. */
+#define PATIENCE_US 50000
+#define UV_ASYNC 1
+
+/* V8's C++ functions, by their linker names. bun loads this file too, and lacks some. */
+#define FROM_V8(name) __asm__(name) __attribute__((weak))
+void *isolate_current(void) FROM_V8("_ZN2v87Isolate10GetCurrentEv");
+void isolate_terminate(void *isolate) FROM_V8("_ZN2v87Isolate18TerminateExecutionEv");
+void isolate_resume(void *isolate) FROM_V8("_ZN2v87Isolate24CancelTerminateExecutionEv");
+void isolate_interrupt(void *isolate, void (*callback)(void *isolate, void *data), void *data)
+	FROM_V8("_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_");
+
+size_t uv_handle_size(int type);
+int uv_async_init(void *loop, void *handle, void (*callback)(void *handle));
+int uv_async_send(void *handle);
+int napi_get_uv_event_loop(void *env, void **loop);
+int napi_create_reference(void *env, void *value, uint32_t count, void **reference);
+int napi_get_reference_value(void *env, void *reference, void **value);
+int napi_open_handle_scope(void *env, void **scope);
+int napi_close_handle_scope(void *env, void *scope);
+int napi_make_callback(void *env, void *context, void *self, void *function, size_t argc,
+		       void *const *argv, void **result);
+
+static void *node, *listener, *wakeup;
+static sem_t signals;
+static atomic_bool is_allowed;
+static _Atomic uint64_t waiting_since_us; /* zero once the event loop has heard */
+
+static void on_signal(int number UNUSED)
+{
+	if (!is_allowed)
+		return;
+	if (!waiting_since_us)
+		waiting_since_us = now_us();
+	uv_async_send(wakeup);
+	sem_post(&signals);
+}
+
+/* V8 calls this on the main thread when that next runs code, which may be much later. */
+static void unwind(void *isolate, void *data UNUSED)
+{
+	uint64_t since_us = waiting_since_us;
+
+	if (since_us && now_us() - since_us >= PATIENCE_US)
+		isolate_terminate(isolate);
+}
+
+static void *stop_stuck_code(void *isolate)
+{
+	for (;;) {
+		TEMP_FAILURE_RETRY(sem_wait(&signals));
+		usleep(PATIENCE_US);
+		isolate_interrupt(isolate, unwind, NULL);
+	}
+	return NULL;
+}
+
+static void tell_listener(void *handle UNUSED)
+{
+	void *scope, *function;
+
+	/* After unwinding a promise job, V8 runs nothing more until it is told to. */
+	isolate_resume(isolate_current());
+	if (!atomic_exchange(&waiting_since_us, 0))
+		return;
+	addon_check(napi_open_handle_scope(node, &scope));
+	addon_check(napi_get_reference_value(node, listener, &function));
+	napi_make_callback(node, NULL, function, function, 0, NULL, NULL);
+	addon_check(napi_close_handle_scope(node, scope));
+}
+
+void *interrupt_watch(void *env, void *call)
+{
+	size_t count = 1;
+	void *function, *loop;
+	pthread_t thread;
+
+	node = env;
+	addon_check(napi_get_cb_info(env, call, &count, &function, NULL, NULL));
+	addon_check(napi_create_reference(env, function, 1, &listener));
+	addon_check(napi_get_uv_event_loop(env, &loop));
+	/* This also keeps node alive while a call awaits what never comes. */
+	wakeup = must(calloc(1, uv_handle_size(UV_ASYNC)));
+	addon_check(uv_async_init(loop, wakeup, tell_listener));
+	sem_init(&signals, 0, 0);
+	if (pthread_create(&thread, NULL, stop_stuck_code, isolate_current()))
+		errx(EXIT_CANNOT_RUN, "cannot start a thread");
+	(void)signal(SIGINT, on_signal);
+	return NULL;
+}
+
+void interrupt_allow(bool allowed)
+{
+	is_allowed = allowed;
+	waiting_since_us = 0;
+}
