@@ -1,6 +1,7 @@
 """After a failed run, snipctl says what would help, and offers only what the caller has."""
 
 import re
+import socket
 import sqlite3
 
 import pytest
@@ -85,6 +86,22 @@ def test_a_failed_lookup_gets_a_hint_on_the_network(daemon):
     (line,) = advice(daemon, NETWORK, language="python")
 
     assert line.startswith("hint: it seems to have tried the network") and "allow_hosts" in line
+
+
+def test_a_host_that_the_proxy_refuses_is_named_with_its_rule(start):
+    code = """import http.client, os, sys
+proxy = http.client.HTTPConnection(os.environ["http_proxy"].split("/")[2])
+proxy.set_tunnel(sys.argv[1])
+proxy.connect()"""
+    loopback = ("127.0.0.1", 0)
+    with socket.create_server(loopback) as one, socket.create_server(loopback) as two:
+        listed, other = (f"127.0.0.1:{server.getsockname()[1]}" for server in (one, two))
+        daemon = start(f"[tier network]\nallow_hosts = {listed}\n[user root]\ntiers += network\n")
+
+        assert advice(daemon, code, "-t", "network", "--", listed, language="python") == []
+        (line,) = advice(daemon, code, "-t", "network", "--", other, language="python")
+
+    assert line.startswith(f"host {other} refused ({daemon.policy_file}:2): ask the administrator")
 
 
 @pytest.mark.parametrize(
