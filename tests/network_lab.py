@@ -97,7 +97,7 @@ class Lab:
             'mount --bind "$0/hosts" /etc/hosts && mount --bind "$0/resolv.conf" /etc/resolv.conf'
             ' && mount --bind "$0/certs" /etc/ssl/certs && exec "$@"'
         )
-        enter = ["nsenter", f"--net={self.host.path}", "unshare", "--mount", "--propagation=private"]
+        enter = ["nsenter", f"--net={self.host.path}", "unshare", "-m", "--propagation=private"]
         self.daemon = Daemon(wrapper=[*enter, "sh", "-c", script, self.folder])
         self.stack.callback(self.daemon.stop)
 

@@ -77,7 +77,9 @@ def test_fetch_reaches_the_runs_own_server_directly(lab, language):
     assert (result.stdout, denied(result)) == ("mine\n", [])
 
 
-@pytest.mark.parametrize("index", [f"https://{API}/simple", f"http://{API}/simple --trusted-host {API}"])
+@pytest.mark.parametrize(
+    "index", [f"https://{API}/simple", f"http://{API}/simple --trusted-host {API}"]
+)
 def test_pip_installs_into_scratch(lab, index):
     use = "/usr/bin/python3 -c 'import greeting; print(greeting.TEXT, greeting.__file__)'"
 

@@ -82,7 +82,11 @@ def test_lookups_that_fail_count_as_connections(lab):
     ],
 )
 def test_bytes_are_capped_per_run_by_the_line_that_is_named(lab, transfer):
-    code = f"head -c 300000 /dev/zero >big; curl -fs -o /dev/null {transfer} && echo whole; curl -s {API}"
+    code = f"""
+    head -c 300000 /dev/zero >big
+    curl -fs -o /dev/null {transfer} && echo whole
+    curl -s {API}
+    """
     lab.allow(f"{API}:80 {API}:443", "network_bytes = 100K")
 
     result, record = audited(lab, lambda: lab.shell(code))

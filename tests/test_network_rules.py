@@ -201,7 +201,8 @@ def test_the_hosts_file_counts_under_the_same_rules(lab):
 def test_a_bad_item_is_an_error_with_its_line(folder, text, advice):
     (folder / "50.conf").write_text(f"[tier network]\nallow_hosts = {API}:443 {text}\n")
 
-    done = subprocess.run([SNIPD, "--check", "--policy-dir", folder], capture_output=True, text=True)
+    check = [SNIPD, "--check", "--policy-dir", folder]
+    done = subprocess.run(check, capture_output=True, text=True)
 
     assert done.returncode != 0
     assert "50.conf:2" in done.stderr and advice in done.stderr

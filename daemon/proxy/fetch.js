@@ -57,14 +57,17 @@ function useProxy() {
   Reflect.set(globalThis, DISPATCHER, agent);
 }
 
-if (!process.versions.bun && !process.allowedNodeEnvironmentFlags.has('--use-env-proxy')) {
+// Loading that library takes as long as starting node, so it waits for the first call.
+function wrapFetch() {
   const plainFetch = globalThis.fetch;
   let isReady = false;
-  // Loading that library takes as long as starting node, so it waits for the first call.
-  if (plainFetch)
-    globalThis.fetch = function fetch(input, options) {
-      if (!isReady) useProxy();
-      isReady = true;
-      return plainFetch(input, options);
-    };
+  globalThis.fetch = function fetch(input, options) {
+    if (!isReady) useProxy();
+    isReady = true;
+    return plainFetch(input, options);
+  };
 }
+
+// NODE_USE_ENV_PROXY would not do: node 18 and 20 ignore it, and 22 warns of it at every start.
+if (!process.versions.bun && 'fetch' in globalThis)
+  (Reflect.get(require('node:http'), 'setGlobalProxyFromEnv') ?? wrapFetch)();
