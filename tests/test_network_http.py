@@ -128,3 +128,18 @@ for number, tunnel in enumerate(tunnels):
     result = lab.run("python", code, timeout_ms=60000)
 
     assert (result.status, denied(result), len(lab.echo.reached)) == ("ok", [], 300)
+
+
+def test_the_proxy_has_memory_for_all_its_connections_at_their_fullest(lab):
+    code = f"""
+import socket
+head = b"GET http://{API}/bytes/400000 HTTP/1.1\\r\\nCookie: " + b"x" * 60000
+clients = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(256)]
+for part in head, b"\\r\\n\\r\\n":
+    for client in clients:
+        client.sendall(part)
+for client in clients:
+    client.recv(1)
+print(sum(client.makefile("rb").read().endswith(b"x" * 400000) for client in clients))
+"""
+    assert lab.run("python", code, timeout_ms=60000).stdout == "256\n"

@@ -187,6 +187,8 @@ int hop_pass_request(struct hop *request, struct host *target, struct buffer *ou
 		      http_method_str(request->parser.method), *path == '/' ? "" : "/",
 		      (int)strcspn(path, "#"), path, request->parser.http_minor, checked.text);
 	put_fields(request, true, out);
+	buffer_free(&request->subject);
+	buffer_free(&request->fields);
 	return 0;
 }
 

@@ -34,6 +34,6 @@ int hop_read_body(struct hop *hop, const char *data, size_t size);
 bool hop_is_connect(const struct hop *request);
 bool hop_is_interim(const struct hop *response);
 
-/* Finds the host that is asked for and, unless it is a CONNECT, appends the head to send there. */
+/* Once only: finds the host asked for and, unless it is a CONNECT, appends the head to send it. */
 int hop_pass_request(struct hop *request, struct host *target, struct buffer *out);
 void hop_pass_response(const struct hop *response, struct buffer *out);
