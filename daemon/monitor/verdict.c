@@ -1,6 +1,7 @@
 /* How a run ended, from the monitor's own timers and the kernel's counters. */
 #include "monitor/run.h"
 
+#include <inttypes.h>
 #include <sys/wait.h>
 
 #include "base/units.h"
@@ -31,6 +32,18 @@ static void deny_limit(const struct run *run, struct verdict *verdict, enum key 
 		deny(verdict, "limit", policy_keys[key].name, rule);
 }
 
+static void offer_more(struct verdict *verdict, const char *field, uint64_t had, uint64_t most)
+{
+	size_t used = strlen(verdict->message), room = sizeof(verdict->message) - used;
+
+	if (had < most)
+		format_into(verdict->message + used, room, "; %s may be up to %" PRIu64, field,
+			    most);
+	else
+		format_into(verdict->message + used, room,
+			    "; that is the most that this tier allows");
+}
+
 static void explain_stop(const struct run *run, struct verdict *verdict)
 {
 	const struct permit *permit = &run->permit;
@@ -40,10 +53,10 @@ static void explain_stop(const struct run *run, struct verdict *verdict)
 	switch (verdict->status) {
 	case STATUS_TIMEOUT:
 		verdict->exit_code = 124;
-		FORMAT(verdict->message,
-		       "timed out after %s and was %s; timeout_ms may be up to %s in this tier",
-		       duration_text(permit->timeout_ms).text, fate,
-		       duration_text(values[KEY_MAX_TIMEOUT].number).text);
+		FORMAT(verdict->message, "timed out after %s and was %s",
+		       duration_text(permit->timeout_ms).text, fate);
+		offer_more(verdict, "timeout_ms", permit->timeout_ms,
+			   values[KEY_MAX_TIMEOUT].number);
 		deny_limit(run, verdict, KEY_TIMEOUT, KEY_MAX_TIMEOUT, run->ask.timeout_ms);
 		break;
 	case STATUS_CPU_LIMIT:
@@ -54,11 +67,10 @@ static void explain_stop(const struct run *run, struct verdict *verdict)
 		break;
 	case STATUS_MEMORY_LIMIT:
 		verdict->exit_code = 137;
-		FORMAT(verdict->message,
-		       "ran out of memory at %s and was killed; memory_mb may be up to %s in this "
-		       "tier",
-		       size_text(permit->memory_bytes).text,
-		       size_text(values[KEY_MAX_MEMORY].number).text);
+		FORMAT(verdict->message, "ran out of memory at %s and was killed",
+		       size_text(permit->memory_bytes).text);
+		offer_more(verdict, "memory_mb", permit->memory_bytes / MIB,
+			   MIN(values[KEY_MAX_MEMORY].number, permit->memory_quota) / MIB);
 		deny_limit(run, verdict, KEY_MEMORY, KEY_MAX_MEMORY, run->ask.memory_mb);
 		break;
 	default:

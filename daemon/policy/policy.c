@@ -40,8 +40,11 @@ void policy_error(struct policy *policy, const char *rule, const char *pattern, 
 	va_start(args, pattern);
 	(void)vsnprintf(text, sizeof(text), pattern, args);
 	va_end(args);
-	policy->errors++;
-	(void)fprintf(stderr, "%s: error: %s\n", rule, printable(text));
+	/* One line may spoil many profiles. */
+	const char *line = policy_format(policy, "%s: error: %s\n", rule, printable(text));
+	if (policy->errors++ == 0 || !same(line, policy->last_error))
+		(void)fputs(line, stderr);
+	policy->last_error = line;
 }
 
 struct policy *policy_load(const struct policy_source *source)

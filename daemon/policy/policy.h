@@ -73,6 +73,7 @@ struct profile {
 
 struct policy {
 	unsigned references, errors;
+	const char *last_error;
 	void **blocks; /* everything allocated for it */
 	struct section *sections;
 	struct profile *profiles;

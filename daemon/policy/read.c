@@ -170,6 +170,9 @@ static void read_line(struct reader *reader, char *line, size_t length)
 		policy_error(reader->policy, reader->rule, "a NUL byte: save the file as UTF-8");
 		return;
 	}
+	/* Text that is pasted from a page brings no-break spaces. */
+	for (char *at = line; (at = strstr(at, "\u00A0"));)
+		at[0] = at[1] = ' ';
 	while (length && isspace((unsigned char)line[length - 1]))
 		line[--length] = '\0';
 	if (starts_with(line, "\uFEFF"))

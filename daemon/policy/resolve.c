@@ -93,7 +93,8 @@ static const char *refer(struct policy *policy, const char *rule, enum section_k
 		return found ? found->name : name;
 	}
 	FOR_EACH_SECTION(section, policy, kind)
-		spelling_consider(&nearest, name, section->name);
+if (!*section->language)
+spelling_consider(&nearest, name, section->name);
 	policy_error(policy, rule, "there is no %s '%s'%s", section_kind_name(kind), name,
 		     spelling_hint(&nearest));
 	return name;
@@ -167,9 +168,7 @@ static void check_needed(struct policy *policy, const struct value *values,
 		if (type->needed && type->sections & kinds &&
 		    (!values[key].rule || (type->type > TEXT && !values[key].count)))
 			policy_error(policy, values[key].rule ?: where->rule,
-				     "[%s%s%s] needs a value for '%s'",
-				     section_kind_name(where->kind), *where->name ? " " : "",
-				     where->name, type->name);
+				     "this needs a value for '%s'", type->name);
 	}
 }
 

@@ -161,6 +161,11 @@ void value_parse(struct policy *policy, enum key key, struct value *value)
 {
 	const struct key_type *type = &policy_keys[key];
 
+	size_t length = strlen(value->text);
+
+	if (type->type <= TEXT && length > 1 && strchr("\"'", *value->text) &&
+	    strchr(value->text + 1, *value->text) == value->text + length - 1)
+		value->text = policy_format(policy, "%.*s", (int)length - 2, value->text + 1);
 	if (type->type <= THOUSANDTHS) {
 		parse_quantity(policy, type, value);
 	} else if (type->type == CHOICE) {

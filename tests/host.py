@@ -1,0 +1,121 @@
+"""What the host can see of a daemon and its runs."""
+
+import contextlib
+import os
+import re
+import signal
+import uuid
+from pathlib import Path
+
+from harness import SLOW, wait_until
+
+FIRST_ID, BLOCK_SIZE = 0x70000000, 16384
+BASE = Path("/sys/fs/cgroup")
+HYBRID = not (BASE / "cgroup.controllers").exists()
+# Long enough that a test never sees it end, and short enough to do no harm if it is left.
+LONG = 50 * SLOW
+
+
+def read(path):
+    with contextlib.suppress(OSError):
+        return Path(path).read_text(errors="replace")
+    return ""
+
+
+def status_of(pid):
+    return dict(re.findall(r"^(\w+):\s*(.*)$", read(f"/proc/{pid}/status"), re.M))
+
+
+def uid_of(pid):
+    return int(status_of(pid).get("Uid", "-1").split()[0])
+
+
+def living():
+    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
+    return [pid for pid in pids if not status_of(pid).get("State", "Z").startswith("Z")]
+
+
+def named(name):
+    return [pid for pid in living() if read(f"/proc/{pid}/cmdline").startswith(name + "\0")]
+
+
+def children(pid, program):
+    """The monitor's children whose command line holds `program`."""
+    pids = map(int, read(f"/proc/{pid}/task/{pid}/children").split())
+    return [child for child in pids if program in read(f"/proc/{child}/cmdline")]
+
+
+def kill(pid):
+    os.kill(pid, signal.SIGKILL)
+    wait_until(lambda: pid not in living(), "a process to die")
+
+
+def cgroups_of(pid):
+    """A process's cgroup directories, by controller; "" is the v2 one."""
+    found = {}
+    for _, names, path in (line.split(":", 2) for line in read(f"/proc/{pid}/cgroup").split()):
+        for name in set(names.split(",")) & {"", "memory", "cpu", "pids"}:
+            found[name] = BASE / (name or ("unified" if HYBRID else "")) / path.lstrip("/")
+    return found
+
+
+class Sleeper:
+    """A run that stays alive, with a process that the host can find. Use it in a `with`."""
+
+    def __init__(self, daemon, language="shell", uid=0, connection=None, **fields):
+        self.name = f"sleeper-{uuid.uuid4().hex}"
+        code = {
+            "shell": f"exec -a {self.name} sleep {LONG}",
+            "python": f"import os; os.execv('/bin/sleep', ['{self.name}', '{LONG}'])",
+        }[language]
+        self.connection = connection or daemon.connect(uid=uid)
+        self.connection.send(id=self.name, language=language, code=code, timeout_ms=LONG * 1000,
+                             **fields)  # fmt: skip
+
+    def started(self):
+        return named(self.name)
+
+    def wait(self):
+        self.pid = wait_until(self.started, "the run to start")[0]
+        self.uid = uid_of(self.pid)
+        return self
+
+    def cancel(self):
+        return self.connection.ask(op="cancel", id=self.name)
+
+    def __enter__(self):
+        return self.wait()
+
+    def __exit__(self, *_):
+        self.connection.close()
+
+
+def processes_in_block(uid):
+    """Every process under an id of the daemon that leased `uid`."""
+    block = (uid - FIRST_ID) // BLOCK_SIZE
+    return [pid for pid in living() if (uid_of(pid) - FIRST_ID) // BLOCK_SIZE == block]
+
+
+def settle(daemon):
+    """Waits until nothing runs or is being built, and returns the status."""
+
+    def quiet():
+        status = daemon.ask(op="status")
+        busy = status.running or status.queued or any(pool["building"] for pool in status.pools)
+        return None if busy else status
+
+    return wait_until(quiet, "the daemon to settle")
+
+
+def parked(daemon, language="shell"):
+    return sum(pool["parked"] for pool in settle(daemon).pools if pool["language"] == language)
+
+
+def rule_text(rule):
+    """The policy line that a `file:line` names."""
+    file, _, line = rule.rpartition(":")
+    return Path(file).read_text().splitlines()[int(line) - 1]
+
+
+def denied(result):
+    return {denial["what"]: denial["rule"] for denial in result.get("denials", [])}

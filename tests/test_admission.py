@@ -1,0 +1,124 @@
+"""Slots, the queue, quotas and fairness."""
+
+import contextlib
+import os
+
+import pytest
+from harness import wait_until
+from host import Sleeper
+
+USERS = "[user 4001]\ntiers = read-only\n[user 4002]\ntiers = read-only\n"
+
+
+def slots(count, more=""):
+    per_cpu = max(count * 1000 // len(os.sched_getaffinity(0)), 1) / 1000
+    return f"{USERS}[daemon]\nslots_per_cpu = {per_cpu}\n{more}"
+
+
+def wait_for_queue(daemon, running, queued):
+    def reached():
+        status = daemon.ask(op="status")
+        return (status.running, status.queued) == (running, queued)
+
+    wait_until(reached, f"{running} running and {queued} queued")
+
+
+def test_slots_and_queue_are_sized_from_the_cores(daemon):
+    status = daemon.ask(op="status")
+
+    assert status.slots == 4 * len(os.sched_getaffinity(0))
+    assert status.queue_limit == 128 * status.slots
+
+
+def test_past_the_queue_a_caller_is_busy_and_others_still_get_a_place(start):
+    daemon = start(slots(1, "queue_per_slot = 4"))
+    with Sleeper(daemon) as first, daemon.connect(uid=4001) as other:
+        for n in range(3):
+            first.connection.send(id=n, language="shell", code="")
+        refused = first.connection.read()
+        other.send(language="shell", code="echo mine")
+        wait_for_queue(daemon, 1, 3)
+
+        assert (refused.id, refused.error.code) == (2, "busy")
+        assert first.connection.ask(op="cancel", id=1).status == "cancelled"
+        assert first.cancel().status == "cancelled"
+        assert other.read().stdout == "mine\n" and first.connection.read().status == "ok"
+
+
+def test_a_flood_delays_another_caller_by_one_slot_at_most(start):
+    daemon = start(slots(2))
+    with daemon.connect(uid=4001) as flood, daemon.connect(uid=4002) as other:
+        runs = [Sleeper(daemon, connection=flood) for _ in range(20)]
+        runs[0].wait()
+        other.send(language="shell", code="echo mine")
+        wait_for_queue(daemon, 2, 19)
+        runs[0].cancel()
+
+        assert other.read().stdout == "mine\n"
+
+
+def test_time_in_the_queue_is_not_charged(start):
+    daemon = start(slots(1))
+    with Sleeper(daemon) as first, daemon.connect() as second:
+        second.send(language="shell", code="", timeout_ms=1000)
+        wait_until(lambda: any(run["state"] == "queued" and run["age_ms"] > 1100
+                               for run in daemon.ask(op="status").runs), "a long wait")  # fmt: skip
+        first.cancel()
+        result = second.read()
+
+    assert result.status == "ok" and result.queue_ms > 1100
+
+
+@pytest.mark.parametrize("quota", ["run_quota = 2", "memory_quota = 1200M"])
+def test_a_quota_queues_its_own_callers_runs_only(start, quota):
+    daemon = start(f"{slots(4)}[group 4001]\n{quota}")
+    with daemon.connect(uid=4001) as connection:
+        runs = [Sleeper(daemon, connection=connection) for _ in range(3)]
+        wait_for_queue(daemon, 2, 1)
+        assert daemon.shell("", uid=4002).status == "ok"
+        runs[0].wait().cancel()
+        assert runs[2].wait().cancel().status == "cancelled"
+
+
+def test_memory_above_the_quota_is_refused_and_the_default_gives_way(start):
+    daemon = start(f"{USERS}[user 4001]\nmemory_quota = 100M")
+
+    assert "your quota is 100 MiB" in daemon.shell("", uid=4001, memory_mb=101).error.message
+    assert daemon.shell("echo $SNIP_MEMORY_MB", uid=4001).stdout == "100\n"
+
+
+def test_runs_together_stay_within_the_machines_share_of_memory(start):
+    daemon = start(slots(4, "memory_percent = 1\n[defaults]\nmax_memory = 1024G"))
+    error = daemon.shell("", memory_mb=1 << 20).error
+    share = int(error.message.split("all runs is ")[1].split()[0])
+
+    with Sleeper(daemon, memory_mb=share // 2 + 1) as first:
+        second = Sleeper(daemon, uid=4001, memory_mb=share // 2 + 1)
+        wait_for_queue(daemon, 1, 1)
+        first.cancel()
+        with second:
+            assert second.cancel().status == "cancelled"
+
+
+def test_connections_and_callers_are_capped(start):
+    daemon = start(f"{USERS}[daemon]\nmax_connections = 2\nmax_callers = 2")
+    with contextlib.ExitStack() as stack:
+        for uid in (0, 0, 4001):
+            assert stack.enter_context(daemon.connect(uid=uid)).ask(op="info").protocol == 1
+
+        assert "too many connections" in daemon.ask(op="info").error.message
+        assert "too many users" in daemon.ask(op="info", uid=4002).error.message
+    wait_until(lambda: "error" not in daemon.ask(op="info", uid=4002), "an idle front to make way")
+
+
+def test_a_front_past_its_budget_answers_busy_and_goes_on(start):
+    daemon = start(slots(1, "front_memory = 128M"))
+    with Sleeper(daemon) as first:
+        for n in range(12):
+            first.connection.send(id=n, language="shell", code="wc -c", stdin="x" * (5 << 20))
+        first.connection.send(op="cancel", id=first.name)
+        replies = [first.connection.read() for _ in range(13)]
+
+    outcomes = {reply.error.code if "error" in reply else reply.stdout for reply in replies}
+    assert outcomes == {"busy", f"{5 << 20}\n", ""}
+    assert {reply.id for reply in replies} == {*range(12), first.name}

@@ -1,0 +1,94 @@
+"""Files sent with a request, and files brought back."""
+
+import os
+
+import pytest
+from harness import encode
+from host import denied
+
+TREE = "mkdir -p d/e .h; touch a.csv b.txt .dot d/c.csv d/e/f.csv .h/g.csv"
+
+
+def test_files_go_in_and_come_back_byte_for_byte(daemon):
+    files = {"big.bin": os.urandom(20 << 20), "deep/er/näme with space": b"\r\n\0", "empty": b""}
+    result = daemon.shell("echo more >>empty", fetch=["**"],
+                          files={name: encode(data) for name, data in files.items()})  # fmt: skip
+
+    assert result.files == {**files, "empty": b"more\n"} and "truncated" not in result
+
+
+@pytest.mark.parametrize("patterns, names", [
+    (["*"], "a.csv b.txt"), (["./*.csv", "a.*"], "a.csv"), (["d/*"], "d/c.csv"),
+    (["**/*.csv"], "a.csv d/c.csv d/e/f.csv"), (["d/**"], "d/c.csv d/e/f.csv"),
+    ([".*", ".h/*"], ".dot .h/g.csv"), (["nothing"], ""),
+])  # fmt: skip
+def test_patterns_match_as_in_a_shell(daemon, patterns, names):
+    assert sorted(daemon.shell(TREE, fetch=patterns).files) == names.split()
+
+
+@pytest.mark.parametrize("end, status", [("exit 1", "error"), ("sleep 30", "timeout")])
+def test_files_come_back_after_a_failure(daemon, end, status):
+    result = daemon.shell(f"echo kept >log; {end}", fetch=["log"], timeout_ms=1500)
+
+    assert (result.status, result.files) == (status, {"log": b"kept\n"})
+
+
+def test_only_regular_files_come_back(daemon):
+    result = daemon.shell("""echo hi >a; ln -s /etc/passwd b; ln -s /etc d; mkfifo c
+        ln -s /etc/passwd /snip/out/report; ln -s /etc/passwd /snip/out/images/1.png""", fetch=["**"])
+
+    assert result.files == {"a": b"hi\n"} and result.status == "ok" and "images" not in result
+
+
+def test_what_cannot_come_back_is_counted(daemon):
+    result = daemon.shell(r"touch a locked $'\xff'; chmod 0 locked; truncate -s 1T sparse", fetch=["*"])
+
+    assert result.files == {"a": b""} and result.truncated == {"files": 3}
+
+
+def test_beside_a_workspace_files_have_their_own_folder(daemon, folder):
+    (folder / "theirs").touch()
+    result = daemon.shell('cp "$SNIP_FILES"/{in,out}', files={"in": encode(b"x")}, fetch=["*"],
+                          workspace=str(folder), tier="workspace-write")  # fmt: skip
+
+    assert result.files == {"in": b"x", "out": b"x"} and os.listdir(folder) == ["theirs"]
+
+
+@pytest.mark.parametrize("name", ["/etc/passwd", "../x", "a/../../x", "", "a//b", "a/", ".", "a\0b"])
+def test_a_name_that_is_not_plainly_relative_is_refused(daemon, name):
+    assert daemon.shell("", files={name: ""}).error.code == "bad_request"
+    assert daemon.shell("", fetch=[name]).error.code == "bad_request"
+
+
+@pytest.mark.parametrize("files", [{"a": "", "./a": ""}, {"a": "", "a/b": ""}, {"a": "%%"}, {"a": 1}])
+def test_files_that_clash_or_are_not_base64_are_refused(daemon, files):
+    error = daemon.shell("", files=files).error
+
+    assert error.code == "bad_request" and "'a" in error.message
+
+
+def test_policy_caps_files_both_ways_and_says_so(start):
+    daemon = start("[defaults]\nmax_files = 2\nmax_files_size = 10B")
+    many = daemon.shell("touch a b c d", fetch=["*"])
+    large = daemon.shell("seq 100 >a; echo x >b", fetch=["*"])
+
+    assert (list(many.files), many.truncated) == (["a", "b"], {"files": 2})
+    assert (list(large.files), large.truncated) == (["b"], {"files": 1})
+    assert {**denied(many), **denied(large)} == {
+        "max_files": f"{daemon.policy_file}:2", "max_files_size": f"{daemon.policy_file}:3",
+    }  # fmt: skip
+    for files in (dict.fromkeys("abc", ""), {"a": encode(bytes(11))}):
+        assert daemon.shell("", files=files).error.code == "too_large"
+
+
+def test_files_that_do_not_fit_the_scratch_space_are_refused(start):
+    error = start("[defaults]\nscratch = 1M").shell("", files={"big": encode(bytes(2 << 20))}).error
+
+    assert error.code == "too_large" and "'big' does not fit" in error.message
+
+
+def test_many_large_results_at_once_all_arrive(daemon):
+    with daemon.connect() as connection:
+        for n in range(8):
+            connection.send(id=n, language="shell", code="head -c 30M /dev/zero >a", fetch=["a"])
+        assert [len(connection.read().files["a"]) for _ in range(8)] == [30 << 20] * 8

@@ -1,0 +1,177 @@
+"""The daemon's side of sessions: whose they are, their order, their caps, and their loss."""
+
+import host
+import pytest
+from harness import SLOW, encode, wait_until
+from host import LONG
+
+
+def call(daemon, code, session="s", **fields):
+    return daemon.python(code, session=session, **fields)
+
+
+def states(daemon, **identity):
+    return {each["name"]: each["state"] for each in daemon.ask(op="session_list", **identity).sessions}
+
+
+def assert_lost_and_then_new(daemon, cause):
+    lost, fresh = call(daemon, "print('ran')"), call(daemon, "print('x' in dir())")
+
+    assert (lost.status, lost.exit_code, lost.session_state, lost.stdout) == ("error", 1, "lost", "")
+    assert cause in lost.message and (fresh.session_state, fresh.stdout) == ("new", "False\n")
+
+
+def test_a_session_outlives_connections_and_is_private_to_its_uid(start):
+    daemon = start("[user 4001]\ntiers = read-only")
+    first, second = call(daemon, "x = 1"), call(daemon, "x + 1")
+
+    assert (first.session_state, second.session_state, second.stdout) == ("new", "kept", "2\n")
+    assert call(daemon, "x", uid=4001).session_state == call(daemon, "x", "S").session_state == "new"
+    assert daemon.ask(op="session_close", session="s", uid=4001).closed
+    assert states(daemon) == {"s": "idle", "S": "idle"} and states(daemon, uid=4001) == {}
+    assert "session_state" not in daemon.python("x")
+    assert [record.get("session") for record in daemon.audit()] == ["s", "s", "s", "S", None]
+
+
+def test_it_keeps_what_it_was_opened_with_and_refuses_anything_else(start, folder):
+    daemon = start()
+    opened = {"tier": "workspace-write", "workspace": str(folder), "memory_mb": 200, "database": "./a"}
+    call(daemon, "import os", **opened)
+
+    assert call(daemon, "open('made', 'w').write(os.environ['SNIP_DATABASE'])").status == "ok"
+    assert call(daemon, "print(open('made').read())", **opened).stdout == f"{folder}/a\n"
+    for field, value in {"language": "shell", "tier": "read-only", "workspace": str(folder.parent),
+                         "memory_mb": 201, "database": "./b"}.items():  # fmt: skip
+        error = daemon.ask(**{"language": "python", "code": "", "session": "s", field: value}).error
+        assert error.code == "bad_request" and f"opened with {field}" in error.message
+    assert call(daemon, "os").session_state == "kept"
+
+
+@pytest.mark.parametrize("language, fields, cause", [
+    ("ruby", {}, "no sessions"), ("js", {"tier": "pure"}, "no sessions"),
+    ("python", {"session": "a b"}, "session must be"),
+])  # fmt: skip
+def test_a_session_that_cannot_be_is_refused(daemon, language, fields, cause):
+    assert cause in daemon.run(language, "", **{"session": "s", **fields}).error.message
+
+
+def test_calls_run_in_order(start):
+    with start().connect() as connection:
+        connection.send(language="python", code="seen = []", session="s", tier="workspace-write")
+        for n in range(30):
+            connection.send(language="python", code=f"seen.append({n}); len(seen)", session="s")
+
+        assert [connection.read().stdout for _ in range(31)] == [""] + [f"{n + 1}\n" for n in range(30)]
+
+
+def test_files_are_placed_and_fetched_per_call_and_a_bad_one_loses_nothing(start):
+    daemon = start()
+    call(daemon, "x = 1", files={"a": encode(b"first")})
+
+    assert call(daemon, "", files={"a/b": ""}).error.code == "bad_request"
+    result = call(daemon, "x", files={"a": encode(b"2")}, fetch=["*"])
+    assert (result.stdout, result.files, result.session_state) == ("1\n", {"a": b"2"}, "kept")
+
+
+@pytest.mark.guest
+def test_between_calls_it_is_frozen(start):
+    daemon = start()
+    name = f"spinner-{daemon.process.pid}"
+    daemon.shell(f"(exec -a {name} bash -c 'until ((SECONDS > {LONG})); do :; done') &\n"
+                 f"until grep -qs ^{name} /proc/$!/cmdline; do :; done", session="s")  # fmt: skip
+    group = host.cgroups_of(*host.named(name))[""]
+    wait_until(lambda: "frozen 1" in (group / "cgroup.events").read_text(), "it to freeze")
+    used = (group / "cpu.stat").read_text().split()[1]
+
+    assert daemon.shell("sleep 0.2").status == "ok" and (group / "cpu.stat").read_text().split()[1] == used  # noqa: E501
+    assert daemon.shell("kill -0 $!", session="s").status == "ok"
+    assert daemon.ask(op="session_close", session="s").closed
+    wait_until(lambda: not host.named(name) and not group.exists(), "it to go")
+
+
+def test_a_vanished_caller_interrupts_its_call_and_keeps_the_state(start):
+    daemon = start()
+    with daemon.connect() as connection:
+        connection.ask(language="python", session="s", stream=True, code="x = 1\nwhile True: print(x)")
+    result = call(daemon, "x + 1")
+
+    assert (result.stdout, result.session_state) == ("2\n", "kept")
+
+
+def test_a_call_that_ignores_the_interrupt_is_killed(start):
+    daemon = start("[defaults]\ninterrupt_timeout = 100ms")
+    call(daemon, "x = 1")
+    result = call(daemon, "import os; os.kill(os.getpid(), 19)", timeout_ms=200)
+
+    assert (result.status, result.session_state) == ("timeout", "lost") and "killed" in result.message
+    assert call(daemon, "").session_state == "new"
+
+
+@pytest.mark.guest
+def test_running_out_of_memory_loses_it_and_a_call_queued_behind_does_not_run(start):
+    daemon = start()
+    with daemon.connect() as connection:
+        connection.send(language="python", session="s", code="x = b'x' * (200 << 20)", memory_mb=64)
+        connection.send(language="python", session="s", code="print('ran')")
+        hog, behind = connection.read(), connection.read()
+
+    assert (hog.status, hog.session_state) == ("memory_limit", "lost")
+    assert (behind.status, behind.session_state, behind.stdout) == ("error", "lost", "")
+
+
+@pytest.mark.parametrize("key", ["session_idle", "session_lifetime"])
+def test_an_expired_session_never_passes_for_an_intact_one(start, key):
+    daemon = start(f"[defaults]\n{key} = {SLOW}s")
+    call(daemon, "x = 1")
+    wait_until(lambda: states(daemon) == {"s": "lost"}, "it to expire")
+
+    assert_lost_and_then_new(daemon, key)
+
+
+@pytest.mark.parametrize("how", ["kill", "terminate"])
+def test_nor_does_one_that_died_with_the_daemon(start, how):
+    daemon = start()
+    call(daemon, "x = 1")
+    getattr(daemon.process, how)()
+    daemon.process.wait()
+    daemon.start()
+
+    assert states(daemon) == {"s": "lost"}
+    assert_lost_and_then_new(daemon, "restarted")
+
+
+@pytest.mark.parametrize("policy", [
+    "[user root]\ntiers = pure", "[tier read-only]\nworkspace = none",
+    "[seccomp ordinary]\ndeny += uname", "[defaults]\nmax_memory = 100M",
+])  # fmt: skip
+def test_a_reload_that_takes_rights_away_ends_it(start, policy):
+    daemon = start()
+    call(daemon, "x = 1")
+    daemon.reload("[defaults]\ntimeout = 20s")
+    assert call(daemon, "x").session_state == "kept"
+
+    daemon.reload(policy)
+    assert states(daemon) == {"s": "lost"}
+    daemon.reload("")
+    assert_lost_and_then_new(daemon, "policy")
+
+
+def test_closing_ends_a_call_in_progress(start):
+    daemon = start()
+    with daemon.connect() as connection:
+        connection.ask(language="python", session="s", stream=True, code="print(end='x')\nwhile True: pass")  # noqa: E501
+        assert states(daemon) == {"s": "running"} and daemon.ask(op="session_close", session="s").closed
+        result = next(reply for reply in iter(connection.read, None) if "status" in reply)
+
+    assert (result.status, result.session_state) == ("cancelled", "lost") and states(daemon) == {}
+    assert not daemon.ask(op="session_close", session="s").closed
+
+
+@pytest.mark.parametrize("line", ["max_sessions = 2", "session_memory = 1200M"])
+def test_policy_caps_a_callers_sessions(start, line):
+    daemon = start(f"[defaults]\n{line}")
+
+    assert call(daemon, "", "a").status == call(daemon, "", "b").status == "ok"
+    assert f"{daemon.policy_file}:2" in call(daemon, "", "c").error.message
+    daemon.ask(op="session_close", session="a")
+    assert call(daemon, "", "c").session_state == "new"

@@ -1,0 +1,94 @@
+"""Templates: which one a run comes from, their confinement, and their end."""
+
+import os
+
+import host
+import pytest
+from harness import wait_until
+from host import Sleeper
+
+# Forks of one template share its hash seed; fresh interpreters do not.
+SEED = "print(hash('snip'))"
+
+
+def templates(daemon):
+    return host.children(daemon.process.pid, "template.py")
+
+
+def seeds(daemon, count):
+    return {int(daemon.python(SEED).stdout) for _ in range(count)}
+
+
+@pytest.mark.parametrize("imports, warm", [
+    ("import os", "json"), ("import os, numpy as np", "json numpy"),
+    ("def f():\n    from pandas.io import api", "json numpy pandas"),
+    ("x = 1; import matplotlib.pyplot as plt", "json numpy pandas matplotlib"),
+    ("'''\nimport pandas\n'''", "json numpy pandas"),
+])  # fmt: skip
+def test_the_preload_set_is_picked_from_the_imports(daemon, imports, warm):
+    names = "json numpy pandas matplotlib".split()
+    code = f"import sys\nprint(*[name for name in {names} if name in sys.modules])\n{imports}"
+
+    assert daemon.python(code).stdout == warm + "\n"
+
+
+def test_policy_defines_preload_sets(start):
+    daemon = start("[preload mail]\nimports = smtplib\nmodules = no_such_module email\n"
+                   "[language python]\npreload += mail")  # fmt: skip
+    code = "import sys; print('email' in sys.modules)\n"
+
+    assert [daemon.python(code + more).stdout for more in ("", "import smtplib")] == ["False\n", "True\n"]  # noqa: E501
+
+
+def test_templates_start_on_first_use_and_policy_can_turn_them_off(start):
+    daemon = start()
+    assert templates(daemon) == []
+    assert len(seeds(daemon, 3)) == 1 and len(templates(daemon)) == 1
+
+    daemon.reload("[language python]\ntemplate =")
+    assert len(seeds(daemon, 3)) == 3
+    wait_until(lambda: not templates(daemon), "the old template to stop")
+
+
+@pytest.mark.parametrize("line", ["template_runs = 3", "template_lifetime = 300ms"])
+def test_templates_are_renewed(start, line):
+    daemon = start(f"[defaults]\n{line}")
+    seen = set()
+
+    wait_until(lambda: seen.update(seeds(daemon, 1)) or len(seen) > 2, "two renewals")
+    wait_until(lambda: len(templates(daemon)) <= 2, "the old ones to stop")
+
+
+@pytest.mark.guest
+def test_a_template_has_no_privilege_no_network_and_a_read_only_root(start):
+    daemon = start()
+    with Sleeper(daemon, "python") as run:
+        (pid,) = templates(daemon)
+        status = host.status_of(pid)
+
+    assert host.FIRST_ID <= host.uid_of(pid) != run.uid and status["NoNewPrivs"] == "1"
+    assert {status[f"Cap{name}"] for name in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {"0" * 16}
+    assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/self/ns/net")
+    assert os.statvfs(f"/proc/{pid}/root").f_flag & os.ST_RDONLY
+    assert os.listdir(f"/proc/{pid}/root/snip/code") == [] and not os.path.exists(f"/proc/{pid}/root/root")  # noqa: E501
+
+
+@pytest.mark.guest
+def test_a_template_that_dies_costs_no_request(start):
+    daemon = start()
+    with Sleeper(daemon, "python") as run:
+        host.kill(*templates(daemon))
+        assert len(seeds(daemon, 6)) > 0 and run.cancel().status == "cancelled"
+
+    wait_until(lambda: daemon.python("1").status == "ok" and templates(daemon), "a new template")
+
+
+@pytest.mark.parametrize("text", [
+    "raise SystemExit", "import mmap; shared = mmap.mmap(-1, 4096)", "left = open('/dev/null')",
+])  # fmt: skip
+def test_a_template_that_fails_or_would_share_state_gives_way_to_fresh_runs(start, folder, text):
+    (folder / "awkward.py").write_text(text)
+    daemon = start(f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}\n"
+                   "[preload common]\nmodules += awkward")  # fmt: skip
+
+    assert len(seeds(daemon, 3)) == 3 and "runs start afresh" in daemon.log()
