@@ -177,3 +177,16 @@ def test_an_unusable_cgroup_parent_says_how_to_prepare_one(folder):
                           text=True)  # fmt: skip
 
     assert done.returncode == 1 and "Delegate=yes" in done.stderr and list(folder.iterdir()) == []
+
+
+def test_a_daemon_with_a_run_directory_of_its_own_harms_no_other(start):
+    apart = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && exec "$@"', "-"]
+    first = start()
+    parent = host.cgroups_of(first.process.pid)[""].parent.parent
+    with Sleeper(first) as run:
+        second = start(wrapper=apart, args=[] if host.HYBRID else ["--cgroup-parent", parent])
+        with Sleeper(second) as other:
+            assert run.pid not in host.processes_in_block(other.uid)
+        assert run.cancel().status == "cancelled"
+        second.process.terminate()
+        second.process.wait()

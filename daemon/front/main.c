@@ -14,15 +14,6 @@ static struct outbox outbox;
 static size_t budget;
 static bool stopping;
 
-#ifdef __SANITIZE_ADDRESS__
-/* The leak checker needs /proc and ptrace. */
-const char *__asan_default_options(void); /* NOLINT */
-const char *__asan_default_options(void)  /* NOLINT */
-{
-	return "detect_leaks=0:quarantine_size_mb=16";
-}
-#endif
-
 size_t front_budget(void)
 {
 	return budget;

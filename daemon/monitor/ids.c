@@ -38,10 +38,12 @@ void ids_release_seized(void)
 
 int ids_open(void)
 {
-	TRY_SYS(lock_fd = open(LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+	if (lock_fd < 0)
+		TRY_SYS(lock_fd = open(LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
 	/* So that a new daemon does not start on ids whose processes are still dying. */
 	TRY_SYS(getrandom(&cursor, sizeof(cursor), GRND_INSECURE));
-	for (unsigned block = 0; block < BLOCKS; block++) {
+	for (unsigned block = first ? (first - FIRST_ID) / BLOCK_SIZE + 1 : 0; block < BLOCKS;
+	     block++) {
 		if (ids_seize_block(block)) {
 			first = FIRST_ID + block * BLOCK_SIZE;
 			return (int)block;

@@ -8,7 +8,7 @@
 
 #include <sys/types.h>
 
-/* Returns the number of the block. */
+/* Returns the number of the block. Called again, it moves on to a later one. */
 int ids_open(void);
 
 /* False if another daemon holds the block. Otherwise none can take it until the next call below. */

@@ -215,15 +215,20 @@ static int run(int argc, char **argv, struct refusal *why)
 	if (geteuid() != 0)
 		return refuse(why, INTERNAL, "it must be started as root, for instance with sudo");
 
-	int block = must_succeed("lease user ids in /run", ids_open(), why);
-	TRY(block);
-	if (cgroups_open(options.cgroup_parent, (unsigned)block, ids_seize_block, why) < 0) {
+	int r;
+	do {
+		int block = must_succeed("lease user ids in /run", ids_open(), why);
+
+		TRY(block);
+		r = cgroups_open(options.cgroup_parent, (unsigned)block, ids_seize_block, why);
+	} while (r == -EADDRINUSE);
+	if (r < 0) {
 		restart_in_own_scope(program, argc, argv);
 		return -EPERM;
 	}
 	ids_release_seized();
 	unsetenv(IN_OWN_SCOPE);
-	int r = start_and_serve(why);
+	r = start_and_serve(why);
 	listener_close();
 	command_clean_up();
 	cgroups_close();

@@ -201,11 +201,11 @@ void pool_order(struct order *order, const struct permit *permit)
 			   pool->session ? 0 : pool->profile->values[KEY_POOL].number);
 	set_timer(&pool->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000 / 2, on_idle, pool);
 	if (!pool->refill)
-set_timer(&pool->refill, REFILL_DURING_RUN_US, on_refill, pool);
-if (box) {
-TAILQ_REMOVE(&pool->parked, box, link);
+		set_timer(&pool->refill, REFILL_DURING_RUN_US, on_refill, pool);
+	if (box) {
+		TAILQ_REMOVE(&pool->parked, box, link);
 		pool->parked_count--;
-		
+
 		order->filled(order, box);
 		return;
 	}

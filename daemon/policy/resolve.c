@@ -93,8 +93,8 @@ static const char *refer(struct policy *policy, const char *rule, enum section_k
 		return found ? found->name : name;
 	}
 	FOR_EACH_SECTION(section, policy, kind)
-if (!*section->language)
-spelling_consider(&nearest, name, section->name);
+		if (!*section->language)
+			spelling_consider(&nearest, name, section->name);
 	policy_error(policy, rule, "there is no %s '%s'%s", section_kind_name(kind), name,
 		     spelling_hint(&nearest));
 	return name;

@@ -19,15 +19,6 @@
 static struct relay *relays[MAX_RELAYS];
 static size_t relay_count;
 
-#ifdef __SANITIZE_ADDRESS__
-/* Freed memory that the sanitizer holds back must fit in `proxy_memory`. */
-const char *__asan_default_options(void); /* NOLINT */
-const char *__asan_default_options(void)  /* NOLINT */
-{
-	return "quarantine_size_mb=2";
-}
-#endif
-
 static int ms_until(uint64_t deadline_us)
 {
 	uint64_t now = now_us();

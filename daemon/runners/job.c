@@ -25,7 +25,9 @@ struct job job_receive(int channel, struct fds *fds)
 	char header[9] = "";
 	size_t count = 1, variable_count = 0;
 
-	if (message_receive(channel, header, 1, fds, NULL, 0) < 0 ||
+	/* A wall allows read, but not recvmsg. */
+	if ((fds ? message_receive(channel, header, 1, fds, NULL, 0)
+		 : read_all(channel, header, 1)) < 0 ||
 	    read_all(channel, header + 1, 7) < 0)
 		_exit(EXIT_CANNOT_RUN);
 	size_t size = strtoul(header, NULL, 16);

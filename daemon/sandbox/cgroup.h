@@ -13,7 +13,7 @@
 
 /*
  * `parent` may be NULL. Removes what was left by each daemon for which `is_gone` holds.
- * Says what to do about a failure in `why`.
+ * -EADDRINUSE: a live daemon has this number. For any other failure, `why` says what to do.
  */
 int cgroups_open(const char *parent, unsigned number, bool (*is_gone)(unsigned number),
 		 struct refusal *why);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 #include <sys/vfs.h>
@@ -108,7 +109,10 @@ static void sweep_all(int parent, bool (*is_gone)(unsigned number))
 		if (!starts_with(entry->d_name, "snipd."))
 			continue;
 		unsigned long value = strtoul(number, &end, 10);
-		if (end > number && !*end && is_gone((unsigned)value))
+		auto_close int dir = open_dir(parent, entry->d_name);
+		/* A daemon with a /run of its own shows only by its lock on the directory. */
+		if (end > number && !*end && is_gone((unsigned)value) &&
+		    flock(dir, LOCK_EX | LOCK_NB) == 0)
 			sweep(parent, entry->d_name);
 	}
 }
@@ -138,7 +142,13 @@ static int make_directories(bool own_parent, bool (*is_gone)(unsigned number))
 	for (size_t i = 0; i < HIERARCHIES && parents[i] >= 0; i++) {
 		if (mkdirat(parents[i], own_name, 0700) < 0 && errno != EEXIST)
 			return -errno;
-		TRY(cgroup_dirs[i] = open_dir(parents[i], own_name));
+		auto_close int dir = open_dir(parents[i], own_name);
+		TRY(dir);
+		/* The v2 lock decides. The others are shared, as two controllers may have one
+		 * hierarchy. */
+		if (flock(dir, i == HIERARCHY_V2 ? LOCK_EX | LOCK_NB : LOCK_SH) < 0)
+			return -EADDRINUSE;
+		cgroup_dirs[i] = take_fd(&dir);
 	}
 	/* CLONE_INTO_CGROUP asks for this too. The directory's mode keeps everyone else out. */
 	TRY_SYS(fchmod(cgroup_dirs[HIERARCHY_V2], 0700));
@@ -160,6 +170,8 @@ int cgroups_open(const char *parent, unsigned number, bool (*is_gone)(unsigned n
 	if (r >= 0)
 		return 0;
 	cgroups_close();
+	if (r == -EADDRINUSE)
+		return r;
 	return refuse(
 		why, INTERNAL,
 		"make a cgroup beneath %s: %s. snipd needs a cgroup v2 group that holds no other "

@@ -9,6 +9,15 @@
 #include "sandbox/privilege.h"
 #include "sandbox/root.h"
 
+#ifdef __SANITIZE_ADDRESS__
+/* The leak checker needs /proc and ptrace, and what the sanitizer holds back must fit the cap. */
+const char *__asan_default_options(void); /* NOLINT */
+const char *__asan_default_options(void)  /* NOLINT */
+{
+	return "detect_leaks=0:quarantine_size_mb=2";
+}
+#endif
+
 int jail_enter(id_t id, int filter_fd, bool keep_network)
 {
 	auto_free struct sock_filter *filter = must(calloc(BPF_MAXINSNS, sizeof(*filter)));
