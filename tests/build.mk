@@ -11,8 +11,10 @@ test: test-packages runtimes
 	$(MAKE) --no-print-directory check
 	$(MAKE) --no-print-directory check SANITIZE=1
 
+# A background job ignores SIGINT, and the bare interpreters that tests compare with would too.
 check: all test-deps test-units
-	SNIP_TEST_BUILD=$(B) /usr/bin/python3 -m pytest -p tests.setup.no_skips $(UNSANITIZED) $(TESTS)
+	env --default-signal SNIP_TEST_BUILD=$(B) /usr/bin/python3 -m pytest -p tests.setup.no_skips \
+		$(UNSANITIZED) $(TESTS)
 
 test-units: $(UNITS)
 	@for unit in $^; do \
