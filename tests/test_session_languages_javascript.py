@@ -19,8 +19,10 @@ def test_only_a_final_expression_is_printed(js):
         ("x; // three", "3\n"), ("console.log(1)", "1\n"), ("// nothing", ""), ("if (x) x", ""),
         ("const y = 1\nx, y", "1\n"), ("Promise.resolve(4)", "4\n"), ("#!/bin/node\n5", "5\n"),
         ("class A {}x", "3\n"), ("function f() {}x", "3\n"), ("typeof require", "'function'\n"),
+        ("{ let z; z = 4 }", ""), ("return 1", ""),
     ]:  # fmt: skip
         assert js.out(code) == printed, code
+    assert "a: 1" in js.out("{a: 1}")
 
 
 def test_a_name_may_be_declared_again_in_any_way(js):
@@ -49,6 +51,7 @@ def test_functions_are_hoisted_and_call_each_others_latest_version(js):
 
 def test_names_that_the_runtime_has_may_be_declared(js):
     js.out("const crypto = require('crypto'), performance = 1, process = 2, setImmediate = 3")
+    js.out("class Map {}; class Set {}; const Promise = 0, Number = 0")
 
     assert js.out("crypto.createHash.name.length + performance + process + setImmediate") == "16\n"
 
@@ -62,6 +65,9 @@ def test_a_stack_has_the_lines_of_each_call_and_no_others(js):
     assert re.findall(r"/snip/code/[^:]+:(\d+)", stderr) == ["5", "6"]
     assert stderr.count("    at ") == 2
     assert js.out("kept") == "1\n"
+    for shown in "error", "error.stack":
+        stdout = js.out(f"//\ntry {{ fail() }} catch (error) {{ console.log({shown}) }}")
+        assert re.findall(r"/snip/[^:]+:(\d+)", stdout) == ["5", "2"]
 
 
 @pytest.mark.parametrize(
@@ -114,14 +120,16 @@ def test_an_endless_call_is_interrupted_and_stays_stopped(js, endless):
 
     for _ in range(2):
         js.times_out(endless)
+    js.out("await new Promise(process.nextTick); await new Promise(setImmediate)")
     assert js.out("const seen = ticks; await sleep(20); ticks - seen") == "0\n"
 
 
 def test_each_call_has_its_own_stdin_stream(js):
     iterate = "for await (const chunk of process.stdin) console.log(`${chunk}`)"
     listen = "void require('readline').createInterface(process.stdin).on('line', console.log)"
+    pipe = "await require('stream/promises').pipeline(process.stdin, process.stdout); console.log()"
 
-    for code in iterate, listen, iterate, listen:
+    for code in [iterate, listen, pipe] * 2:
         assert js.out(code, stdin=code) == code + "\n"
 
 
@@ -174,3 +182,8 @@ def test_typescript_has_its_own_syntax_and_a_projects_paths(session, folder):
     assert ts.out("process.env.NODE_ENV", env={"NODE_ENV": "mine"}) == "'mine'\n"
     for text in "one", "two":
         assert ts.out("await Bun.stdin.text()", stdin=text) == f"'{text}'\n"
+        assert ts.out("for await (const l of console) console.log(l)", stdin=text) == f"{text}\n"
+        code = "for await (const b of Bun.stdin.stream()) console.log(Buffer.from(b).toString())"
+        assert ts.out(code, stdin=text) == f"{text}\n"
+    assert ts.out("enum Size { L }\nObject.keys(Size).join()") == "'0,L'\n"
+    assert ts.out("using it = {[Symbol.dispose]: () => console.log('freed')}") == "freed\n"

@@ -43,6 +43,13 @@ def test_what_would_end_a_script_ends_only_the_call(shell, code, exit_code):
     assert shell.out('g() { local y=$1; echo $x $y; }; g 2; echo "${y-unset}"') == "1 2\nunset\n"
 
 
+def test_neither_a_calls_variable_nor_noexec_outlasts_it(shell):
+    shell.out("x=1; set -n")
+
+    assert shell.out("echo $x", env={"x": "2"}) == "2\n"
+    assert shell.out("echo $x") == "1\n"
+
+
 def test_an_error_names_the_calls_line(shell):
     stderr = shell.fails("\nno-such-command", 127).stderr
 

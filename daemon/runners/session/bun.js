@@ -1,6 +1,7 @@
-// Serves a TypeScript session. Runs confined.
+// bun.js ACORN: serves a TypeScript session, with the parser at that path. Runs confined.
 'use strict';
 
+const { Reflect } = globalThis;
 /** @type {any} */
 const bun = Reflect.get(globalThis, 'Bun');
 const process = require('node:process');
@@ -8,7 +9,14 @@ const { inspect, types } = require('node:util');
 const vm = require('node:vm');
 const { expect } = require(/** @type {string} */ ('bun:test'));
 const calls = require('./calls.js');
+const { open, withoutOurFrames } = require('./notebook.js');
 const { remember, translate } = require('./places.js');
+
+const parser = process.argv[2];
+if (!require('node:fs').existsSync(parser)) {
+  console.error(`sessions need ${parser}: run snipd-install-runtimes`);
+  process.exit(127);
+}
 
 const transpiler = new bun.Transpiler({
   loader: 'ts',
@@ -21,11 +29,15 @@ const transpiler = new bun.Transpiler({
   ),
 });
 
-const run = require('./notebook.js')({
+const run = open({
   importsTypes: true,
-  acorn: require(process.argv[2]),
+  acorn: require(parser),
   toJavaScript(source, file) {
-    const script = transpiler.transformSync(source).replace('var {require}=import.meta;', '');
+    const script = transpiler
+      .transformSync(source)
+      .replace('var {require}=import.meta;', '')
+      // An enum that is declared again would otherwise add to the old one.
+      .replace(/^var (?=([\w$]+);\n\(\(\1\) => )/gm, 'let ');
     remember(file, source, script);
     return script;
   },
@@ -35,17 +47,26 @@ const run = require('./notebook.js')({
     const faults = error?.errors ?? [error];
     if (['BuildMessage', 'ResolveMessage'].includes(faults[0]?.name))
       return bun.inspect(faults[0]).replace('at input.ts', `at ${calls.latest().file}`).trimEnd();
-    return types.isNativeError(error) ? translate(inspect(error)) : `Uncaught ${inspect(error)}`;
+    return types.isNativeError(error) ? inspect(error) : `Uncaught ${inspect(error)}`;
   },
 });
 
-// bun's console writes to the descriptors itself.
+const { prepareStackTrace } = Error;
+Error.prepareStackTrace = (error, frames) =>
+  translate(withoutOurFrames(prepareStackTrace(error, frames)));
+
+// bun's console writes to the descriptors itself, and would quote an error's rewritten source.
+const shown = (/** @type {unknown} */ value) => (types.isNativeError(value) ? inspect(value) : value);
 for (const [name, print] of Object.entries(console)) {
   if (typeof print !== 'function' || name === 'Console') continue;
   Reflect.set(console, name, (/** @type {unknown[]} */ ...args) =>
-    calls.asking().isOver ? undefined : print.apply(console, args),
+    calls.asking().isOver ? undefined : print.apply(console, args.map(shown)),
   );
 }
+// Its lines would come from the first call's stdin.
+Reflect.set(console, Symbol.asyncIterator, () =>
+  require('node:readline').createInterface(process.stdin)[Symbol.asyncIterator](),
+);
 calls.guardSleep(bun, 'sleep');
 process.on('SIGINT', () => {});
 
@@ -55,6 +76,7 @@ const context = vm.createContext({ wait: null });
 
 function serve() {
   const call = new calls.Call();
+  Reflect.set(bun, 'stdin', bun.file(0));
   context.wait = () => {
     run(call);
     expect(call.ended).resolves.toBeUndefined();

@@ -64,12 +64,12 @@ static void set_variable(const char *name, const char *value)
 		on_change(name);
 }
 
-void call_export(void (*changed)(const char *name))
+void call_export(char *(*look_up)(const char *name), void (*changed)(const char *name))
 {
 	on_change = changed;
 	for (char **variable = job.variables; *variable; variable++) {
 		char *name = must(strndup(*variable, strcspn(*variable, "=")));
-		const char *before = getenv(name);
+		const char *before = look_up(name);
 
 		shadowed = must(reallocarray(shadowed, shadowed_count + 1, sizeof(*shadowed)));
 		shadowed[shadowed_count++] =

@@ -9,8 +9,11 @@
  */
 const struct job *call_begin(void);
 
-/* Gives the environment the call's variables until call_end(). `changed` may be NULL. */
-void call_export(void (*changed)(const char *name));
+/*
+ * Gives the environment the call's variables until call_end(), which puts back what `look_up` found.
+ * `changed` may be NULL.
+ */
+void call_export(char *(*look_up)(const char *name), void (*changed)(const char *name));
 
 /* A file with the source, until call_end(). It has the job's name if there is room for it. */
 const char *call_source_file(void);

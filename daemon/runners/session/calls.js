@@ -10,6 +10,7 @@ const { Writable } = require('node:stream');
 const timers = require('node:timers');
 const timerPromises = require('node:timers/promises');
 
+const { Map, Number, Promise } = globalThis;
 const { setImmediate, clearTimeout } = timers;
 const EXIT_INTERRUPTED = 130;
 /** Thrown to unwind the code of a call that has ended. */
@@ -117,7 +118,7 @@ function output(fd) {
     process.nextTick(() => stream.emit('finish'));
     return stream;
   };
-  const stream = Object.assign(new Writable(), { fd, write, end, _isStdio: true });
+  const stream = Object.assign(new Writable({ autoDestroy: false }), { fd, write, end, _isStdio: true });
   return stream;
 }
 

@@ -2,12 +2,14 @@
 // Every token keeps its line. Runs confined.
 'use strict';
 
+const { Number, Object } = globalThis;
 /** As long as `import`, which it replaces: a script has no imports of its own. */
 const IMPORT = '$mport';
 const OPTIONS = {
   ecmaVersion: 'latest',
   allowAwaitOutsideFunction: true,
   allowImportExportEverywhere: true,
+  allowReturnOutsideFunction: true,
   allowHashBang: true,
   locations: true,
 };
@@ -136,12 +138,26 @@ class Rewriter {
 }
 
 /**
- * The last script gives a function, which resolves to an array with the final expression's value.
+ * @param {any} acorn
+ * @param {string} source
+ */
+function parse(acorn, source) {
+  try {
+    return acorn.parse(source, OPTIONS);
+  } catch (error) {
+    // Only a module may have `using` at its top level.
+    if (!/\busing\b/.test(source)) throw error;
+    return acorn.parse(source, { ...OPTIONS, sourceType: 'module' });
+  }
+}
+
+/**
+ * The last script gives a function, which resolves to `{$: the final expression's value}`.
  * @param {any} acorn
  * @param {string} source
  */
 function rewrite(acorn, source) {
-  const program = acorn.parse(source, OPTIONS);
+  const program = parse(acorn, source);
   const rewriter = new Rewriter(source);
   const last = program.body.findLast((/** @type {any} */ node) => node.type !== 'EmptyStatement');
   const isStrict = program.body.some((/** @type {any} */ node) => node.directive === 'use strict');
@@ -149,12 +165,12 @@ function rewrite(acorn, source) {
 
   if (source.startsWith('#!')) rewriter.put('//', 0, 2);
   for (const node of program.body) {
-    if (node === last && node.type === 'ExpressionStatement') rewriter.put(';return[(', node.start);
+    if (node === last && node.type === 'ExpressionStatement') rewriter.put(';return{$:(', node.start);
     rewriter.declare(node);
     rewriter.visit(node, program, false);
   }
   if (last?.type === 'ExpressionStatement')
-    rewriter.put(')]', last.end - Number(source[last.end - 1] === ';'));
+    rewriter.put(')}', last.end - Number(source[last.end - 1] === ';'));
 
   // On their own, functions are hoisted, and see each other's later versions.
   const scripts = rewriter.functions.map((node) => {

@@ -15,7 +15,7 @@ process.emitWarning = () => {};
 const hooks = internal('internal/test/binding').internalBinding('async_wrap');
 process.emitWarning = emitWarning;
 
-const run = require('./notebook.js')({
+const run = require('./notebook.js').open({
   acorn: internal('internal/deps/acorn/acorn/dist/acorn'),
   toJavaScript: (source) => source,
   importer(standIn) {

@@ -9,6 +9,7 @@ const vm = require('node:vm');
 const { IMPORT, rewrite } = require('./cell.js');
 const calls = require('./calls.js');
 
+const { Number, Object, Promise, Reflect } = globalThis;
 const OUR_FRAME =
   /\n +at (.*(\/snip\/lib\/|node:(vm|async_hooks|internal\/))|(toBeUndefined|runInContext) ).*/g;
 
@@ -48,21 +49,46 @@ function withoutOurFrames(text) {
  * @param {Runtime} runtime
  * @param {string} source
  * @param {string} file
+ * @returns {ReturnType<typeof rewrite>}
  */
 function parse(runtime, source, file) {
+  if (/^\s*\{[^]*\}\s*$/.test(source)) {
+    try {
+      return parse(runtime, `(${source})`, file);
+    } catch {
+      // It is a block after all, and not an object.
+    }
+  }
+  const script = runtime.toJavaScript(source, file);
   try {
-    return rewrite(runtime.acorn, source);
+    return rewrite(runtime.acorn, script);
   } catch (/** @type {any} */ error) {
     if (!error.loc) throw error;
     const { line, column } = error.loc;
-    const place = `${file}:${line}\n${source.split('\n')[line - 1]}\n${' '.repeat(column)}^`;
+    const place = `${file}:${line}\n${script.split('\n')[line - 1]}\n${' '.repeat(column)}^`;
     const failure = new SyntaxError(error.message.replace(/ \(\d+:\d+\)$/, ''));
     throw Object.assign(failure, { stack: `${place}\n\n${failure.stack}` });
   }
 }
 
-/** @param {Runtime} runtime */
-module.exports = function open(runtime) {
+/**
+ * Calls `body` so that no frame of the runner's, awaiting or not, is beneath it.
+ * @param {() => Promise<any>} body
+ * @returns {Promise<any>}
+ */
+function detached(body) {
+  return new Promise((resolve, reject) => {
+    Promise.resolve()
+      .then(body)
+      .then((value) => resolve(value), reject);
+  });
+}
+
+/**
+ * Gives the function that starts a call's snippet.
+ * @param {Runtime} runtime
+ */
+function open(runtime) {
   const fail = calls.install((error) => withoutOurFrames(runtime.describe(error)));
   /** @type {any} */
   let load;
@@ -78,7 +104,7 @@ module.exports = function open(runtime) {
 
   /** @param {import('./calls.js').Call} call */
   async function evaluate({ source, file }) {
-    const { names, imports, scripts } = parse(runtime, runtime.toJavaScript(source, file), file);
+    const { names, imports, scripts } = parse(runtime, source, file);
     const compiled = [];
     for (const { text, ...offsets } of scripts)
       compiled.push(new vm.Script(text, { filename: file, ...offsets }));
@@ -103,7 +129,7 @@ module.exports = function open(runtime) {
     }
     let body;
     for (const script of compiled) body = script.runInThisContext({ displayErrors: false });
-    const [value] = (await body()) ?? [];
+    const value = (await detached(body))?.$;
     return [types.isPromise(value) ? await value : value];
   }
 
@@ -121,4 +147,6 @@ module.exports = function open(runtime) {
   }
 
   return (/** @type {import('./calls.js').Call} */ call) => calls.owners.run(call, run, call);
-};
+}
+
+module.exports = { open, withoutOurFrames };

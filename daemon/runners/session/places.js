@@ -2,9 +2,12 @@
 // gives no source map, but it keeps words in order, so the two are lined up by those. Runs confined.
 'use strict';
 
+/** @typedef {{word: string, line: number, column: number}} Word */
+
+const { Math, Number, String } = globalThis;
 const MAX_PAIRS = 1 << 23;
 const MAX_REMEMBERED = 1000;
-/** @type {Map<string, {source: string, script: string}>} */
+/** @type {Map<string, {source: string, script: string, pairs?: Word[][]}>} */
 const files = new Map();
 
 /** @param {string} text */
@@ -21,15 +24,13 @@ function words(text) {
 }
 
 /**
- * Follows a longest common subsequence of the words, as far as the given place.
+ * Pairs the words of a longest common subsequence.
  * @param {{source: string, script: string}} file
- * @param {number} line
- * @param {number} column
  */
-function locate({ source, script }, line, column) {
+function align({ source, script }) {
   const [ours, theirs] = [words(script), words(source)];
   const width = theirs.length + 1;
-  if (ours.length * width > MAX_PAIRS) return '';
+  if (ours.length * width > MAX_PAIRS) return [];
   const common = new Uint16Array((ours.length + 1) * width);
   for (let i = ours.length; i--; ) {
     for (let j = theirs.length, at = i * width + j - 1; j--; at--) {
@@ -37,19 +38,13 @@ function locate({ source, script }, line, column) {
       common[at] = ours[i].word === theirs[j].word ? common[at + width + 1] + 1 : skipping;
     }
   }
-  let place = '';
-  for (let i = 0, j = 0; i < ours.length && j < theirs.length && ours[i].line <= line; ) {
-    const at = i * width + j;
-    if (ours[i].word !== theirs[j].word) {
-      if (common[at + 1] >= common[at + width]) j++;
-      else i++;
-      continue;
-    }
-    if (ours[i].line === line && (!place || ours[i].column <= column))
-      place = `:${theirs[j].line}:${theirs[j].column}`;
-    [i, j] = [i + 1, j + 1];
+  const pairs = [];
+  for (let i = 0, j = 0; i < ours.length && j < theirs.length; ) {
+    if (ours[i].word === theirs[j].word) pairs.push([ours[i++], theirs[j++]]);
+    else if (common[i * width + j + 1] >= common[(i + 1) * width + j]) j++;
+    else i++;
   }
-  return place;
+  return pairs;
 }
 
 /** @type {(file: string, source: string, script: string) => void} */
@@ -62,5 +57,8 @@ exports.remember = (file, source, script) => {
 exports.translate = (stack) =>
   stack.replace(/(\/snip\/code\/[^\s:]+):(\d+)(?::(\d+))?/g, (_, name, line, column) => {
     const file = files.get(name);
-    return name + (file ? locate(file, Number(line), Number(column ?? 1)) : '');
+    const pairs = file ? (file.pairs ??= align(file)) : [];
+    const row = pairs.filter(([ours]) => ours.line === Number(line));
+    const pair = row.findLast(([ours]) => ours.column <= Number(column)) ?? row[0];
+    return pair ? `${name}:${pair[1].line}:${pair[1].column}` : name;
   });

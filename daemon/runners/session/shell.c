@@ -21,6 +21,7 @@ struct builtin {
 };
 extern sigjmp_buf top_level;
 extern int last_command_exit_value, array_needs_making, running_trap, interrupt_state;
+extern int read_but_dont_execute, just_one_command;
 extern char *dollar_vars[];
 extern void *this_shell_function;
 int source_file(const char *file, int flags);
@@ -37,6 +38,7 @@ void restore_default_signal(int number);
 void *strvec_to_word_list(char **words, int copy, int start);
 void remember_args(void *words, int replace);
 void dispose_words(void *words);
+char *get_string_value(const char *name);
 void stupidly_hack_special_variables(const char *name);
 void set_working_directory(const char *path);
 
@@ -98,14 +100,15 @@ static _Noreturn int serve(void *words UNUSED)
 			set_working_directory(job->directory);
 			setenv("PWD", job->directory, 1);
 		}
-		call_export(variable_changed);
+		call_export(get_string_value, variable_changed);
 		const char *file = call_source_file();
 		set_arguments(file, job->args);
 		int status = run(file);
 		/* An interrupt that came too late must not stop the next call. */
 		interrupt_state = 0;
 		run_pending_traps();
-		last_command_exit_value = 0;
+		/* After `set -n` or `set -t`, no call could undo it. */
+		last_command_exit_value = read_but_dont_execute = just_one_command = 0;
 		call_end(status);
 	}
 }

@@ -82,7 +82,9 @@ def begin_call() -> None:
         if not is_usable(getattr(sys, f"__{name}__")):
             output = Output(fd, "w", closefd=False)
             output.name = f"<{name}>"
-            renew(name, io.TextIOWrapper(output, "utf-8", errors, write_through=True))
+            stream = io.TextIOWrapper(output, "utf-8", errors, write_through=True)
+            setattr(stream, "mode", "w")
+            renew(name, stream)
         if getattr(getattr(sys, name), "closed", False):
             setattr(sys, name, getattr(sys, f"__{name}__"))
 

@@ -36,7 +36,7 @@ void sql_session_serve(int (*run)(const struct script *script), void (*interrupt
 	for (;;) {
 		const struct job *job = call_begin();
 
-		call_export(NULL);
+		call_export(getenv, NULL);
 		sql_session_interrupted = false;
 		is_running = true;
 		if (!setjmp(early_end)) {
