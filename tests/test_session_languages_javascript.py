@@ -68,6 +68,7 @@ def test_a_stack_has_the_lines_of_each_call_and_no_others(js):
     for shown in "error", "error.stack":
         stdout = js.out(f"//\ntry {{ fail() }} catch (error) {{ console.log({shown}) }}")
         assert re.findall(r"/snip/[^:]+:(\d+)", stdout) == ["5", "2"]
+    assert "/snip/code/" in js.out("const plain = {}; Error.captureStackTrace(plain); plain.stack")
 
 
 @pytest.mark.parametrize(

@@ -52,8 +52,12 @@ const run = open({
 });
 
 const { prepareStackTrace } = Error;
-Error.prepareStackTrace = (error, frames) =>
-  translate(withoutOurFrames(prepareStackTrace(error, frames)));
+// It refuses the plain objects that libraries pass to Error.captureStackTrace().
+const blank = new Error();
+Error.prepareStackTrace = (error, frames) => {
+  const stack = prepareStackTrace(types.isNativeError(error) ? error : blank, frames);
+  return translate(withoutOurFrames(stack));
+};
 
 // bun's console writes to the descriptors itself, and would quote an error's rewritten source.
 const shown = (/** @type {unknown} */ value) => (types.isNativeError(value) ? inspect(value) : value);

@@ -10,8 +10,9 @@ const { IMPORT, rewrite } = require('./cell.js');
 const calls = require('./calls.js');
 
 const { Number, Object, Promise, Reflect } = globalThis;
-const OUR_FRAME =
-  /\n +at (.*(\/snip\/lib\/|node:(vm|async_hooks|internal\/))|(toBeUndefined|runInContext) ).*/g;
+const OUR_PLACES = '/snip/lib/|node:(vm|async_hooks|internal/)';
+const OUR_FUNCTIONS = 'toBeUndefined|runInContext|processTicksAndRejections';
+const OUR_FRAME = new RegExp(`\\n +at (.*(${OUR_PLACES})|(${OUR_FUNCTIONS}) ).*`, 'g');
 
 /**
  * What differs between the runtimes.
