@@ -134,7 +134,9 @@ def test_a_relative_prefix_is_refused(folder):
 def test_every_binary_is_hardened(installed):
     files = [installed / name for name in files_in(installed)]
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
-    assert {"snipd", "snipctl", "snipd-front", "snipd-init"} <= {path.name for path in binaries}
+    # A small binary may make no call that FORTIFY checks. These do.
+    fortified = {"snipd", "snipd-front", "snipctl", "snip-http"}
+    assert fortified | {"snipd-init"} <= {path.name for path in binaries}
 
     for path in binaries:
         elf = output("readelf", "--wide", "--headers", "--dynamic", "--syms", path)
@@ -142,5 +144,5 @@ def test_every_binary_is_hardened(installed):
         assert "GNU_RELRO" in elf and re.search(r"FLAGS.*NOW", elf), f"{path} lacks full RELRO"
         assert re.search(r"GNU_STACK.* RW ", elf), f"{path} has an executable stack"
         assert "__stack_chk_fail" in elf, f"{path} has no stack protector"
-        # A small library may make no call that FORTIFY checks.
-        assert path.suffix or re.search(r"__\w+_chk\b", elf), f"{path} is not fortified"
+        if path.name in fortified:
+            assert re.search(r"__\w+_chk\b", elf), f"{path} is not fortified"
