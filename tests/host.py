@@ -69,8 +69,9 @@ class Sleeper:
             "python": f"import os; os.execv('/bin/sleep', ['{self.name}', '{LONG}'])",
         }[language]
         self.connection = connection or daemon.connect(uid=uid)
-        self.connection.send(id=self.name, language=language, code=code, timeout_ms=LONG * 1000,
-                             **fields)  # fmt: skip
+        self.connection.send(
+            id=self.name, language=language, code=code, timeout_ms=LONG * 1000, **fields
+        )
 
     def started(self):
         return named(self.name)

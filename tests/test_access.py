@@ -18,9 +18,14 @@ def granted(daemon, **identity):
         info = connection.ask(op="info")
         if "error" in info:
             return set()
-        runs = {pair for pair in pairs
-                if "status" in connection.ask(language=pair[0], tier=pair[1], code="")}  # fmt: skip
-    assert runs == pairs & {(each["name"], tier) for each in info.languages for tier in each["tiers"]}
+        runs = {
+            pair
+            for pair in pairs
+            if "status" in connection.ask(language=pair[0], tier=pair[1], code="")
+        }
+    assert runs == pairs & {
+        (each["name"], tier) for each in info.languages for tier in each["tiers"]
+    }
     return runs
 
 
@@ -34,18 +39,45 @@ def test_a_stranger_gets_one_line_that_says_how_to_get_access(start):
     assert daemon.ask(op="status").leased_ids == 1  # root's front, and none for the stranger
 
 
-@pytest.mark.parametrize("policy, identity, expected", [
-    (f"[user 4001]\nlanguages = py\ntiers = {RO}", {}, {("python", RO)}),
-    (f"[user 4001]\ntiers = {RO} {RW}\ntiers.sh = {RO}", {}, {("python", RO), ("python", RW), ("shell", RO)}),  # noqa: E501
-    (f"[user 4001]\ntiers = {RO}, {RW}\n[language python]\ntiers = {RO}\n[language shell]\ntiers = {RW}", {}, {("python", RO), ("shell", RW)}),  # noqa: E501
-    (f"[group 70]\nlanguages = shell\ntiers = {RO}", {"gid": 70}, {("shell", RO)}),
-    (f"[group 70]\nlanguages = shell\ntiers = {RO}", {"groups": [69, 70]}, {("shell", RO)}),
-    (f"[group 70]\nlanguages = shell\ntiers = {RO}", {"groups": [69]}, set()),
-    (f"[group 70]\nlanguages = shell\ntiers = {RO}\n[group 71]\nlanguages = python\ntiers = {RW}", {"groups": [70, 71]}, {("shell", RO), ("python", RW)}),  # noqa: E501
-    (f"[group 70]\ntiers = {RO}\ntiers.shell = {RW}\n[user 4001]\ntiers = {RO}", {"gid": 70}, {("shell", RO), ("python", RO)}),  # noqa: E501
-    (f"[group 70]\nlanguages = shell\ntiers = {RO}\n[group 71]\nrun_quota = 9\n[user 4001]\ntiers += {RW}", {"groups": [70, 71]}, {("shell", RO), ("shell", RW)}),  # noqa: E501
-    (f"[group 70]\ntiers = {RO}\n[user 4001]\ntiers =", {"gid": 70}, set()),
-], ids=range(10))  # fmt: skip
+@pytest.mark.parametrize(
+    "policy, identity, expected",
+    [
+        (f"[user 4001]\nlanguages = py\ntiers = {RO}", {}, {("python", RO)}),
+        (
+            f"[user 4001]\ntiers = {RO} {RW}\ntiers.sh = {RO}",
+            {},
+            {("python", RO), ("python", RW), ("shell", RO)},
+        ),
+        (
+            f"[user 4001]\ntiers = {RO}, {RW}\n"
+            f"[language python]\ntiers = {RO}\n[language shell]\ntiers = {RW}",
+            {},
+            {("python", RO), ("shell", RW)},
+        ),
+        (f"[group 70]\nlanguages = shell\ntiers = {RO}", {"gid": 70}, {("shell", RO)}),
+        (f"[group 70]\nlanguages = shell\ntiers = {RO}", {"groups": [69, 70]}, {("shell", RO)}),
+        (f"[group 70]\nlanguages = shell\ntiers = {RO}", {"groups": [69]}, set()),
+        (
+            f"[group 70]\nlanguages = shell\ntiers = {RO}\n"
+            f"[group 71]\nlanguages = python\ntiers = {RW}",
+            {"groups": [70, 71]},
+            {("shell", RO), ("python", RW)},
+        ),
+        (
+            f"[group 70]\ntiers = {RO}\ntiers.shell = {RW}\n[user 4001]\ntiers = {RO}",
+            {"gid": 70},
+            {("shell", RO), ("python", RO)},
+        ),
+        (
+            f"[group 70]\nlanguages = shell\ntiers = {RO}\n"
+            f"[group 71]\nrun_quota = 9\n[user 4001]\ntiers += {RW}",
+            {"groups": [70, 71]},
+            {("shell", RO), ("shell", RW)},
+        ),
+        (f"[group 70]\ntiers = {RO}\n[user 4001]\ntiers =", {"gid": 70}, set()),
+    ],
+    ids=range(10),
+)
 def test_groups_unite_and_a_user_section_overrides_them(start, policy, identity, expected):
     assert granted(start(policy), **identity) == expected
 
@@ -72,8 +104,10 @@ def test_policy_shows_the_callers_own_grants_and_profiles(start):
 def test_status_shows_the_runs_of_others_to_root_only(start):
     daemon = start(f"[group 70]\ntiers = {RO}")
     with Sleeper(daemon, connection=daemon.connect(uid=4001, gid=70)):
-        seen = {uid: [run["uid"] for run in daemon.ask(op="status", uid=uid, gid=70).runs]
-                for uid in (0, 4001, 4002)}  # fmt: skip
+        seen = {
+            uid: [run["uid"] for run in daemon.ask(op="status", uid=uid, gid=70).runs]
+            for uid in (0, 4001, 4002)
+        }
 
     assert seen == {0: [4001], 4001: [4001], 4002: []}
 
@@ -84,12 +118,20 @@ def test_a_run_has_one_record_with_no_code_or_output(start, folder):
     (record,) = daemon.audit()
 
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", record.pop("time"))
-    assert all(record.pop(name) > 0 for name in ("duration_ms", "queue_ms", "cpu_ms", "memory_peak_bytes"))  # noqa: E501
+    assert all(
+        record.pop(name) > 0 for name in ("duration_ms", "queue_ms", "cpu_ms", "memory_peak_bytes")
+    )
     assert [denial["what"] for denial in record.pop("denials")] == ["unshare"]
     assert record == {
-        "uid": 0, "pid": os.getpid(), "status": "error", "exit_code": 1, "language": "shell",
-        "tier": RO, "workspace": str(folder), "code_sha256": hashlib.sha256(code.encode()).hexdigest(),
-    }  # fmt: skip
+        "uid": 0,
+        "pid": os.getpid(),
+        "status": "error",
+        "exit_code": 1,
+        "language": "shell",
+        "tier": RO,
+        "workspace": str(folder),
+        "code_sha256": hashlib.sha256(code.encode()).hexdigest(),
+    }
     assert daemon.audit_file.stat().st_mode & 0o077 == 0
 
 
@@ -103,9 +145,16 @@ def test_every_refusal_and_every_abandoned_run_has_a_record(start):
     wait_until(lambda: len(daemon.audit()) == 4, "the records")
 
     assert [(record.uid, record.status) for record in daemon.audit()] == [
-        (4001, "forbidden"), (0, "bad_request"), (0, "unknown_language"), (0, "cancelled"),
-    ]  # fmt: skip
-    assert daemon.ask(op="status").refusals == {"forbidden": 1, "bad_request": 1, "unknown_language": 1}  # noqa: E501
+        (4001, "forbidden"),
+        (0, "bad_request"),
+        (0, "unknown_language"),
+        (0, "cancelled"),
+    ]
+    assert daemon.ask(op="status").refusals == {
+        "forbidden": 1,
+        "bad_request": 1,
+        "unknown_language": 1,
+    }
 
 
 def test_a_callers_text_cannot_forge_a_record(start):

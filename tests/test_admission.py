@@ -61,8 +61,13 @@ def test_time_in_the_queue_is_not_charged(start):
     daemon = start(slots(1))
     with Sleeper(daemon) as first, daemon.connect() as second:
         second.send(language="shell", code="", timeout_ms=1000)
-        wait_until(lambda: any(run["state"] == "queued" and run["age_ms"] > 1100
-                               for run in daemon.ask(op="status").runs), "a long wait")  # fmt: skip
+        wait_until(
+            lambda: any(
+                run["state"] == "queued" and run["age_ms"] > 1100
+                for run in daemon.ask(op="status").runs
+            ),
+            "a long wait",
+        )
         first.cancel()
         result = second.read()
 

@@ -42,7 +42,9 @@ def inside(request, daemon):
         program = PRELUDE + "\n".join(body) + f"\nprint(repr(({last})))\n"
         if request.param == "forked":
             # Only a template has imported this already.
-            result = daemon.python("assert 'heapq' in __import__('sys').modules" + program, **fields)
+            result = daemon.python(
+                "assert 'heapq' in __import__('sys').modules" + program, **fields
+            )
         else:
             result = daemon.shell('exec python3 -Sc "$1"', args=[program], **fields)
         assert result.status == "ok", result
@@ -55,8 +57,11 @@ def inside(request, daemon):
 def test_every_namespace_is_new(daemon, inside):
     kinds = ["user", "mnt", "net", "pid", "ipc", "uts", "cgroup"]
     with Sleeper(daemon, inside.language) as neighbour:
-        theirs = {os.readlink(f"/proc/{pid}/ns/{kind}") for kind in kinds
-                  for pid in (neighbour.pid, "self")}  # fmt: skip
+        theirs = {
+            os.readlink(f"/proc/{pid}/ns/{kind}")
+            for kind in kinds
+            for pid in (neighbour.pid, "self")
+        }
         mine = inside(f"[os.readlink('/proc/self/ns/' + kind) for kind in {kinds}]")
 
     assert len(theirs) == 14 and len(set(mine) - theirs) == 7
@@ -66,31 +71,41 @@ def test_loopback_is_the_only_network(inside):
     with socket.create_server(("127.0.0.1", 0)) as canary, socket.socket(socket.AF_UNIX) as named:
         named.bind("")
         named.listen()
-        seen = inside(f"""
+        seen = inside(
+            f"""
             own = socket.create_server(("127.0.0.1", 0))
             reach = lambda address: attempt(socket.create_connection, address)
             canary = reach({canary.getsockname()})
             abstract = attempt(socket.socket(socket.AF_UNIX).connect, {named.getsockname()})
             routes = read("/proc/net/route").splitlines()[1:]
             socket.if_nameindex()[0], routes, canary, abstract, reach(own.getsockname())
-        """)
+        """
+        )
 
     assert seen == ((1, "lo"), [], "ECONNREFUSED", "ECONNREFUSED", "ok")
 
 
 def test_a_run_is_an_ordinary_named_user_and_not_pid_1(inside):
-    assert inside("""
+    assert (
+        inside(
+            """
         import pwd
         pwd.getpwuid(os.getuid()).pw_name, os.getresuid(), os.getgroups(), os.getpid() > 1
-    """) == ("snip", (1000, 1000, 1000), [], True)
+    """
+        )
+        == ("snip", (1000, 1000, 1000), [], True)
+    )
 
 
 def test_no_two_live_runs_share_a_host_id_even_across_daemons(daemon, start, inside):
     other = start()
     with Sleeper(daemon, inside.language) as a, Sleeper(daemon, inside.language) as b:
         with Sleeper(other, inside.language) as c:
-            ids = [host.status_of(run.pid)[kind].split() for run in (a, b, c)
-                   for kind in ("Uid", "Gid")]  # fmt: skip
+            ids = [
+                host.status_of(run.pid)[kind].split()
+                for run in (a, b, c)
+                for kind in ("Uid", "Gid")
+            ]
 
     assert all(len(set(four)) == 1 for four in ids)
     assert len({four[0] for four in ids}) == 3 and min(a.uid, b.uid, c.uid) >= host.FIRST_ID
@@ -109,21 +124,33 @@ def test_root_never_owns_the_user_namespace(daemon, inside):
 
 
 def test_init_is_out_of_reach(inside):
-    assert inside("""
+    assert (
+        inside(
+            """
         import resource
         limit = attempt(resource.prlimit, 1, resource.RLIMIT_NOFILE, (1, 1))
         slow = attempt(os.setpriority, os.PRIO_PROCESS, 1, 19)
-        attempt(os.kill, 1, 9), limit, slow, [n for n in os.listdir("/proc") if n.isdigit()] == [str(os.getpid())]
-    """) == ("EPERM", "EPERM", "EPERM", True)  # noqa: E501
+        visible = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+        attempt(os.kill, 1, 9), limit, slow, visible == [os.getpid()]
+    """
+        )
+        == ("EPERM", "EPERM", "EPERM", True)
+    )
 
 
 def test_a_run_cannot_use_up_per_user_counters(inside):
-    assert inside("""
+    assert (
+        inside(
+            """
         import resource
         instances = [call("inotify_init") for _ in range(6)]
         kinds = resource.RLIMIT_SIGPENDING, resource.RLIMIT_MSGQUEUE, resource.RLIMIT_MEMLOCK
-        instances, read("/proc/sys/user/max_inotify_watches"), [resource.getrlimit(k) for k in kinds]
-    """) == (["ok"] * 4 + ["EMFILE"] * 2, "1024\n", [(512, 512), (8192, 8192), (65536, 65536)])  # noqa: E501
+        watches = read("/proc/sys/user/max_inotify_watches")
+        instances, watches, [resource.getrlimit(k) for k in kinds]
+    """
+        )
+        == (["ok"] * 4 + ["EMFILE"] * 2, "1024\n", [(512, 512), (8192, 8192), (65536, 65536)])
+    )
 
 
 def test_each_run_has_its_own_cgroup_with_its_limits(daemon, inside):
@@ -134,24 +161,31 @@ def test_each_run_has_its_own_cgroup_with_its_limits(daemon, inside):
         files = {"memory": "memory.max", "cpu": "cpu.max", "pids": "pids.max"}
         if host.HYBRID:
             files.update(memory="memory.limit_in_bytes", cpu="cpu.cfs_quota_us")
-        limits = [(groups.get(name, groups[""]) / file).read_text().split()[0]
-                  for name, file in files.items()]  # fmt: skip
+        limits = [
+            (groups.get(name, groups[""]) / file).read_text().split()[0]
+            for name, file in files.items()
+        ]
 
     assert members == [str(run.pid)]
     assert limits == [str(100 << 20), "100000", "128"]
     for name, group in groups.items():
-        assert group.parent.parent == (monitor[name] if host.HYBRID else monitor[name].parent.parent)
+        assert group.parent.parent == (
+            monitor[name] if host.HYBRID else monitor[name].parent.parent
+        )
     assert {line.split(":")[2] for line in inside('read("/proc/self/cgroup").split()')} == {"/"}
 
 
 def test_the_root_is_read_only_and_holds_nothing_of_the_host(inside, folder):
     (folder / "canary").write_text("secret")
-    top, writes, hidden, users = inside(f"""
+    top, writes, hidden, users = inside(
+        f"""
         paths = ["/x", "/usr/x", "/etc/x", "/etc/hosts", "/dev/x", "/snip/lib/x", "/snip/x"]
         absent = ["{folder}/canary", "/etc/shadow", "/etc/ssh", "/etc/ssl/private", "/run", "/sys"]
         users = [line.split(":")[0] for line in open("/etc/passwd")]
-        os.listdir("/"), [attempt(open, p, "a") for p in paths], [attempt(os.stat, p) for p in absent], users
-    """)  # noqa: E501
+        writes = [attempt(open, path, "a") for path in paths]
+        os.listdir("/"), writes, [attempt(os.stat, p) for p in absent], users
+    """
+    )
 
     assert set(top) - {"lib64"} == set("bin dev etc lib proc sbin snip tmp usr var".split())
     assert set(writes) <= {"EROFS", "EACCES"} and set(hidden) == {"ENOENT"}
@@ -167,11 +201,13 @@ def test_every_mount_is_nosuid_and_only_scratch_is_writable(inside):
 
 
 def test_dev_is_minimal_and_works(inside):
-    names, works = inside("""
+    names, works = inside(
+        """
         open("/dev/null", "w").write("x")
         master, slave = os.openpty()
         sorted(os.listdir("/dev")), (len(open("/dev/urandom", "rb").read(4)), os.ttyname(slave))
-    """)
+    """
+    )
 
     assert names == "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero".split()
     assert works == (4, "/dev/pts/0")
@@ -180,17 +216,20 @@ def test_dev_is_minimal_and_works(inside):
 def test_nothing_is_left_for_the_next_run(inside):
     code = """
         places = [os.environ["HOME"], "/tmp", "/var/tmp", "/dev/shm", "."]
-        found = [os.listdir(place) for place in places] + [read("/proc/sysvipc/shm").splitlines()[1:]]
-        written = [attempt(open, place + "/mark", "w") for place in places] + [call("shmget", 7, 1, 0o1600)]
+        found = [os.listdir(place) for place in places]
+        found.append(read("/proc/sysvipc/shm").splitlines()[1:])
+        written = [attempt(open, place + "/mark", "w") for place in places]
+        written.append(call("shmget", 7, 1, 0o1600))
         found, written
-    """  # noqa: E501
+    """
 
     assert [inside(code) for _ in range(3)] == [([[]] * 6, ["ok"] * 6)] * 3
 
 
 def test_dangerous_calls_fail_and_ordinary_ones_work(inside):
     numbers = {"x86_64": (321, 250, 56), "aarch64": (280, 219, 220)}[platform.machine()]
-    outcomes = inside(f"""
+    outcomes = inside(
+        f"""
         bpf, keyctl, clone = {numbers}
         seen = dict(
             unshare=call("unshare", 0x10000000), setns=call("setns", 0, 0),
@@ -202,10 +241,12 @@ def test_dangerous_calls_fail_and_ordinary_ones_work(inside):
             device=attempt(os.mknod, "null", {stat.S_IFCHR}, 0),
             io_uring=call("syscall", 425, 1, 0), clone3=call("syscall", 435, 0, 0),
             unknown=call("syscall", 999),
-            fifo=attempt(os.mkfifo, "fifo"), unix=call("socket", 1, 1, 0), fork=call("system", b"true"),
+            fifo=attempt(os.mkfifo, "fifo"), unix=call("socket", 1, 1, 0),
+            fork=call("system", b"true"),
         )
         seen
-    """)  # noqa: E501
+    """
+    )
 
     expected = dict.fromkeys(outcomes, "EPERM")
     expected.update(dict.fromkeys(["io_uring", "clone3", "unknown"], "ENOSYS"))
@@ -216,38 +257,55 @@ def test_dangerous_calls_fail_and_ordinary_ones_work(inside):
 def test_a_run_cannot_answer_for_its_own_filter(inside):
     number = {"x86_64": 317, "aarch64": 277}[platform.machine()]
 
-    assert inside(f"""
+    assert (
+        inside(
+            f"""
         import struct
         allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7fff0000))
         program = struct.pack("HP", 1, ctypes.addressof(allow))
         [call("syscall", {number}, 1, flags, program) for flags in (8, 0)]
-    """) == ["EPERM", "ok"]
+    """
+        )
+        == ["EPERM", "ok"]
+    )
 
 
 def test_a_call_of_another_abi_never_runs(inside):
-    outcome = inside("""
+    outcome = inside(
+        """
         pid = os.fork()
         if pid == 0:
             os._exit(call("syscall", 0x40000000 + 39) != "ENOSYS")
         os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-    """)
+    """
+    )
 
     assert outcome == (-31 if platform.machine() == "x86_64" else 0)
 
 
 def test_no_capability_is_held_or_can_be_gained(inside):
-    assert inside("""
+    assert (
+        inside(
+            """
         sets = {status("Cap" + name) for name in ("Inh", "Prm", "Eff", "Bnd", "Amb")}
         sets, status("NoNewPrivs"), status("Seccomp"), attempt(os.setuid, 0)
-    """) == ({"0" * 16}, "1", "2", "EPERM")
+    """
+        )
+        == ({"0" * 16}, "1", "2", "EPERM")
+    )
 
 
 def test_session_signals_and_umask_are_clean(inside):
-    assert inside("""
+    assert (
+        inside(
+            """
         changed = [s for s in signal.valid_signals() if signal.getsignal(s) != signal.SIG_DFL]
         own = os.getsid(0) == os.getpid()
         own, attempt(open, "/dev/tty"), status("SigBlk"), sorted(map(int, changed)), os.umask(0)
-    """) == (True, "ENXIO", "0" * 16, [2, 13, 25], 0o22)  # Python's own three
+    """
+        )
+        == (True, "ENXIO", "0" * 16, [2, 13, 25], 0o22)
+    )  # Python's own three
 
 
 def test_the_environment_holds_nothing_of_the_daemons(inside):
@@ -255,15 +313,21 @@ def test_the_environment_holds_nothing_of_the_daemons(inside):
     known = r"SNIP_\w+|\w+_NUM_THREADS|PATH|HOME|USER|LOGNAME|LANG|SHELL|TMPDIR|PWD|SHLVL"
     runtimes = r"|PYTHONUNBUFFERED|MPLBACKEND|npm_config_\w+"
 
-    assert "HOME" in names and [name for name in names if not re.fullmatch(known + runtimes, name)] == []
+    assert (
+        "HOME" in names
+        and [name for name in names if not re.fullmatch(known + runtimes, name)] == []
+    )
 
 
 def test_only_three_pipes_are_open_and_they_can_be_reopened(inside):
-    links, reopened = inside("""
+    links, reopened = inside(
+        """
         links = {int(n): os.readlink(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd")
                  if os.path.exists(f"/proc/self/fd/{n}")}
-        links, [attempt(open, "/dev/stdin"), attempt(open, "/dev/stdout", "w"), attempt(open, "/dev/stderr", "w")]
-    """)  # noqa: E501
+        streams = {"stdin": "r", "stdout": "w", "stderr": "w"}
+        links, [attempt(open, "/dev/" + name, mode) for name, mode in streams.items()]
+    """
+    )
 
     assert sorted(links) == [0, 1, 2] and all(link.startswith("pipe:") for link in links.values())
     assert reopened == ["ok"] * 3

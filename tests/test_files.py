@@ -11,17 +11,27 @@ TREE = "mkdir -p d/e .h; touch a.csv b.txt .dot d/c.csv d/e/f.csv .h/g.csv"
 
 def test_files_go_in_and_come_back_byte_for_byte(daemon):
     files = {"big.bin": os.urandom(20 << 20), "deep/er/näme with space": b"\r\n\0", "empty": b""}
-    result = daemon.shell("echo more >>empty", fetch=["**"],
-                          files={name: encode(data) for name, data in files.items()})  # fmt: skip
+    result = daemon.shell(
+        "echo more >>empty",
+        fetch=["**"],
+        files={name: encode(data) for name, data in files.items()},
+    )
 
     assert result.files == {**files, "empty": b"more\n"} and "truncated" not in result
 
 
-@pytest.mark.parametrize("patterns, names", [
-    (["*"], "a.csv b.txt"), (["./*.csv", "a.*"], "a.csv"), (["d/*"], "d/c.csv"),
-    (["**/*.csv"], "a.csv d/c.csv d/e/f.csv"), (["d/**"], "d/c.csv d/e/f.csv"),
-    ([".*", ".h/*"], ".dot .h/g.csv"), (["nothing"], ""),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "patterns, names",
+    [
+        (["*"], "a.csv b.txt"),
+        (["./*.csv", "a.*"], "a.csv"),
+        (["d/*"], "d/c.csv"),
+        (["**/*.csv"], "a.csv d/c.csv d/e/f.csv"),
+        (["d/**"], "d/c.csv d/e/f.csv"),
+        ([".*", ".h/*"], ".dot .h/g.csv"),
+        (["nothing"], ""),
+    ],
+)
 def test_patterns_match_as_in_a_shell(daemon, patterns, names):
     assert sorted(daemon.shell(TREE, fetch=patterns).files) == names.split()
 
@@ -34,33 +44,47 @@ def test_files_come_back_after_a_failure(daemon, end, status):
 
 
 def test_only_regular_files_come_back(daemon):
-    result = daemon.shell("""echo hi >a; ln -s /etc/passwd b; ln -s /etc d; mkfifo c
-        ln -s /etc/passwd /snip/out/report; ln -s /etc/passwd /snip/out/images/1.png""", fetch=["**"])
+    result = daemon.shell(
+        """echo hi >a; ln -s /etc/passwd b; ln -s /etc d; mkfifo c
+        ln -s /etc/passwd /snip/out/report; ln -s /etc/passwd /snip/out/images/1.png""",
+        fetch=["**"],
+    )
 
     assert result.files == {"a": b"hi\n"} and result.status == "ok" and "images" not in result
 
 
 def test_what_cannot_come_back_is_counted(daemon):
-    result = daemon.shell(r"touch a locked $'\xff'; chmod 0 locked; truncate -s 1T sparse", fetch=["*"])
+    result = daemon.shell(
+        r"touch a locked $'\xff'; chmod 0 locked; truncate -s 1T sparse", fetch=["*"]
+    )
 
     assert result.files == {"a": b""} and result.truncated == {"files": 3}
 
 
 def test_beside_a_workspace_files_have_their_own_folder(daemon, folder):
     (folder / "theirs").touch()
-    result = daemon.shell('cp "$SNIP_FILES"/{in,out}', files={"in": encode(b"x")}, fetch=["*"],
-                          workspace=str(folder), tier="workspace-write")  # fmt: skip
+    result = daemon.shell(
+        'cp "$SNIP_FILES"/{in,out}',
+        files={"in": encode(b"x")},
+        fetch=["*"],
+        workspace=str(folder),
+        tier="workspace-write",
+    )
 
     assert result.files == {"in": b"x", "out": b"x"} and os.listdir(folder) == ["theirs"]
 
 
-@pytest.mark.parametrize("name", ["/etc/passwd", "../x", "a/../../x", "", "a//b", "a/", ".", "a\0b"])
+@pytest.mark.parametrize(
+    "name", ["/etc/passwd", "../x", "a/../../x", "", "a//b", "a/", ".", "a\0b"]
+)
 def test_a_name_that_is_not_plainly_relative_is_refused(daemon, name):
     assert daemon.shell("", files={name: ""}).error.code == "bad_request"
     assert daemon.shell("", fetch=[name]).error.code == "bad_request"
 
 
-@pytest.mark.parametrize("files", [{"a": "", "./a": ""}, {"a": "", "a/b": ""}, {"a": "%%"}, {"a": 1}])
+@pytest.mark.parametrize(
+    "files", [{"a": "", "./a": ""}, {"a": "", "a/b": ""}, {"a": "%%"}, {"a": 1}]
+)
 def test_files_that_clash_or_are_not_base64_are_refused(daemon, files):
     error = daemon.shell("", files=files).error
 
@@ -75,8 +99,9 @@ def test_policy_caps_files_both_ways_and_says_so(start):
     assert (list(many.files), many.truncated) == (["a", "b"], {"files": 2})
     assert (list(large.files), large.truncated) == (["b"], {"files": 1})
     assert {**denied(many), **denied(large)} == {
-        "max_files": f"{daemon.policy_file}:2", "max_files_size": f"{daemon.policy_file}:3",
-    }  # fmt: skip
+        "max_files": f"{daemon.policy_file}:2",
+        "max_files_size": f"{daemon.policy_file}:3",
+    }
     for files in (dict.fromkeys("abc", ""), {"a": encode(bytes(11))}):
         assert daemon.shell("", files=files).error.code == "too_large"
 

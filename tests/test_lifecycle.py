@@ -48,15 +48,22 @@ def test_a_killed_daemon_and_a_restart_leave_nothing(start):
 def test_sigterm_drains_and_then_leaves_nothing(start):
     daemon = start()
     with daemon.connect() as connection:
-        event = connection.ask(id=1, language="shell", stream=True, stdin_open=True,
-                               code="echo; read -r word; exit $word")  # fmt: skip
+        event = connection.ask(
+            id=1,
+            language="shell",
+            stream=True,
+            stdin_open=True,
+            code="echo; read -r word; exit $word",
+        )
         (front,) = host.children(daemon.process.pid, "snipd-front")
         groups = [group.parent for group in host.cgroups_of(front).values()]
         inodes = [group.stat().st_ino for group in groups]
         daemon.process.terminate()
         wait_until(lambda: not daemon.socket.exists(), "the socket to close")
         assert connection.ask(id=2, language="shell", code="").error.code == "busy"
-        assert event.event == "stdout" and connection.ask(op="stdin", id=1, data="7\n").exit_code == 7
+        assert (
+            event.event == "stdout" and connection.ask(op="stdin", id=1, data="7\n").exit_code == 7
+        )
 
     assert daemon.process.wait(PATIENCE) == 0 and front not in host.living()
     # Another daemon may have taken the name since.
@@ -119,8 +126,9 @@ def test_no_pool_means_nothing_is_parked(start):
 
 
 def private(*command, **options):
-    return subprocess.run([SNIPD, "--", *command], capture_output=True, text=True,
-                          timeout=PATIENCE, **options)  # fmt: skip
+    return subprocess.run(
+        [SNIPD, "--", *command], capture_output=True, text=True, timeout=PATIENCE, **options
+    )
 
 
 ASK = """
@@ -164,8 +172,9 @@ def test_cgroups_are_made_beneath_the_given_parent(start, daemon):
         parent = host.cgroups_of(daemon.ask(op="status").pid)[""].parent.parent / parent.name
     parent.mkdir()
     try:
-        done = subprocess.run([SNIPD, "--cgroup-parent", parent, "--", "ls", parent],
-                              capture_output=True, text=True)  # fmt: skip
+        done = subprocess.run(
+            [SNIPD, "--cgroup-parent", parent, "--", "ls", parent], capture_output=True, text=True
+        )
     finally:
         parent.rmdir()
 
@@ -173,8 +182,9 @@ def test_cgroups_are_made_beneath_the_given_parent(start, daemon):
 
 
 def test_an_unusable_cgroup_parent_says_how_to_prepare_one(folder):
-    done = subprocess.run([SNIPD, "--cgroup-parent", folder, "--", "true"], capture_output=True,
-                          text=True)  # fmt: skip
+    done = subprocess.run(
+        [SNIPD, "--cgroup-parent", folder, "--", "true"], capture_output=True, text=True
+    )
 
     assert done.returncode == 1 and "Delegate=yes" in done.stderr and list(folder.iterdir()) == []
 

@@ -58,7 +58,8 @@ def test_a_limit_below_what_the_runtime_holds_is_a_memory_limit(daemon):
 
 @BOTH
 def test_a_task_hog_is_held_at_its_limit(hog, path):
-    result = hog(f"""
+    result = hog(
+        f"""
 import os, time
 for made in range(200):
     try:
@@ -67,7 +68,9 @@ for made in range(200):
     except BlockingIOError:
         break
 print(made)
-""", path)
+""",
+        path,
+    )
 
     assert result.status == "ok" and 120 < int(result.stdout) < 128
     assert rule_text(denied(result)["tasks"]) == "tasks = 128"
@@ -92,7 +95,8 @@ def test_cpu_bandwidth_is_capped(start):
 
 @BOTH
 def test_a_disk_hog_fills_only_its_own_scratch_space(hog, path):
-    result = hog("""
+    result = hog(
+        """
 written = 0
 try:
     for place in ("/tmp", "/dev/shm", "."):
@@ -101,7 +105,9 @@ try:
                 written += file.write(bytes(1 << 20))
 finally:
     print(written >> 20)
-""", path)
+""",
+        path,
+    )
 
     assert (result.status, result.stdout) == ("error", "255\n") and "No space left" in result.stderr
     assert rule_text(denied(result)["scratch"]) == "scratch = 256M"
@@ -119,7 +125,8 @@ def test_an_output_hog_keeps_its_head_and_tail_and_runs_on(hog, path):
 
 
 def test_a_timeout_kills_every_process_and_keeps_what_was_printed(daemon):
-    code = f"printf partial; trap '' TERM; setsid bash -c 'exec -a stray-{id(daemon)} sleep {LONG}' & wait"  # noqa: E501
+    stray = f"setsid bash -c 'exec -a stray-{id(daemon)} sleep {LONG}'"
+    code = f"printf partial; trap '' TERM; {stray} & wait"
     result = daemon.shell(code, timeout_ms=500 * SLOW)
 
     assert (result.status, result.exit_code, result.stdout) == ("timeout", 124, "partial")
@@ -129,7 +136,9 @@ def test_a_timeout_kills_every_process_and_keeps_what_was_printed(daemon):
 
 def test_everything_is_dead_before_the_result_is_sent(daemon):
     name = f"stray-{id(daemon)}"
-    result = daemon.shell(f"(exec -a {name} sleep {LONG}) & until grep -qs ^{name} /proc/$!/cmdline; do :; done")  # noqa: E501
+    result = daemon.shell(
+        f"(exec -a {name} sleep {LONG}) & until grep -qs ^{name} /proc/$!/cmdline; do :; done"
+    )
 
     assert result.status == "ok" and host.named(name) == []
 

@@ -26,7 +26,9 @@ def rules(daemon, language="shell", tier="read-only", **identity):
 
 
 def limits(daemon, language="shell", tier="read-only"):
-    return next(each for each in daemon.ask(op="info").languages if each["name"] == language)["limits"][tier]  # noqa: E501
+    return next(each for each in daemon.ask(op="info").languages if each["name"] == language)[
+        "limits"
+    ][tier]
 
 
 def test_the_shipped_policy_is_clean(check):
@@ -40,59 +42,67 @@ def test_the_manual_names_every_key():
     assert len(keys) > 60 and [key for key in keys if f"`{key}`" not in manual] == []
 
 
-@pytest.mark.parametrize("text", [
-    "[tier read-only]\nmemory = 256M\ntimeout = 30s\n",
-    "\ufeff[tier read-only]\r\nmemory = 256MiB\r\ntimeout = 30000ms",
-    "  [ Tier  Read-Only ]  # mine\n\tMEMORY=256 MB ; less\n    Timeout : 0.5min\n\n\n",
-    '; note\n[tier "read-only" Shell]\nmemory = 0.25g\ntimeout = 30 seconds\n#' + "x" * 9000,
-    "[language shell]\nmemory = 1G\nmemory = 262144K\ntimeout = 30 s\nenv += A=" + "x" * 4000,
-    '[tier read-only]\u00a0\n\u00a0 memory\u00a0= "256M"\ntimeout = \'30\u00a0s\'\n',
-], ids=range(6))  # fmt: skip
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[tier read-only]\nmemory = 256M\ntimeout = 30s\n",
+        "\ufeff[tier read-only]\r\nmemory = 256MiB\r\ntimeout = 30000ms",
+        "  [ Tier  Read-Only ]  # mine\n\tMEMORY=256 MB ; less\n    Timeout : 0.5min\n\n\n",
+        '; note\n[tier "read-only" Shell]\nmemory = 0.25g\ntimeout = 30 seconds\n#' + "x" * 9000,
+        "[language shell]\nmemory = 1G\nmemory = 262144K\ntimeout = 30 s\nenv += A=" + "x" * 4000,
+        "[tier read-only]\u00a0\n\u00a0 memory\u00a0= \"256M\"\ntimeout = '30\u00a0s'\n",
+    ],
+    ids=range(6),
+)
 def test_a_file_as_people_type_it_means_the_same(start, text):
     found = limits(start(text))
 
     assert (found["memory_mb"], found["timeout_ms"]) == (256, 30000)
 
 
-@pytest.mark.parametrize("text, line, cause", [
-    ("[defaults]\nmemroy = 1G", 2, "did you mean 'memory'?"),
-    ("[defaults]\nmax-memory = 1G", 2, "did you mean 'max_memory'?"),
-    ("[teir x]\nmemory = 1G", 1, "did you mean 'tier'?"),
-    ("[user root]\nmemory = 1G", 2, "belongs in [tier]"),
-    ("memory = 1G", 1, "before any [section]"),
-    ("[defaults\n", 1, "a heading is"),
-    ("[tier]\n", 1, "takes one name"),
-    ("[defaults]\nmemory", 2, "expected 'key = value'"),
-    ("[defaults]\nmemory =", 2, "expected a size"),
-    ("[defaults]\nmemory = 512", 2, "has no unit"),
-    ("[defaults]\nmemory = 1,5G", 2, "not understood"),
-    ("[defaults]\nmemory = -1G", 2, "not understood"),
-    ("[defaults]\nmemory = 0M", 2, "not between 1 MiB"),
-    ("[defaults]\nmemory = 99999999999999999999999G", 2, "not between"),
-    ("[defaults]\nmemory += 1G", 2, "not a list"),
-    ("[tier read-only shell]\nmemory = 4G", 2, "above max_memory"),
-    ("[defaults]\ntimeout = 10", 2, "has no unit"),
-    ("[defaults]\ntasks = 0", 2, "not between 1"),
-    ("[defaults]\nworkspace = write", 2, "none, ro, rw"),
-    ("[defaults]\nmounts = data", 2, "absolute"),
-    ("[defaults]\nenv += A", 2, "NAME=value"),
-    ('[defaults]\nenv += A="b', 2, "quote"),
-    ("[defaults]\nworkspace_protect += ../x", 2, "relative"),
-    ("[defaults]\nseccomp += extra", 2, "no seccomp 'extra'"),
-    ("[defaults]\nseccomp =", 2, "needs a value for 'seccomp'"),
-    ("[seccomp ordinary]\nallow += ptrase", 2, "system call"),
-    ("[user root]\ntiers = readonly", 2, "did you mean 'read-only'?"),
-    ("[user root]\ntiers.pyton = pure", 2, "did you mean 'python'?"),
-    ("[tier readonly python]\nmemory = 1G", 1, "did you mean 'read-only'?"),
-    ("[language perl]\nextensions = pl", 1, "needs a value for 'command'"),
-    ("[language py]\ncommand = x", 1, "alias of 'python'"),
-    ("[language ruby]\ntiers += pure\nstart = plain", 2, "wall"),
-    ("[database sales]\nengine = sqlite", 1, "needs 'engine' and 'path'"),
-    ("[defaults]\nenv += A=" + "x" * 5000, 2, "longer than 4096"),
-    ("[defaults]\rmemory = 1G\r", 1, "not CR"),
-    ("[defaults]".encode("utf-16"), 1, "UTF-8"),
-    (b"[defaults]\nenv += A=\xe9", 2, "UTF-8"),
-], ids=lambda value: str(value)[-24:])  # fmt: skip
+@pytest.mark.parametrize(
+    "text, line, cause",
+    [
+        ("[defaults]\nmemroy = 1G", 2, "did you mean 'memory'?"),
+        ("[defaults]\nmax-memory = 1G", 2, "did you mean 'max_memory'?"),
+        ("[teir x]\nmemory = 1G", 1, "did you mean 'tier'?"),
+        ("[user root]\nmemory = 1G", 2, "belongs in [tier]"),
+        ("memory = 1G", 1, "before any [section]"),
+        ("[defaults\n", 1, "a heading is"),
+        ("[tier]\n", 1, "takes one name"),
+        ("[defaults]\nmemory", 2, "expected 'key = value'"),
+        ("[defaults]\nmemory =", 2, "expected a size"),
+        ("[defaults]\nmemory = 512", 2, "has no unit"),
+        ("[defaults]\nmemory = 1,5G", 2, "not understood"),
+        ("[defaults]\nmemory = -1G", 2, "not understood"),
+        ("[defaults]\nmemory = 0M", 2, "not between 1 MiB"),
+        ("[defaults]\nmemory = 99999999999999999999999G", 2, "not between"),
+        ("[defaults]\nmemory += 1G", 2, "not a list"),
+        ("[tier read-only shell]\nmemory = 4G", 2, "above max_memory"),
+        ("[defaults]\ntimeout = 10", 2, "has no unit"),
+        ("[defaults]\ntasks = 0", 2, "not between 1"),
+        ("[defaults]\nworkspace = write", 2, "none, ro, rw"),
+        ("[defaults]\nmounts = data", 2, "absolute"),
+        ("[defaults]\nenv += A", 2, "NAME=value"),
+        ('[defaults]\nenv += A="b', 2, "quote"),
+        ("[defaults]\nworkspace_protect += ../x", 2, "relative"),
+        ("[defaults]\nseccomp += extra", 2, "no seccomp 'extra'"),
+        ("[defaults]\nseccomp =", 2, "needs a value for 'seccomp'"),
+        ("[seccomp ordinary]\nallow += ptrase", 2, "system call"),
+        ("[user root]\ntiers = readonly", 2, "did you mean 'read-only'?"),
+        ("[user root]\ntiers.pyton = pure", 2, "did you mean 'python'?"),
+        ("[tier readonly python]\nmemory = 1G", 1, "did you mean 'read-only'?"),
+        ("[language perl]\nextensions = pl", 1, "needs a value for 'command'"),
+        ("[language py]\ncommand = x", 1, "alias of 'python'"),
+        ("[language ruby]\ntiers += pure\nstart = plain", 2, "wall"),
+        ("[database sales]\nengine = sqlite", 1, "needs 'engine' and 'path'"),
+        ("[defaults]\nenv += A=" + "x" * 5000, 2, "longer than 4096"),
+        ("[defaults]\rmemory = 1G\r", 1, "not CR"),
+        ("[defaults]".encode("utf-16"), 1, "UTF-8"),
+        (b"[defaults]\nenv += A=\xe9", 2, "UTF-8"),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
 def test_a_mistake_is_reported_once_with_its_line(check, text, line, cause):
     status, said = check(text)
 
@@ -106,13 +116,19 @@ def test_every_error_is_reported(check):
     assert re.findall(r"\d\.conf:\d", said) == ["0.conf:2", "0.conf:3", "0.conf:4", "1.conf:2"]
 
 
-@pytest.mark.parametrize("texts, warning", [
-    (["[defaults]\ntasks = 5", "[defaults]\ntasks = 6"], "0.conf:2: warning: 'tasks' is shadowed by 1.conf:2"),  # noqa: E501
-    (["[language ruby]\nworkspace = none"], "'workspace' is shadowed by"),
-    (["[language lua]\ntasks = 5", "[tier pure]\ntasks = 6"], "partly shadowed by 1.conf:2"),
-    (["[user no-such-user]\ntiers = pure"], "there is no user 'no-such-user'"),
-    (["[defaults]\nmemory = 1G\n[language ruby]\nmemory = 2G"], ""),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "texts, warning",
+    [
+        (
+            ["[defaults]\ntasks = 5", "[defaults]\ntasks = 6"],
+            "0.conf:2: warning: 'tasks' is shadowed by 1.conf:2",
+        ),
+        (["[language ruby]\nworkspace = none"], "'workspace' is shadowed by"),
+        (["[language lua]\ntasks = 5", "[tier pure]\ntasks = 6"], "partly shadowed by 1.conf:2"),
+        (["[user no-such-user]\ntiers = pure"], "there is no user 'no-such-user'"),
+        (["[defaults]\nmemory = 1G\n[language ruby]\nmemory = 2G"], ""),
+    ],
+)
 def test_a_drop_in_that_has_no_effect_gets_a_warning(check, texts, warning):
     status, said = check(*texts)
 
@@ -126,10 +142,15 @@ def test_a_policy_directory_must_exist(tmp_path):
 
 
 def test_the_narrower_section_wins_and_each_rule_names_its_line(start):
-    daemon = start("[tier read-only python]\nmemory = 400M\n[tier read-only]\nmemory = 300M\n"
-                   "[language python]\nmemory = 200M\n[defaults]\nmemory = 100M\n")  # fmt: skip
-    found = [rules(daemon, language, tier)["memory"] for tier in ("read-only", "workspace-write")
-             for language in ("python", "shell")]  # fmt: skip
+    daemon = start(
+        "[tier read-only python]\nmemory = 400M\n[tier read-only]\nmemory = 300M\n"
+        "[language python]\nmemory = 200M\n[defaults]\nmemory = 100M\n"
+    )
+    found = [
+        rules(daemon, language, tier)["memory"]
+        for tier in ("read-only", "workspace-write")
+        for language in ("python", "shell")
+    ]
 
     assert [(rule["value"], rule["rule"]) for rule in found] == [
         (f"{5 - n}00M", f"{daemon.policy_file}:{2 * n}") for n in range(1, 5)
@@ -144,8 +165,9 @@ def test_a_lowered_ceiling_takes_the_default_down(start):
 def test_a_reload_is_atomic(start):
     daemon = start("[defaults]\nenv += V=old")
     with daemon.connect() as connection:
-        connection.ask(id=1, language="shell", code="echo; read -r; exit ${#V}", stream=True,
-                       stdin_open=True)  # fmt: skip
+        connection.ask(
+            id=1, language="shell", code="echo; read -r; exit ${#V}", stream=True, stdin_open=True
+        )
         wait_until(lambda: daemon.ask(op="status").pools[0]["parked"], "a parked sandbox")
 
         daemon.reload("[defaults]\nenv += V=newer\nmemory = lots")

@@ -8,23 +8,26 @@ from harness import ROOT
 from host import denied, rule_text
 
 
-@pytest.mark.parametrize("line, code, printed", [
-    ("memory = 100M", "echo $SNIP_MEMORY_MB", "100"),
-    ("cpus = 1.5", "echo $SNIP_CPUS $OMP_NUM_THREADS", "2 2"),
-    ("open_files = 77", "ulimit -Hn", "77"),
-    ("pending_signals = 33", "ulimit -Hi", "33"),
-    ("locked_memory = 8K", "ulimit -Hl", "8"),
-    ("message_queues = 2K", "ulimit -Hq", "2048"),
-    ("inotify_instances = 2", "cat /proc/sys/user/max_inotify_instances", "2"),
-    ("inotify_watches = 9", "cat /proc/sys/user/max_inotify_watches", "9"),
-    ("scratch = 3M", "df --output=size /tmp | tail -1", "3072"),
-    ("env += A='b c' D=e,f", "echo $A $D", "b c e,f"),
-    ("path = /bin", "echo $PATH", "/bin"),
-    ("system += /etc/debian_versio?", "ls /etc/debian_version", "/etc/debian_version"),
-    ("mounts = /usr/bin:/opt/tools", "ls /opt/tools/bash", "/opt/tools/bash"),
-    ("command = bash -u {file}", "echo $-", "huB"),
-    ("start = plain", "tr '\\0' ' ' </proc/$$/environ | grep -c LD_PRELOAD", "0"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "line, code, printed",
+    [
+        ("memory = 100M", "echo $SNIP_MEMORY_MB", "100"),
+        ("cpus = 1.5", "echo $SNIP_CPUS $OMP_NUM_THREADS", "2 2"),
+        ("open_files = 77", "ulimit -Hn", "77"),
+        ("pending_signals = 33", "ulimit -Hi", "33"),
+        ("locked_memory = 8K", "ulimit -Hl", "8"),
+        ("message_queues = 2K", "ulimit -Hq", "2048"),
+        ("inotify_instances = 2", "cat /proc/sys/user/max_inotify_instances", "2"),
+        ("inotify_watches = 9", "cat /proc/sys/user/max_inotify_watches", "9"),
+        ("scratch = 3M", "df --output=size /tmp | tail -1", "3072"),
+        ("env += A='b c' D=e,f", "echo $A $D", "b c e,f"),
+        ("path = /bin", "echo $PATH", "/bin"),
+        ("system += /etc/debian_versio?", "ls /etc/debian_version", "/etc/debian_version"),
+        ("mounts = /usr/bin:/opt/tools", "ls /opt/tools/bash", "/opt/tools/bash"),
+        ("command = bash -u {file}", "echo $-", "huB"),
+        ("start = plain", "tr '\\0' ' ' </proc/$$/environ | grep -c LD_PRELOAD", "0"),
+    ],
+)
 def test_a_key_changes_what_a_run_sees_in_its_own_section_only(start, line, code, printed):
     daemon = start(f"[tier read-only shell]\n{line}")
 
@@ -32,27 +35,38 @@ def test_a_key_changes_what_a_run_sees_in_its_own_section_only(start, line, code
     assert daemon.shell(code, tier="workspace-write").stdout.strip() != printed
 
 
-@pytest.mark.parametrize("line, code, status", [
-    ("timeout = 200ms", "sleep 0.6", "timeout"),
-    ("cpu_limit = 100ms", "until ((SECONDS > 2)); do :; done", "cpu_limit"),
-    ("memory = 16M", "head -c 40M /dev/zero >big", "memory_limit"),
-    ("tasks = 2", "python3 -Sc 'import os; os.fork()'; exit", "error"),
-    ("scratch = 1M", "head -c 2M /dev/zero >big", "error"),
-    ("max_output = 100B", "seq 100", "ok"),
-])  # fmt: skip
-def test_a_limit_that_is_hit_names_its_line_and_changing_that_line_lifts_it(start, line, code, status):
+@pytest.mark.parametrize(
+    "line, code, status",
+    [
+        ("timeout = 200ms", "sleep 0.6", "timeout"),
+        ("cpu_limit = 100ms", "until ((SECONDS > 2)); do :; done", "cpu_limit"),
+        ("memory = 16M", "head -c 40M /dev/zero >big", "memory_limit"),
+        ("tasks = 2", "python3 -Sc 'import os; os.fork()'; exit", "error"),
+        ("scratch = 1M", "head -c 2M /dev/zero >big", "error"),
+        ("max_output = 100B", "seq 100", "ok"),
+    ],
+)
+def test_a_limit_that_is_hit_names_its_line_and_changing_that_line_lifts_it(
+    start, line, code, status
+):
     daemon = start(f"[tier read-only]\n{line}")
     result = daemon.shell(code)
 
-    assert result.status == status and denied(result) == {line.split()[0]: f"{daemon.policy_file}:2"}
+    assert result.status == status and denied(result) == {
+        line.split()[0]: f"{daemon.policy_file}:2"
+    }
     daemon.reload("")
     assert daemon.shell(code).status == "ok" and "denials" not in daemon.shell("seq 100")
 
 
-@pytest.mark.parametrize("line, field, most", [
-    ("max_timeout = 2min", "timeout_ms", 120000), ("max_memory = 600M", "memory_mb", 600),
-    ("cpu_limit = 1s", "cpu_limit_ms", 1000),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "line, field, most",
+    [
+        ("max_timeout = 2min", "timeout_ms", 120000),
+        ("max_memory = 600M", "memory_mb", 600),
+        ("cpu_limit = 1s", "cpu_limit_ms", 1000),
+    ],
+)
 def test_a_ceiling_refuses_rather_than_clamps(start, line, field, most):
     daemon = start(f"[language shell]\n{line}")
 
@@ -88,15 +102,22 @@ def test_a_missing_runtime_says_how_to_install_it_and_the_rest_work(start, line)
     error = daemon.run("ruby", "").error
     ruby = next(each for each in daemon.ask(op="info").languages if each["name"] == "ruby")
 
-    assert error.code == "unavailable" and "no-such-ruby. To install it: gem up, please" in error.message  # noqa: E501
+    assert (
+        error.code == "unavailable"
+        and "no-such-ruby. To install it: gem up, please" in error.message
+    )
     assert (ruby["available"], ruby["install"]) == (False, "gem up, please")
     assert daemon.shell("").status == "ok"
 
 
 def test_root_replaces_the_system_that_a_run_sees(start, folder):
     (folder / "usr/bin").mkdir(parents=True)
-    source = '#include <stdio.h>\nint main(void) { return puts(fopen("/usr/lib", "r") ? "host" : "own") < 0; }'  # noqa: E501
-    subprocess.run(["cc", "-static", "-xc", "-", "-o", folder / "usr/bin/only"], input=source.encode(), check=True)  # noqa: E501
+    source = '#include <stdio.h>\nint main() { puts(fopen("/usr/lib", "r") ? "host" : "own"); }'
+    subprocess.run(
+        ["cc", "-static", "-xc", "-", "-o", folder / "usr/bin/only"],
+        input=source.encode(),
+        check=True,
+    )
     daemon = start(f"[language only]\ncommand = only\nroot = {folder}")
 
     assert daemon.run("only", "").stdout == "own\n"
@@ -107,16 +128,22 @@ def test_a_forbidden_call_is_named_once_and_changing_its_line_lifts_it(start):
     result = daemon.shell("uname; uname; echo goes on")
 
     assert result.stdout == "goes on\n" and result.stderr.count("Operation not permitted") == 2
-    assert result.denials == [{"kind": "syscall", "what": "uname", "rule": f"{daemon.policy_file}:2"}]
+    assert result.denials == [
+        {"kind": "syscall", "what": "uname", "rule": f"{daemon.policy_file}:2"}
+    ]
     daemon.reload("[seccomp strict]\ndeny =\n[tier read-only]\nseccomp += strict")
     assert daemon.shell("uname").stdout == "Linux\n"
 
 
-@pytest.mark.parametrize("key, errno, listed", [(None, 1, True), ("absent", 38, False), ("allow", 9, False)])  # noqa: E501
+@pytest.mark.parametrize(
+    "key, errno, listed", [(None, 1, True), ("absent", 38, False), ("allow", 9, False)]
+)
 def test_a_call_in_no_list_points_at_the_seccomp_key(start, key, errno, listed):
     daemon = start(f"[seccomp ordinary]\n{key} += process_madvise" if key else "")
-    result = daemon.python("import ctypes as c; l = c.CDLL(None, use_errno=True)\n"
-                           "l.syscall(440, -1, 0, 0, 0, 0); print(c.get_errno())")  # fmt: skip
+    result = daemon.python(
+        "import ctypes as c; l = c.CDLL(None, use_errno=True)\n"
+        "l.syscall(440, -1, 0, 0, 0, 0); print(c.get_errno())"
+    )
 
     assert result.stdout == f"{errno}\n"
     assert [rule_text(rule) for rule in denied(result).values()] == ["seccomp = ordinary"] * listed
@@ -124,8 +151,10 @@ def test_a_call_in_no_list_points_at_the_seccomp_key(start, key, errno, listed):
 
 def test_a_million_forbidden_calls_grow_nothing_and_spare_a_neighbour(start):
     daemon = start()
-    code = ("import ctypes; f = ctypes.CDLL(None).chroot; print(flush=True)\n"
-            "exit(sum(f(b'/') for _ in range(1000000)) != -1000000)")  # fmt: skip
+    code = (
+        "import ctypes; f = ctypes.CDLL(None).chroot; print(flush=True)\n"
+        "exit(sum(f(b'/') for _ in range(1000000)) != -1000000)"
+    )
     with daemon.connect() as connection:
         connection.ask(language="python", code=code, stream=True, timeout_ms=60000)
         assert daemon.shell("echo fine").stdout == "fine\n"
@@ -156,15 +185,19 @@ def test_a_new_tier_needs_a_language_and_a_grant(start, folder):
     daemon = start(tier + "[user root]\ntiers += roomy")
     assert daemon.shell("", tier="roomy").error.code == "forbidden"
 
-    daemon.reload(tier + "[user root]\ntiers += roomy\n[language shell]\ntiers += roomy\ndefault_tier = roomy")  # noqa: E501
+    daemon.reload(
+        tier + "[user root]\ntiers += roomy\n[language shell]\ntiers += roomy\ndefault_tier = roomy"
+    )
     result = daemon.shell("echo $SNIP_MEMORY_MB >made", workspace=str(folder))
     assert result.tier == "roomy" and (folder / "made").read_text() == "1024\n"
     assert "no databases" in daemon.shell("", database="./x.db").error.message
 
 
 def test_an_engine_inherits_from_the_language_that_it_extends(start):
-    daemon = start("[language script]\nengine = posix\nenv += FROM=parent\nformats = terse\n"
-                   "[language posix]\nextends = script\ncommand = sh {file}\n")  # fmt: skip
+    daemon = start(
+        "[language script]\nengine = posix\nenv += FROM=parent\nformats = terse\n"
+        "[language posix]\nextends = script\ncommand = sh {file}\n"
+    )
     result = daemon.run("script", "echo $FROM $SNIP_FORMAT", format="terse")
 
     assert (result.language, result.stdout) == ("script", "parent terse\n")
@@ -180,13 +213,21 @@ def test_the_recipe_for_a_new_language(start):
     daemon = start(recipe("50-perl.conf"))
 
     for name in ("perl", "Perl5", ".pl"):
-        result = daemon.run(name, 'print "$ARGV[0] ", scalar <STDIN>; die "x"', args=["a"], stdin="b")
-        assert (result.stdout, result.stderr) == ("a b", "x at /snip/code/main.pl line 1, <STDIN> line 1.\n")  # noqa: E501
+        result = daemon.run(
+            name, 'print "$ARGV[0] ", scalar <STDIN>; die "x"', args=["a"], stdin="b"
+        )
+        assert (result.stdout, result.stderr) == (
+            "a b",
+            "x at /snip/code/main.pl line 1, <STDIN> line 1.\n",
+        )
 
 
 def test_the_recipe_for_python_with_a_venv(start, folder):
     venv = folder / "venv"
-    subprocess.run(["/usr/bin/python3", "-m", "venv", "--without-pip", "--system-site-packages", venv], check=True)  # noqa: E501
+    subprocess.run(
+        ["/usr/bin/python3", "-m", "venv", "--without-pip", "--system-site-packages", venv],
+        check=True,
+    )
     (next(venv.glob("lib/*/site-packages")) / "extra.py").write_text("ANSWER = 42")
     daemon = start(recipe("50-venv.conf").replace("/opt/analysis", str(venv)))
     code = "import sys, extra; print(extra.ANSWER, sys.prefix)"

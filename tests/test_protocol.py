@@ -15,14 +15,27 @@ def test_a_result_keeps_stdout_stderr_and_the_exit_code_apart(daemon):
 
     usage = {name: result.pop(name) for name in ("duration_ms", "queue_ms", "cpu_ms")}
     assert result.pop("memory_peak_bytes") > 0 and all(ms >= 0 for ms in usage.values())
-    assert result == {"id": "a", "language": "shell", "tier": "read-only", "status": "error",
-                      "stdout": "out\n", "stderr": "err\n", "exit_code": 3}  # fmt: skip
+    assert result == {
+        "id": "a",
+        "language": "shell",
+        "tier": "read-only",
+        "status": "error",
+        "stdout": "out\n",
+        "stderr": "err\n",
+        "exit_code": 3,
+    }
 
 
-@pytest.mark.parametrize("code, status, exit_code", [
-    ("", "ok", 0), ("exit 124", "error", 124), ("exit 137", "error", 137),
-    ("kill -SEGV $$", "signal", 139), ("kill -KILL $$", "signal", 137),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "code, status, exit_code",
+    [
+        ("", "ok", 0),
+        ("exit 124", "error", 124),
+        ("exit 137", "error", 137),
+        ("kill -SEGV $$", "signal", 139),
+        ("kill -KILL $$", "signal", 137),
+    ],
+)
 def test_an_exit_code_never_passes_for_a_verdict(daemon, code, status, exit_code):
     result = daemon.shell(code)
 
@@ -45,9 +58,13 @@ def test_info_lists_what_the_caller_may_use(daemon):
     assert {tier["name"] for tier in info.tiers} == {"pure", "read-only", "workspace-write"}
     assert python["available"] and python["aliases"] == ["py", "python3"]
     assert python["limits"]["read-only"] == {
-        "timeout_ms": 10000, "max_timeout_ms": 60000, "memory_mb": 512, "max_memory_mb": 2048,
-        "code_bytes": 1 << 20, "output_bytes": 1 << 20,
-    }  # fmt: skip
+        "timeout_ms": 10000,
+        "max_timeout_ms": 60000,
+        "memory_mb": 512,
+        "max_memory_mb": 2048,
+        "code_bytes": 1 << 20,
+        "output_bytes": 1 << 20,
+    }
 
 
 def test_replies_come_as_runs_end(daemon):
@@ -64,7 +81,9 @@ def test_many_pipelined_requests_each_get_their_own_reply(daemon):
             connection.send(id=n, language="lua", code=f"print({n})")
         replies = [connection.read() for _ in range(200)]
 
-    assert sorted((reply.id, reply.stdout) for reply in replies) == [(n, f"{n}\n") for n in range(200)]
+    assert sorted((reply.id, reply.stdout) for reply in replies) == [
+        (n, f"{n}\n") for n in range(200)
+    ]
 
 
 def test_a_half_close_ends_stdin_but_cancels_nothing(daemon):
@@ -94,8 +113,14 @@ def test_a_stream_and_open_stdin_make_a_conversation(daemon):
     with daemon.connect() as connection:
         code = 'while read -r line; do echo "<$line>"; done; echo bye >&2'
         connection.send(id=1, language="shell", code=code, stream=True, stdin_open=True)
-        assert connection.ask(op="stdin", id=1, data="a\n") == {"id": 1, "event": "stdout", "data": "<a>\n"}  # noqa: E501
-        assert connection.ask(op="stdin", id=1, data_base64=encode(b"\xff\n")).data_base64 == encode(b"<\xff>\n")  # noqa: E501
+        assert connection.ask(op="stdin", id=1, data="a\n") == {
+            "id": 1,
+            "event": "stdout",
+            "data": "<a>\n",
+        }
+        assert connection.ask(
+            op="stdin", id=1, data_base64=encode(b"\xff\n")
+        ).data_base64 == encode(b"<\xff>\n")
         assert connection.ask(op="stdin", id=1, eof=True).event == "stderr"
         result = connection.read()
 
@@ -146,11 +171,18 @@ def test_arguments_and_variables_stay_text(daemon):
     assert result.stdout == "|".join(words) + "|a=b; `id`|"
 
 
-@pytest.mark.parametrize("language, code", [
-    ("shell", "if true; then\n  echo 'a\nb'\nfi\n"), ("python", "#!/bin/python\nprint('''a\nb''')\n"),
-    ("lua", "print([[a\nb]])\n"), ("ruby", "puts <<E\na\nb\nE\n"), ("js", "console.log(`a\nb`)\n"),
-    ("ts", "console.log(`a\nb` as string)\n"), ("sql", ".headers off\n.mode list\nselect 'a\nb';\n"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "language, code",
+    [
+        ("shell", "if true; then\n  echo 'a\nb'\nfi\n"),
+        ("python", "#!/bin/python\nprint('''a\nb''')\n"),
+        ("lua", "print([[a\nb]])\n"),
+        ("ruby", "puts <<E\na\nb\nE\n"),
+        ("js", "console.log(`a\nb`)\n"),
+        ("ts", "console.log(`a\nb` as string)\n"),
+        ("sql", ".headers off\n.mode list\nselect 'a\nb';\n"),
+    ],
+)
 def test_code_with_crlf_and_a_byte_order_mark_runs_like_clean_code(daemon, language, code):
     assert daemon.run(language, "\ufeff" + code.replace("\n", "\r\n")).stdout == "a\nb\n"
 
@@ -166,61 +198,67 @@ def line(**fields):
     return json.dumps({"id": 1, "language": "shell", "code": "", **fields}).encode()
 
 
-@pytest.mark.parametrize("sent, code, cause", [
-    (b"hello", "bad_request", "not JSON"),
-    (b'{"code":"x"', "bad_request", "ends too soon"),
-    (b'{"code":"x"} x', "bad_request", "text after"),
-    (b"{'code':1}", "bad_request", "double quotes"),
-    (b'{"timeout_ms":01}', "bad_request", "not JSON"),
-    (b'{"code":"\xff"}', "bad_request", "invalid UTF-8, at byte 9"),
-    (b'{"code":"a\0b"}', "bad_request", "control character"),
-    (b"[" * 100000, "bad_request", "nested"),
-    (b"[]", "bad_request", "JSON object"),
-    (b'{"id":1,"code":"a","code":"b"}', "bad_request", "'code' is given twice"),
-    (b'{"Code":"a","id":1}', "bad_request", "unknown field 'Code'; did you mean 'code'"),
-    (b'{"id":1,"code\\u0000x":"a"}', "bad_request", "unknown field"),
-    (b'{"id":1,"code":"a"}', "bad_request", "language is missing"),
-    (b'{"id":1,"language":"sh"}', "bad_request", "code is missing"),
-    (b'{"id":1.5}', "bad_request", "id must be"),
-    (b'{"op":"cancel"}', "bad_request", "needs an id"),
-    (b'{"id":1,"op":"run"}', "bad_request", "op must be"),
-    (b'{"id":1,"op":"info","code":""}', "bad_request", "no field 'code'"),
-    (b'{"id":1,"env":{"A":"1","A":"2"}}', "bad_request", "twice"),
-    (line(timeout=5), "bad_request", "did you mean 'timeout_ms'"),
-    (line(code=5), "bad_request", "code must be a string"),
-    (line(code="a\0b"), "bad_request", "NUL"),
-    (line(code="\ud800"), "bad_request", "surrogate"),
-    (line(stdin="a\0b"), "bad_request", "base64"),
-    (line(stdin="a", stdin_base64="YQ=="), "bad_request", "not both"),
-    (line(stdin_base64="a!"), "bad_request", "base64"),
-    (line(timeout_ms=0), "bad_request", "timeout_ms must be"),
-    (line(timeout_ms=-1), "bad_request", "timeout_ms must be"),
-    (line(timeout_ms=1.5), "bad_request", "timeout_ms must be"),
-    (line(timeout_ms="5"), "bad_request", "timeout_ms must be"),
-    (line(timeout_ms=2**64 + 5), "bad_request", "timeout_ms must be"),
-    (line(timeout_ms=60001), "bad_request", "at most 60000"),
-    (line(cpu_limit_ms=60001), "bad_request", "at most 60000"),
-    (line(memory_mb=2**44 + 1), "bad_request", "at most 2048"),
-    (line(stream="yes"), "bad_request", "true or false"),
-    (line(args="a"), "bad_request", "array of strings"),
-    (line(args=[1]), "bad_request", "array of strings"),
-    (line(env={"A": 1}), "bad_request", "object of strings"),
-    (line(env={"A=B": ""}), "bad_request", "no ="),
-    (line(format="csv"), "bad_request", "no format"),
-    (line(input=1), "bad_request", "pure"),
-    (line(tier="gold"), "bad_request", "no tier 'gold'"),
-    (line(tier="pure"), "forbidden", "shell in tier 'pure'"),
-    (line(language="cobol"), "unknown_language", "python"),
-    (line(language=".cob"), "unknown_language", "extension"),
-    (line(code="#" * ((1 << 20) + 1)), "too_large", "at most 1048576"),
-    (line(args=["x" * 200000]), "too_large", "args"),
-], ids=lambda value: str(value)[:30])  # fmt: skip
+@pytest.mark.parametrize(
+    "sent, code, cause",
+    [
+        (b"hello", "bad_request", "not JSON"),
+        (b'{"code":"x"', "bad_request", "ends too soon"),
+        (b'{"code":"x"} x', "bad_request", "text after"),
+        (b"{'code':1}", "bad_request", "double quotes"),
+        (b'{"timeout_ms":01}', "bad_request", "not JSON"),
+        (b'{"code":"\xff"}', "bad_request", "invalid UTF-8, at byte 9"),
+        (b'{"code":"a\0b"}', "bad_request", "control character"),
+        (b"[" * 100000, "bad_request", "nested"),
+        (b"[]", "bad_request", "JSON object"),
+        (b'{"id":1,"code":"a","code":"b"}', "bad_request", "'code' is given twice"),
+        (b'{"Code":"a","id":1}', "bad_request", "unknown field 'Code'; did you mean 'code'"),
+        (b'{"id":1,"code\\u0000x":"a"}', "bad_request", "unknown field"),
+        (b'{"id":1,"code":"a"}', "bad_request", "language is missing"),
+        (b'{"id":1,"language":"sh"}', "bad_request", "code is missing"),
+        (b'{"id":1.5}', "bad_request", "id must be"),
+        (b'{"op":"cancel"}', "bad_request", "needs an id"),
+        (b'{"id":1,"op":"run"}', "bad_request", "op must be"),
+        (b'{"id":1,"op":"info","code":""}', "bad_request", "no field 'code'"),
+        (b'{"id":1,"env":{"A":"1","A":"2"}}', "bad_request", "twice"),
+        (line(timeout=5), "bad_request", "did you mean 'timeout_ms'"),
+        (line(code=5), "bad_request", "code must be a string"),
+        (line(code="a\0b"), "bad_request", "NUL"),
+        (line(code="\ud800"), "bad_request", "surrogate"),
+        (line(stdin="a\0b"), "bad_request", "base64"),
+        (line(stdin="a", stdin_base64="YQ=="), "bad_request", "not both"),
+        (line(stdin_base64="a!"), "bad_request", "base64"),
+        (line(timeout_ms=0), "bad_request", "timeout_ms must be"),
+        (line(timeout_ms=-1), "bad_request", "timeout_ms must be"),
+        (line(timeout_ms=1.5), "bad_request", "timeout_ms must be"),
+        (line(timeout_ms="5"), "bad_request", "timeout_ms must be"),
+        (line(timeout_ms=2**64 + 5), "bad_request", "timeout_ms must be"),
+        (line(timeout_ms=60001), "bad_request", "at most 60000"),
+        (line(cpu_limit_ms=60001), "bad_request", "at most 60000"),
+        (line(memory_mb=2**44 + 1), "bad_request", "at most 2048"),
+        (line(stream="yes"), "bad_request", "true or false"),
+        (line(args="a"), "bad_request", "array of strings"),
+        (line(args=[1]), "bad_request", "array of strings"),
+        (line(env={"A": 1}), "bad_request", "object of strings"),
+        (line(env={"A=B": ""}), "bad_request", "no ="),
+        (line(format="csv"), "bad_request", "no format"),
+        (line(input=1), "bad_request", "pure"),
+        (line(tier="gold"), "bad_request", "no tier 'gold'"),
+        (line(tier="pure"), "forbidden", "shell in tier 'pure'"),
+        (line(language="cobol"), "unknown_language", "python"),
+        (line(language=".cob"), "unknown_language", "extension"),
+        (line(code="#" * ((1 << 20) + 1)), "too_large", "at most 1048576"),
+        (line(args=["x" * 200000]), "too_large", "args"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
 def test_bad_input_names_its_cause_and_costs_only_that_request(daemon, sent, code, cause):
     with daemon.connect() as connection:
         connection.send_raw(sent + b"\n")
         reply = connection.read()
         assert reply.error.code == code and cause in reply.error.message
-        assert reply.get("id") == (1 if b'"id":1,' in sent.replace(b" ", b"").replace(b"}", b",") else None)  # noqa: E501
+        assert reply.get("id") == (
+            1 if b'"id":1,' in sent.replace(b" ", b"").replace(b"}", b",") else None
+        )
         assert connection.ask(language="shell", code="echo ok").stdout == "ok\n"
 
 

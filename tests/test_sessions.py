@@ -11,13 +11,20 @@ def call(daemon, code, session="s", **fields):
 
 
 def states(daemon, **identity):
-    return {each["name"]: each["state"] for each in daemon.ask(op="session_list", **identity).sessions}
+    return {
+        each["name"]: each["state"] for each in daemon.ask(op="session_list", **identity).sessions
+    }
 
 
 def assert_lost_and_then_new(daemon, cause):
     lost, fresh = call(daemon, "print('ran')"), call(daemon, "print('x' in dir())")
 
-    assert (lost.status, lost.exit_code, lost.session_state, lost.stdout) == ("error", 1, "lost", "")
+    assert (lost.status, lost.exit_code, lost.session_state, lost.stdout) == (
+        "error",
+        1,
+        "lost",
+        "",
+    )
     assert cause in lost.message and (fresh.session_state, fresh.stdout) == ("new", "False\n")
 
 
@@ -26,7 +33,9 @@ def test_a_session_outlives_connections_and_is_private_to_its_uid(start):
     first, second = call(daemon, "x = 1"), call(daemon, "x + 1")
 
     assert (first.session_state, second.session_state, second.stdout) == ("new", "kept", "2\n")
-    assert call(daemon, "x", uid=4001).session_state == call(daemon, "x", "S").session_state == "new"
+    assert (
+        call(daemon, "x", uid=4001).session_state == call(daemon, "x", "S").session_state == "new"
+    )
     assert daemon.ask(op="session_close", session="s", uid=4001).closed
     assert states(daemon) == {"s": "idle", "S": "idle"} and states(daemon, uid=4001) == {}
     assert "session_state" not in daemon.python("x")
@@ -35,22 +44,36 @@ def test_a_session_outlives_connections_and_is_private_to_its_uid(start):
 
 def test_it_keeps_what_it_was_opened_with_and_refuses_anything_else(start, folder):
     daemon = start()
-    opened = {"tier": "workspace-write", "workspace": str(folder), "memory_mb": 200, "database": "./a"}
+    opened = {
+        "tier": "workspace-write",
+        "workspace": str(folder),
+        "memory_mb": 200,
+        "database": "./a",
+    }
     call(daemon, "import os", **opened)
 
     assert call(daemon, "open('made', 'w').write(os.environ['SNIP_DATABASE'])").status == "ok"
     assert call(daemon, "print(open('made').read())", **opened).stdout == f"{folder}/a\n"
-    for field, value in {"language": "shell", "tier": "read-only", "workspace": str(folder.parent),
-                         "memory_mb": 201, "database": "./b"}.items():  # fmt: skip
+    for field, value in {
+        "language": "shell",
+        "tier": "read-only",
+        "workspace": str(folder.parent),
+        "memory_mb": 201,
+        "database": "./b",
+    }.items():
         error = daemon.ask(**{"language": "python", "code": "", "session": "s", field: value}).error
         assert error.code == "bad_request" and f"opened with {field}" in error.message
     assert call(daemon, "os").session_state == "kept"
 
 
-@pytest.mark.parametrize("language, fields, cause", [
-    ("ruby", {}, "no sessions"), ("js", {"tier": "pure"}, "no sessions"),
-    ("python", {"session": "a b"}, "session must be"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "language, fields, cause",
+    [
+        ("ruby", {}, "no sessions"),
+        ("js", {"tier": "pure"}, "no sessions"),
+        ("python", {"session": "a b"}, "session must be"),
+    ],
+)
 def test_a_session_that_cannot_be_is_refused(daemon, language, fields, cause):
     assert cause in daemon.run(language, "", **{"session": "s", **fields}).error.message
 
@@ -61,7 +84,9 @@ def test_calls_run_in_order(start):
         for n in range(30):
             connection.send(language="python", code=f"seen.append({n}); len(seen)", session="s")
 
-        assert [connection.read().stdout for _ in range(31)] == [""] + [f"{n + 1}\n" for n in range(30)]
+        assert [connection.read().stdout for _ in range(31)] == [""] + [
+            f"{n + 1}\n" for n in range(30)
+        ]
 
 
 def test_files_are_placed_and_fetched_per_call_and_a_bad_one_loses_nothing(start):
@@ -77,13 +102,19 @@ def test_files_are_placed_and_fetched_per_call_and_a_bad_one_loses_nothing(start
 def test_between_calls_it_is_frozen(start):
     daemon = start()
     name = f"spinner-{daemon.process.pid}"
-    daemon.shell(f"(exec -a {name} bash -c 'until ((SECONDS > {LONG})); do :; done') &\n"
-                 f"until grep -qs ^{name} /proc/$!/cmdline; do :; done", session="s")  # fmt: skip
+    daemon.shell(
+        f"(exec -a {name} bash -c 'until ((SECONDS > {LONG})); do :; done') &\n"
+        f"until grep -qs ^{name} /proc/$!/cmdline; do :; done",
+        session="s",
+    )
     group = host.cgroups_of(*host.named(name))[""]
     wait_until(lambda: "frozen 1" in (group / "cgroup.events").read_text(), "it to freeze")
     used = (group / "cpu.stat").read_text().split()[1]
 
-    assert daemon.shell("sleep 0.2").status == "ok" and (group / "cpu.stat").read_text().split()[1] == used  # noqa: E501
+    assert (
+        daemon.shell("sleep 0.2").status == "ok"
+        and (group / "cpu.stat").read_text().split()[1] == used
+    )
     assert daemon.shell("kill -0 $!", session="s").status == "ok"
     assert daemon.ask(op="session_close", session="s").closed
     wait_until(lambda: not host.named(name) and not group.exists(), "it to go")
@@ -92,7 +123,9 @@ def test_between_calls_it_is_frozen(start):
 def test_a_vanished_caller_interrupts_its_call_and_keeps_the_state(start):
     daemon = start()
     with daemon.connect() as connection:
-        connection.ask(language="python", session="s", stream=True, code="x = 1\nwhile True: print(x)")
+        connection.ask(
+            language="python", session="s", stream=True, code="x = 1\nwhile True: print(x)"
+        )
     result = call(daemon, "x + 1")
 
     assert (result.stdout, result.session_state) == ("2\n", "kept")
@@ -103,7 +136,10 @@ def test_a_call_that_ignores_the_interrupt_is_killed(start):
     call(daemon, "x = 1")
     result = call(daemon, "import os; os.kill(os.getpid(), 19)", timeout_ms=200)
 
-    assert (result.status, result.session_state) == ("timeout", "lost") and "killed" in result.message
+    assert (result.status, result.session_state) == (
+        "timeout",
+        "lost",
+    ) and "killed" in result.message
     assert call(daemon, "").session_state == "new"
 
 
@@ -140,10 +176,15 @@ def test_nor_does_one_that_died_with_the_daemon(start, how):
     assert_lost_and_then_new(daemon, "restarted")
 
 
-@pytest.mark.parametrize("policy", [
-    "[user root]\ntiers = pure", "[tier read-only]\nworkspace = none",
-    "[seccomp ordinary]\ndeny += uname", "[defaults]\nmax_memory = 100M",
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "[user root]\ntiers = pure",
+        "[tier read-only]\nworkspace = none",
+        "[seccomp ordinary]\ndeny += uname",
+        "[defaults]\nmax_memory = 100M",
+    ],
+)
 def test_a_reload_that_takes_rights_away_ends_it(start, policy):
     daemon = start()
     call(daemon, "x = 1")
@@ -159,8 +200,13 @@ def test_a_reload_that_takes_rights_away_ends_it(start, policy):
 def test_closing_ends_a_call_in_progress(start):
     daemon = start()
     with daemon.connect() as connection:
-        connection.ask(language="python", session="s", stream=True, code="print(end='x')\nwhile True: pass")  # noqa: E501
-        assert states(daemon) == {"s": "running"} and daemon.ask(op="session_close", session="s").closed
+        connection.ask(
+            language="python", session="s", stream=True, code="print(end='x')\nwhile True: pass"
+        )
+        assert (
+            states(daemon) == {"s": "running"}
+            and daemon.ask(op="session_close", session="s").closed
+        )
         result = next(reply for reply in iter(connection.read, None) if "status" in reply)
 
     assert (result.status, result.session_state) == ("cancelled", "lost") and states(daemon) == {}

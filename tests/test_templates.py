@@ -19,12 +19,16 @@ def seeds(daemon, count):
     return {int(daemon.python(SEED).stdout) for _ in range(count)}
 
 
-@pytest.mark.parametrize("imports, warm", [
-    ("import os", "json"), ("import os, numpy as np", "json numpy"),
-    ("def f():\n    from pandas.io import api", "json numpy pandas"),
-    ("x = 1; import matplotlib.pyplot as plt", "json numpy pandas matplotlib"),
-    ("'''\nimport pandas\n'''", "json numpy pandas"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "imports, warm",
+    [
+        ("import os", "json"),
+        ("import os, numpy as np", "json numpy"),
+        ("def f():\n    from pandas.io import api", "json numpy pandas"),
+        ("x = 1; import matplotlib.pyplot as plt", "json numpy pandas matplotlib"),
+        ("'''\nimport pandas\n'''", "json numpy pandas"),
+    ],
+)
 def test_the_preload_set_is_picked_from_the_imports(daemon, imports, warm):
     names = "json numpy pandas matplotlib".split()
     code = f"import sys\nprint(*[name for name in {names} if name in sys.modules])\n{imports}"
@@ -33,11 +37,16 @@ def test_the_preload_set_is_picked_from_the_imports(daemon, imports, warm):
 
 
 def test_policy_defines_preload_sets(start):
-    daemon = start("[preload mail]\nimports = smtplib\nmodules = no_such_module email\n"
-                   "[language python]\npreload += mail")  # fmt: skip
+    daemon = start(
+        "[preload mail]\nimports = smtplib\nmodules = no_such_module email\n"
+        "[language python]\npreload += mail"
+    )
     code = "import sys; print('email' in sys.modules)\n"
 
-    assert [daemon.python(code + more).stdout for more in ("", "import smtplib")] == ["False\n", "True\n"]  # noqa: E501
+    assert [daemon.python(code + more).stdout for more in ("", "import smtplib")] == [
+        "False\n",
+        "True\n",
+    ]
 
 
 def test_templates_start_on_first_use_and_policy_can_turn_them_off(start):
@@ -70,7 +79,9 @@ def test_a_template_has_no_privilege_no_network_and_a_read_only_root(start):
     assert {status[f"Cap{name}"] for name in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {"0" * 16}
     assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/self/ns/net")
     assert os.statvfs(f"/proc/{pid}/root").f_flag & os.ST_RDONLY
-    assert os.listdir(f"/proc/{pid}/root/snip/code") == [] and not os.path.exists(f"/proc/{pid}/root/root")  # noqa: E501
+    assert os.listdir(f"/proc/{pid}/root/snip/code") == [] and not os.path.exists(
+        f"/proc/{pid}/root/root"
+    )
 
 
 @pytest.mark.guest
@@ -83,12 +94,15 @@ def test_a_template_that_dies_costs_no_request(start):
     wait_until(lambda: daemon.python("1").status == "ok" and templates(daemon), "a new template")
 
 
-@pytest.mark.parametrize("text", [
-    "raise SystemExit", "import mmap; shared = mmap.mmap(-1, 4096)", "left = open('/dev/null')",
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "text",
+    ["raise SystemExit", "import mmap; shared = mmap.mmap(-1, 4096)", "left = open('/dev/null')"],
+)
 def test_a_template_that_fails_or_would_share_state_gives_way_to_fresh_runs(start, folder, text):
     (folder / "awkward.py").write_text(text)
-    daemon = start(f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}\n"
-                   "[preload common]\nmodules += awkward")  # fmt: skip
+    daemon = start(
+        f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}\n"
+        "[preload common]\nmodules += awkward"
+    )
 
     assert len(seeds(daemon, 3)) == 3 and "runs start afresh" in daemon.log()

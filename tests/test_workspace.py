@@ -53,16 +53,22 @@ def shell(daemon, project, code, tier="read-only", uid=ALICE, **fields):
 
 def test_read_only_shows_the_directory_at_its_own_path(daemon, project):
     make(project.parent / "beside", "canary")
-    result = shell(daemon, f"{project}/./", 'pwd; cat notes; ls ..; stat -c %U notes; echo >new')
+    result = shell(daemon, f"{project}/./", "pwd; cat notes; ls ..; stat -c %U notes; echo >new")
 
     assert result.stdout == f"{project}\nhello\nmy project\nsnip\n"
     assert "Read-only file system" in result.stderr and not (project / "new").exists()
 
 
-@pytest.mark.parametrize("language, code", [
-    ("shell", "mkdir d; echo x >d/new; rm notes"),
-    ("python", "import os; os.mkdir('d'); open('d/new', 'w').write('x\\n'); os.remove('notes')"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "language, code",
+    [
+        ("shell", "mkdir d; echo x >d/new; rm notes"),
+        (
+            "python",
+            "import os; os.mkdir('d'); open('d/new', 'w').write('x\\n'); os.remove('notes')",
+        ),
+    ],
+)
 def test_what_a_run_writes_belongs_to_the_caller(daemon, project, language, code):
     result = daemon.run(language, code, workspace=str(project), tier=WRITE, uid=ALICE, gid=TEAM)
     made = (project / "d/new").stat()
@@ -111,17 +117,25 @@ def test_writing_needs_the_owner(daemon, project):
     assert "only its owner" in shell(daemon, project, "", WRITE, uid=BOB).error.message
 
 
-@pytest.mark.parametrize("path", ["/", "/etc", "/usr/share", "/var", "/proc/1/root", "/snip", "link"])
+@pytest.mark.parametrize(
+    "path", ["/", "/etc", "/usr/share", "/var", "/proc/1/root", "/snip", "link"]
+)
 def test_system_directories_are_refused(daemon, project, path):
     (project / "link").symlink_to("/etc")
 
     assert shell(daemon, project / path, "", uid=0).error.code == "forbidden"
 
 
-@pytest.mark.parametrize("path, cause", [
-    ("relative", "absolute"), ("{}/../x", ".."), ("{}/absent", "No such file"),
-    ("{}/notes", "Not a directory"), ("/" + "x" * 2000, "longer than"),
-])  # fmt: skip
+@pytest.mark.parametrize(
+    "path, cause",
+    [
+        ("relative", "absolute"),
+        ("{}/../x", ".."),
+        ("{}/absent", "No such file"),
+        ("{}/notes", "Not a directory"),
+        ("/" + "x" * 2000, "longer than"),
+    ],
+)
 def test_a_bad_path_names_its_fault(daemon, project, path, cause):
     assert cause in shell(daemon, path.format(project), "").error.message
 
@@ -175,7 +189,8 @@ for action in (lambda: socket.socket(socket.AF_UNIX).connect("sock"), lambda: os
 def test_a_run_cannot_set_a_set_id_bit_or_make_a_device(daemon, project):
     os.mknod(project / "zero", stat.S_IFCHR | 0o666, os.makedev(1, 5))
     (project / "zero").chmod(0o666)
-    result = daemon.python("""
+    result = daemon.python(
+        """
 import os
 os.mkdir("dir", 0o6755)
 for action in (
@@ -190,7 +205,11 @@ for action in (
         print("done")
     except PermissionError:
         print("refused")
-""", workspace=str(project), uid=ALICE, tier=WRITE)
+""",
+        workspace=str(project),
+        uid=ALICE,
+        tier=WRITE,
+    )
 
     assert result.stdout.split() == ["refused"] * 9 + ["done"]
     assert not any(path.stat().st_mode & 0o6000 for path in project.iterdir())
@@ -202,7 +221,10 @@ def test_chmod_works_in_a_directory_that_is_set_gid_already(daemon, project):
     result = shell(daemon, project, code, WRITE)
 
     assert result.status == "ok" and not denied(result)
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (project, project / "d")] == [0o2755, 0o2700]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (project, project / "d")] == [
+        0o2755,
+        0o2700,
+    ]
 
 
 @pytest.mark.parametrize("kind", ["directory", "file", "link"])
@@ -214,7 +236,9 @@ def test_an_existing_git_stays_read_only(daemon, project, kind):
         make(git)
     kept = make(git if kind == "file" else git / "config", "kept")
     name = kept.relative_to(project)
-    result = shell(daemon, project, f"echo x >{name}; rm -rf .git; mv .git x; cat {name}; echo >new", WRITE)  # noqa: E501
+    result = shell(
+        daemon, project, f"echo x >{name}; rm -rf .git; mv .git x; cat {name}; echo >new", WRITE
+    )
 
     assert result.stdout == "kept" == kept.read_text() and (project / "new").exists()
 
@@ -230,16 +254,23 @@ def test_policy_protects_more_paths_and_their_parents_stay_put(start, project):
 def in_own_mounts(daemon, script):
     """Runs a script in a mount namespace of its own, where `snip` is the client."""
     script = f'snip() {{ {SNIPCTL} exec -n -l sh "$@"; }}\n{script}'
-    return subprocess.run(["unshare", "--mount", "bash", "-ec", script], env=daemon.env,
-                          capture_output=True, text=True)  # fmt: skip
+    return subprocess.run(
+        ["unshare", "--mount", "bash", "-ec", script],
+        env=daemon.env,
+        capture_output=True,
+        text=True,
+    )
 
 
 def test_the_path_means_what_it_means_to_the_caller(daemon, folder):
     for name in ("host", "container", "host/covered"):
         make(make(folder / name) / "who", name)
-    done = in_own_mounts(daemon, f"""cd {folder}
+    done = in_own_mounts(
+        daemon,
+        f"""cd {folder}
         mount --bind container host/covered; snip --workspace host -c 'cat covered/who'
-        mount --bind container host; snip --workspace host -c 'echo " $(cat who)"'""")
+        mount --bind container host; snip --workspace host -c 'echo " $(cat who)"'""",
+    )
 
     assert (done.stdout, done.stderr) == ("container container\n", "")
 
@@ -265,18 +296,23 @@ for workspace in ("/data", sys.argv[2]):
 
 def test_a_mount_that_cannot_be_idmapped_is_named(daemon, project):
     make(project / "odd")
-    done = in_own_mounts(daemon, f"cd '{project}'; mount -t ramfs none odd; snip --workspace . -c :")
+    done = in_own_mounts(
+        daemon, f"cd '{project}'; mount -t ramfs none odd; snip --workspace . -c :"
+    )
 
     assert done.returncode == 125 and f"{project}/odd (ramfs) cannot be idmapped" in done.stderr
 
 
 def test_the_callers_mount_table_never_changes(daemon, project):
     make(project / ".git")
-    done = in_own_mounts(daemon, f"""cd '{project}'; mount --make-rshared /
+    done = in_own_mounts(
+        daemon,
+        f"""cd '{project}'; mount --make-rshared /
         before=$(cat /proc/self/mountinfo)
         snip --workspace . --tier {WRITE} -c 'echo; until [ -e go ]; do sleep .05; done' | {{
             read -r; during=$(cat /proc/self/mountinfo); touch go; [ "$during" = "$before" ]; }}
-        [ "$(cat /proc/self/mountinfo)" = "$before" ]""")
+        [ "$(cat /proc/self/mountinfo)" = "$before" ]""",
+    )
 
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -297,7 +297,7 @@ char *request_id(struct json value)
 
 	for (size_t i = 0; integer && i < value.size; i++)
 		integer = !strchr(".eE", value.text[i]);
-	if (value.size > MAX_ID || (!integer && json_type(value) != JSON_STRING))
+	if (!value.text || value.size > MAX_ID || (!integer && json_type(value) != JSON_STRING))
 		return NULL;
 	return must(strndup(value.text, value.size));
 }

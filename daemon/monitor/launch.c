@@ -176,7 +176,8 @@ void run_launch(struct run *run)
 	struct refusal why;
 
 	run->state = RUN_PREPARING;
-	run->order = (struct order){ .filled = on_filled, .failed = on_failed };
+	run->order.filled = on_filled;
+	run->order.failed = on_failed;
 	if (run->permit.session && session_begin_call(run, &why) < 0)
 		run_refuse(run, &why, -1);
 	else if (run->lost_before)

@@ -99,7 +99,7 @@ static int check_profile(const struct policy *policy, const struct identity *who
 	const struct section *tier = *ask->tier ? policy_section(policy, IN_TIER, ask->tier, NULL)
 						: permit_default_tier(policy, who, language);
 	permit->profile = grant_profile(policy, who, language, tier);
-	if (permit->profile)
+	if (tier && permit->profile)
 		return 0;
 	struct names tiers = tiers_of(policy, who, language);
 	if (!*ask->tier)

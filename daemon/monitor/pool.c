@@ -36,7 +36,7 @@ static struct template *pick_template(struct pool *pool)
 		pool->template = pool->successor;
 		pool->successor = NULL;
 	}
-	if (pool->template->state > TEMPLATE_READY)
+	if (!pool->template || pool->template->state > TEMPLATE_READY)
 		return NULL;
 	pool->template->forks++;
 	return pool->template;

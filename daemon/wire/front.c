@@ -15,7 +15,7 @@ const char *const status_names[STATUSES] = {
 
 const char *const session_states[] = { "", "new", "kept", "lost" };
 
-int refuse(struct refusal *refusal, enum refusal_code code, const char *pattern, ...)
+void refusal_set(struct refusal *refusal, enum refusal_code code, const char *pattern, ...)
 {
 	va_list args;
 
@@ -24,7 +24,6 @@ int refuse(struct refusal *refusal, enum refusal_code code, const char *pattern,
 	(void)vsnprintf(refusal->message, sizeof(refusal->message), pattern, args);
 	va_end(args);
 	printable(refusal->message);
-	return -EPERM;
 }
 
 void json_add_denials(struct buffer *out, const struct verdict *verdict)

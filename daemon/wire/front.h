@@ -47,9 +47,15 @@ struct refusal {
 	char message[MESSAGE_SIZE];
 };
 
-/* Fills in `refusal`, and returns -EPERM. */
-int refuse(struct refusal *refusal, enum refusal_code code, const char *pattern, ...)
+void refusal_set(struct refusal *refusal, enum refusal_code code, const char *pattern, ...)
 	printf_like(3);
+
+/* Fills in a refusal, and gives -EPERM. */
+#define refuse(...)                                                                                \
+	({                                                                                         \
+		refusal_set(__VA_ARGS__);                                                          \
+		-EPERM;                                                                            \
+	})
 
 enum ask_type {
 	ASK_EXEC,
