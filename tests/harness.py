@@ -39,10 +39,12 @@ def encode(data):
 
 def connect_as(sock, path, uid, gid, groups):
     """The daemon knows a caller by the process that connected, so that one is kept alive."""
-    program = "import socket, sys; socket.socket(fileno=0).connect(sys.argv[1]); print(flush=True)"
+    program = (
+        "import socket, sys, time; s = socket.socket(fileno=0); s.connect(sys.argv[1]); s.close(); "
+        "print(flush=True); time.sleep(3600)"
+    )
     process = subprocess.Popen(
-        ["/usr/bin/python3", "-ISc", program + "; import os, time; os.close(0); time.sleep(3600)",
-         path],
+        ["/usr/bin/python3", "-ISc", program, path],
         stdin=sock, stdout=subprocess.PIPE, user=uid, group=gid, extra_groups=groups, cwd="/",
     )  # fmt: skip
     with process.stdout:
