@@ -109,6 +109,13 @@ def test_closed_streams_come_back(python):
     assert python.out("input()", stdin="back") == "'back'\n"
 
 
+def test_streams_may_be_wrapped_anew(python):
+    python.out("import io, sys; sys.stdout = io.TextIOWrapper(sys.stdout.detach(), 'latin-1')\n"
+               "sys.stdin = io.TextIOWrapper(sys.stdin.buffer)")  # fmt: skip
+
+    assert python.out("input(), sys.stdout.encoding", stdin="in") == "('in', 'latin-1')\n"
+
+
 def test_a_future_import_lasts(python):
     python.out("from __future__ import annotations")
 

@@ -60,7 +60,8 @@ Error.prepareStackTrace = (error, frames) => {
 };
 
 // bun's console writes to the descriptors itself, and would quote an error's rewritten source.
-const shown = (/** @type {unknown} */ value) => (types.isNativeError(value) ? inspect(value) : value);
+/** @param {unknown} value */
+const shown = (value) => (types.isNativeError(value) ? inspect(value) : value);
 for (const [name, print] of Object.entries(console)) {
   if (typeof print !== 'function' || name === 'Console') continue;
   Reflect.set(console, name, (/** @type {unknown[]} */ ...args) =>

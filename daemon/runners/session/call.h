@@ -10,8 +10,8 @@
 const struct job *call_begin(void);
 
 /*
- * Gives the environment the call's variables until call_end(), which puts back what `look_up` found.
- * `changed` may be NULL.
+ * Gives the environment the call's variables until call_end(), which puts back what `look_up`
+ * found. `changed` may be NULL.
  */
 void call_export(char *(*look_up)(const char *name), void (*changed)(const char *name));
 

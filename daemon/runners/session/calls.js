@@ -111,15 +111,15 @@ function output(fd) {
     if (done) process.nextTick(done);
     return true;
   };
-  /** @type {(data?: any, ...rest: any[]) => Writable} */
+  /** @type {(...args: any[]) => Writable} */
   const end = (...args) => {
     const done = typeof args.at(-1) === 'function' ? args.pop() : undefined;
     write(args[0] ?? '', args[1], done);
     process.nextTick(() => stream.emit('finish'));
     return stream;
   };
-  const stream = Object.assign(new Writable({ autoDestroy: false }), { fd, write, end, _isStdio: true });
-  return stream;
+  const stream = new Writable({ autoDestroy: false });
+  return Object.assign(stream, { fd, write, end, _isStdio: true });
 }
 
 /**

@@ -1,5 +1,5 @@
-// Turns a snippet into scripts whose declarations are globals, which a later snippet may make again.
-// Every token keeps its line. Runs confined.
+// Turns a snippet into scripts whose declarations are globals, which a later snippet may make
+// again. Every token keeps its line. Runs confined.
 'use strict';
 
 const { Number, Object } = globalThis;
@@ -165,7 +165,8 @@ function rewrite(acorn, source) {
 
   if (source.startsWith('#!')) rewriter.put('//', 0, 2);
   for (const node of program.body) {
-    if (node === last && node.type === 'ExpressionStatement') rewriter.put(';return{$:(', node.start);
+    if (node === last && node.type === 'ExpressionStatement')
+      rewriter.put(';return{$:(', node.start);
     rewriter.declare(node);
     rewriter.visit(node, program, false);
   }
@@ -181,7 +182,8 @@ function rewrite(acorn, source) {
     return { text, lineOffset: line - 1, columnOffset: column - mode.length };
   });
   const head = `(async()=>{${mode}`;
-  scripts.push({ text: `${head}${rewriter.text()}\n})`, lineOffset: 0, columnOffset: -head.length });
+  const text = `${head}${rewriter.text()}\n})`;
+  scripts.push({ text, lineOffset: 0, columnOffset: -head.length });
   return { names: rewriter.names, imports: rewriter.imports, scripts };
 }
 

@@ -95,7 +95,8 @@ void *interrupt_watch(void *env, void *call)
 	sem_init(&signals, 0, 0);
 	if (pthread_create(&thread, NULL, stop_stuck_code, isolate_current()))
 		errx(EXIT_CANNOT_RUN, "cannot start a thread");
-	(void)signal(SIGINT, on_signal);
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
+		  NULL);
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
-// Finds the place in a TypeScript snippet that a place in its JavaScript came from. bun's transpiler
-// gives no source map, but it keeps words in order, so the two are lined up by those. Runs confined.
+// Finds the place in a TypeScript snippet that a place in its JavaScript came from. Runs confined.
+// bun's transpiler gives no source map, but it keeps words in order, so those are lined up.
 'use strict';
 
 /** @typedef {{word: string, line: number, column: number}} Word */

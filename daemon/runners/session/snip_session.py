@@ -138,7 +138,7 @@ def move_to_venv(directory: str, data: bytes) -> "NoReturn":
         handover.write(data)
         handover.seek(0)
         os.set_inheritable(channel.fileno(), True)
-        os.execv(python, [python, f"{HERE}/start.py", str(handover.fileno())])
+        os.execv(python, [python, f"{HERE}/serve.py", str(handover.fileno())])
 
 
 def first_job() -> "dict[str, list[str]]":

@@ -78,6 +78,7 @@ def begin_call() -> None:
         follows_pools = True
     # The old one may have read ahead.
     renew("stdin", open(0, encoding="utf-8", errors="surrogateescape", newline="\n", closefd=False))
+    sys.stdin = sys.__stdin__
     for fd, name, errors in (1, "stdout", "surrogateescape"), (2, "stderr", "backslashreplace"):
         if not is_usable(getattr(sys, f"__{name}__")):
             output = Output(fd, "w", closefd=False)

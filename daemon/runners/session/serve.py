@@ -1,4 +1,4 @@
-"""start.py [FD]: serves a session. FD holds a first job that another interpreter has taken."""
+"""serve.py [FD]: serves a session. FD holds a first job that another interpreter has taken."""
 
 import sys
 
