@@ -152,6 +152,24 @@ def test_nothing_printed_ends_a_call(session, language, code):
     assert notebook.out("") == ""
 
 
+@pytest.mark.parametrize("language", STATE)
+def test_an_interrupt_at_any_moment_spares_the_state_and_the_next_call(session, language):
+    notebook, (keep, recall) = session(language), STATE[language]
+    js = "for (const end = Date.now() + 2; Date.now() < end; );"
+    sql = "WITH c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c WHERE n < 9999)"
+    brief = {
+        "python": "import time; time.sleep(.002)", "javascript": js, "typescript": js,
+        "shell": "sleep .001", "sqlite": sql + " SELECT count(*) FROM c",
+        "duckdb": "SELECT sum(range) FROM range(500000)",
+    }  # fmt: skip
+    notebook.out(keep)
+
+    for attempt in range(40):
+        result = notebook.run(brief[language], timeout_ms=1 + attempt % 5)
+        assert result.status in ("ok", "timeout"), result
+        assert notebook.out(recall).split()[-1] == "42"
+
+
 @pytest.mark.parametrize("language", ECHO)
 def test_large_code_and_output_pass_whole(session, language):
     text = "é" * 300_000

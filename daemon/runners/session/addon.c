@@ -38,6 +38,8 @@ void *napi_register_module_v1(void *env, void *exports)
 {
 	heap_restrain();
 	addon_export(env, exports, "watch", interrupt_watch);
+	addon_export(env, exports, "relay", interrupt_relay);
+	addon_export(env, exports, "settle", interrupt_settle);
 	addon_export(env, exports, "begin", begin);
 	addon_export(env, exports, "end", end);
 	return exports;

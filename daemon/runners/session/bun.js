@@ -83,8 +83,10 @@ function serve() {
   const call = new calls.Call();
   Reflect.set(bun, 'stdin', bun.file(0));
   context.wait = () => {
+    calls.addon.relay();
     run(call);
     expect(call.ended).resolves.toBeUndefined();
+    while (calls.addon.settle()) bun.sleepSync(1);
   };
   try {
     beneath.runInContext(context, { breakOnSigint: true });

@@ -32,6 +32,7 @@ int napi_make_callback(void *env, void *context, void *self, void *function, siz
 		       void *const *argv, void **result);
 
 static void *node, *listener, *wakeup;
+static struct sigaction in_bun;
 static sem_t signals;
 static atomic_bool is_allowed;
 static _Atomic uint64_t waiting_since_us; /* zero once the event loop has heard */
@@ -98,6 +99,27 @@ void *interrupt_watch(void *env, void *call)
 	sigaction(SIGINT, &(struct sigaction){ .sa_handler = on_signal, .sa_flags = SA_RESTART },
 		  NULL);
 	return NULL;
+}
+
+static void relay_signal(int number)
+{
+	if (!is_allowed)
+		return;
+	waiting_since_us = now_us();
+	in_bun.sa_handler(number);
+}
+
+void *interrupt_relay(void *env UNUSED, void *call UNUSED)
+{
+	sigaction(SIGINT, NULL, &in_bun);
+	sigaction(SIGINT, &(struct sigaction){ .sa_handler = relay_signal }, NULL);
+	return NULL;
+}
+
+void *interrupt_settle(void *env, void *call UNUSED)
+{
+	is_allowed = false;
+	return waiting_since_us ? addon_strings(env, (const char *[]){ NULL }) : NULL;
 }
 
 void interrupt_allow(bool allowed)

@@ -1,10 +1,17 @@
-/* Lets SIGINT stop any JavaScript in node, wherever the event loop is. Runs confined. */
+/* Lets SIGINT stop any JavaScript, wherever the event loop is. Runs confined. */
 #pragma once
 
 #include <stdbool.h>
 
-/* watch(listener) takes the signal over. The listener is called once the running code has left. */
+/* In node, watch(listener) takes the signal. It calls the listener once the code has left. */
 void *interrupt_watch(void *env, void *call);
+
+/*
+ * bun stops code itself, but from a thread, which may act too late and stop the next call. relay()
+ * stands before its handler. settle() stops relaying, and is truthy if bun has yet to act.
+ */
+void *interrupt_relay(void *env, void *call);
+void *interrupt_settle(void *env, void *call);
 
 /* The signal is ignored unless it is allowed. This forgets one that has not been dealt with. */
 void interrupt_allow(bool allowed);
