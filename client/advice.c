@@ -4,6 +4,7 @@
  */
 #include "advice.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/units.h"
@@ -160,11 +161,13 @@ static void advise_on_denial(struct buffer *out, const struct context *c, struct
 	}
 }
 
+/* A phrase must start a word: ENOTFOUND is also within ModuleNotFoundError. */
 static bool mentions(const char *errors, const char *const *phrases)
 {
 	for (; *phrases; phrases++)
-		if (strcasestr(errors, *phrases))
-			return true;
+		for (const char *at = errors; (at = strcasestr(at, *phrases)); at++)
+			if (at == errors || !isalpha((unsigned char)at[-1]))
+				return true;
 	return false;
 }
 
@@ -198,6 +201,8 @@ static const char *const pure_failures[] = {
 	"import statement",       "no modules to import",   "(global 'io')",
 	"(global 'os')",          "(global 'require')",     NULL,
 };
+
+static const char *const emit_failures[] = { "emit is not defined", "(global 'emit')", NULL };
 
 static void hint_at_write(struct buffer *out, const struct context *c)
 {
@@ -254,6 +259,11 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 			      c->tier_name.text);
 		offer(out, c, find_tier(c, is_not_pure, NULL).text, "grant another tier");
 	}
+	if (is_not_pure(c, c->tier, NULL) && mentions(errors, emit_failures))
+		buffer_printf(out,
+			      "hint: it seems to be written for a pure tier, and the tier %s has "
+			      "no emit: print the result\n",
+			      c->tier_name.text);
 }
 
 void advice_append(struct buffer *out, const struct failed_run *run)

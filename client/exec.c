@@ -156,7 +156,8 @@ static int conclude(const struct options *options, struct stream *stream, struct
 	bool saved = save_result(options->out, result), cut = report_cuts(options, result);
 	if (options->fetch.count && !cut &&
 	    !json_next(json_get(result, "files"), NULL, &(struct json){ 0 }))
-		note("--fetch matched no file in $SNIP_FILES");
+		note("--fetch matched no file in $SNIP_FILES%s",
+		     options->workspace ? ", which is not the workspace" : "");
 
 	if (options->session)
 		report_session(options->session, result);

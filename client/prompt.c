@@ -39,6 +39,7 @@ static void add_pure_rules(struct buffer *out)
 {
 	buffer_puts(out,
 		    "- Call `emit(value)` exactly once, with the result. It must be a JSON value.\n"
+		    "  In JavaScript, convert a BigInt, Map or Set first.\n"
 		    "- Call `fail(message)` to stop with an error.\n"
 		    "- `input` holds the JSON value that the user supplied, if there is one.\n"
 		    "- `console.log` in JavaScript and `print` in Lua write a log, which is "

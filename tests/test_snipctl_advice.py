@@ -145,5 +145,23 @@ def test_pure_code_that_reaches_for_the_system_gets_a_hint(daemon, language, cod
     assert line.startswith("hint:") and line.endswith("try --tier read-only")
 
 
-def test_an_ordinary_failure_gets_no_advice(daemon):
-    assert advice(daemon, "ls nothing") == []
+@pytest.mark.parametrize("language", ["js", "lua"])
+def test_emit_outside_the_pure_tier_gets_a_hint(daemon, language):
+    (line,) = advice(daemon, "emit(1)", language=language)
+
+    assert line.startswith("hint:") and "read-only has no emit" in line
+
+
+@pytest.mark.parametrize(
+    "language, code",
+    [
+        ("shell", "ls nothing"),
+        ("python", "import nothing"),
+        ("python", "open('nothing')"),
+        ("js", "require('nothing')"),
+        ("js", "numberOfSteps + 1"),
+        ("ruby", "File.read('nothing')"),
+    ],
+)
+def test_an_ordinary_failure_gets_no_advice(daemon, language, code):
+    assert advice(daemon, code, language=language) == []

@@ -130,6 +130,8 @@ def test_files_that_do_not_come_back_are_reported(start, folder):
     run = ["exec", "-l", "sh", "-c", "touch a b c", "--out", folder, "--fetch"]
 
     assert "--fetch matched no file" in daemon.snipctl(*run, "z").stderr
+    beside = daemon.snipctl(*run, "a", "--workspace", folder, "--tier", "workspace-write")
+    assert "not the workspace" in beside.stderr
     capped = daemon.snipctl(*run, "*")
     assert capped.returncode == TROUBLE and "1 of the files did not come back" in capped.stderr
 
