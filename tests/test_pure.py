@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 import struct
 
 import pytest
@@ -50,7 +51,7 @@ def test_absent_input_is_null(daemon, language):
         ("javascript", "await 1; missing()", "line 2: ReferenceError: missing is not defined"),
         ("javascript", "emit(1); Promise.reject(new Error('late'))", "line 2: Error: late"),
         ("javascript", "throw { code: 7 }", "uncaught { code: 7 }"),
-        ("javascript", "throw 'a\\ud800\\0b'", "uncaught a\ufffd"),
+        ("javascript", "throw 'a\\ud800\\0b'", "uncaught a\ufffd\\0b"),
         ("javascript", "throw new Proxy({}, { getPrototypeOf() { throw 1 } })", "cannot be shown"),
         ("javascript", "fail('x'.repeat(9999))", "xxx [cut]"),
         ("lua", "fail(('x'):rep(9999))", "xxx [cut]"),
@@ -69,6 +70,10 @@ def test_absent_input_is_null(daemon, language):
         ("lua", "emit({[1] = 1, ['1'] = 2})", "both a number and a string"),
         ("lua", "local t = {} for i = 1, 40 do t = {t, t} end emit(t)", "too large"),
         ("lua", "fail('bad row')", "line 2: fail: bad row"),
+        ("lua", "fail('a\\0b')", "fail: a\\0b"),
+        ("lua", "emit(1) fail({row = 3})", 'line 2: fail: {"row":3}'),
+        ("lua", "error({code = 7})", 'line 2: {"code":7}'),
+        ("lua", "error({print})", "line 2: a table that is not JSON"),
         ("lua", "pcall(fail, 'bad row') emit(1)", "bad row"),
         ("lua", "emit(1) local x = nil + 1", "line 2: attempt to perform arithmetic"),
         ("lua", "error(setmetatable({}, {__tostring = function() return 'x' end}))", "line 2: x"),
@@ -196,6 +201,8 @@ def test_console_log_prints_as_node_does(daemon):
     code = """
 console.log("%s is %d%%", "it", 5, [1, "a", null], { a: { "b-c": 2n }, f() {} }, new Set([-0]));
 console.log(new Map([[1, []]]), new (class P { x = 1 })(), new Uint8Array(2), undefined, /a/g);
+console.group("g"); console.log("a\\nb"); console.dir("s"); console.groupEnd(); console.dir({}, {});
+console.count(); console.count(); console.countReset(); console.count(); console.clear();
 console.error("aside"); console.assert(false, "odd");
 """
 
@@ -203,6 +210,12 @@ console.error("aside"); console.assert(false, "odd");
 
     assert inside.stdout == node.stdout.replace("{ -0 }", "{ 0 }")
     assert inside.stderr == node.stderr == "aside\nAssertion failed: odd\n"
+
+
+def test_console_time_works(daemon):
+    result = pure(daemon, "javascript", "console.time('sum'); console.timeEnd('sum'); emit(1)")
+
+    assert result.value == 1 and re.fullmatch(r"sum: \d+ms\n", result.stdout)
 
 
 @pytest.mark.parametrize(

@@ -125,6 +125,7 @@ def test_javascript_offers_no_way_out(daemon):
     "expression",
     [
         "[globalThis, this, globalThis.constructor, input, input.a, emit, fail, print, console]",
+        "Object.values(console)",
         "Object.getOwnPropertyNames(globalThis).map((name) => globalThis[name])",
         "[await import('node:fs').catch((error) => error)]",
         "[await eval('import(\"node:fs\")').catch((error) => error)]",

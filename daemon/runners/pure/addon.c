@@ -20,8 +20,9 @@ static void *succeed(void *env, void *call)
 static void *fail(void *env, void *call)
 {
 	size_t length;
+	const char *message = addon_argument(env, call, &length);
 
-	wall_fail(addon_argument(env, call, &length));
+	wall_fail(wall_text(message, length));
 }
 
 void *napi_register_module_v1(void *env, void *exports)

@@ -44,7 +44,7 @@ function load(name) {
 }
 
 /** @type {ReturnType<typeof import('./realm.js')>} */
-const realm = load('realm.js')(load('encode.js'), load('inspect.js'), write, fail);
+const realm = load('realm.js')(...['encode.js', 'inspect.js', 'console.js'].map(load), write, fail);
 
 // Without DONT_CONTEXTIFY, before node 20.18, each use of a global calls into node, which makes a
 // loop many times slower. Variables of the same names avoid that.

@@ -25,22 +25,38 @@ static _Noreturn void fail_here(lua_State *lua, const char *prefix, const char *
 	wall_fail(format("%s%s", prefix, text));
 }
 
-static int on_error(lua_State *lua)
-{
-	fail_here(lua, "", luaL_tolstring(lua, 1, NULL));
-}
-
-static int fail(lua_State *lua)
-{
-	fail_here(lua, "fail: ", lua_isnone(lua, 1) ? "no reason" : luaL_tolstring(lua, 1, NULL));
-}
-
 static int encode(lua_State *lua)
 {
 	const char *max_bytes = getenv("SNIP_MAX_VALUE");
 
 	value_write(lua, &emitted, max_bytes ? strtoull(max_bytes, NULL, 10) : 0);
 	return 0;
+}
+
+/* The first argument, as a reason to fail. A plain table is JSON, as its address says nothing. */
+static const char *describe(lua_State *lua)
+{
+	size_t size;
+
+	if (lua_istable(lua, 1) && luaL_getmetafield(lua, 1, "__tostring") == LUA_TNIL) {
+		buffer_free(&emitted);
+		lua_pushcfunction(lua, encode);
+		lua_pushvalue(lua, 1);
+		return lua_pcall(lua, 1, 0, 0) == LUA_OK ? emitted.data
+							 : "a table that is not JSON";
+	}
+	const char *text = luaL_tolstring(lua, 1, &size);
+	return wall_text(text, size);
+}
+
+static int on_error(lua_State *lua)
+{
+	fail_here(lua, "", describe(lua));
+}
+
+static int fail(lua_State *lua)
+{
+	fail_here(lua, "fail: ", lua_isnone(lua, 1) ? "no reason" : describe(lua));
 }
 
 static int emit(lua_State *lua)

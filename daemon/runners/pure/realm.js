@@ -6,10 +6,11 @@
  * `hostWrite` and `hostFail` belong to node's realm, and must never be seen outside this closure.
  * @param {typeof import('./encode.js')} encode
  * @param {typeof import('./inspect.js')} format
+ * @param {typeof import('./console.js')} makeConsole
  * @param {(fd: number, text: string) => void} hostWrite
  * @param {(message: string) => void} hostFail ends the run
  */
-module.exports = function furnish(encode, format, hostWrite, hostFail) {
+module.exports = function furnish(encode, format, makeConsole, hostWrite, hostFail) {
   const { Error, RangeError, TypeError } = globalThis;
   let maxBytes = 0;
   let wasCalled = false;
@@ -72,31 +73,12 @@ module.exports = function furnish(encode, format, hostWrite, hostFail) {
     }
   }
 
-  /** @param {number} fd */
-  function printer(fd) {
-    return (/** @type {unknown[]} */ ...values) => {
-      const line = `${format(values)}\n`;
-      callHost(() => hostWrite(fd, line));
-    };
-  }
-
-  const [log, error] = [printer(1), printer(2)];
+  const console = makeConsole(format, (fd, text) => callHost(() => hostWrite(fd, `${text}`)));
   Object.assign(globalThis, {
     emit,
     fail: (message = 'no reason') => end(`fail: ${describe(message)}`),
-    print: log,
-    console: {
-      log,
-      info: log,
-      debug: log,
-      table: log,
-      error,
-      warn: error,
-      assert: (/** @type {unknown} */ holds, /** @type {unknown[]} */ ...values) => {
-        if (!holds)
-          error(values.length ? `Assertion failed: ${format(values)}` : 'Assertion failed');
-      },
-    },
+    print: console.log,
+    console,
   });
   // Atomics.wait is a timer, and WebAssembly calls into node.
   for (const name of ['Atomics', 'SharedArrayBuffer', 'WebAssembly'])

@@ -65,6 +65,19 @@ void wall_succeed(const char *value)
 	finish(&line, 0);
 }
 
+char *wall_text(const char *data, size_t size)
+{
+	struct buffer text = { 0 };
+
+	buffer_puts(&text, "");
+	for (size_t i = 0; i < size && text.size <= MAX_MESSAGE; i++)
+		if (data[i])
+			buffer_add(&text, data + i, 1);
+		else
+			buffer_puts(&text, "\\0");
+	return text.data;
+}
+
 void wall_fail(const char *message)
 {
 	struct buffer line = { 0 };

@@ -12,3 +12,6 @@ struct job wall_enter(void);
 /* Reports the JSON that was emitted. If that is NULL or empty, the run fails. */
 _Noreturn void wall_succeed(const char *value);
 _Noreturn void wall_fail(const char *message);
+
+/* A snippet's bytes as part of a message: NUL is spelled out, lest it cut off what follows. */
+char *wall_text(const char *data, size_t size);
