@@ -85,6 +85,10 @@ def test_loopback_is_the_only_network(inside):
     assert seen == ((1, "lo"), [], "ECONNREFUSED", "ECONNREFUSED", "ok")
 
 
+def test_the_host_name_is_the_sandboxs_own_and_resolves(inside):
+    assert inside("socket.gethostname(), socket.gethostbyname('snip')") == ("snip", "127.0.0.1")
+
+
 def test_a_run_is_an_ordinary_named_user_and_not_pid_1(inside):
     assert (
         inside(

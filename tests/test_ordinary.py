@@ -56,7 +56,7 @@ print(np.allclose(a @ np.linalg.inv(a), np.eye(200)), np.fft.fft([1, 0]).tolist(
     "python-system-databases": """
 import getpass, grp, mimetypes, os, platform, socket, ssl, uuid
 print(bool(getpass.getuser()), bool(grp.getgrgid(os.getgid())), platform.system())
-print(socket.gethostbyname("localhost"), bool(socket.gethostbyname(socket.gethostname())))
+print(socket.gethostbyname("localhost"))
 print(mimetypes.guess_type("a.png"), ssl.create_default_context().check_hostname)
 print(uuid.uuid1().version, os.cpu_count() > 0, os.getloadavg()[0] >= 0)
 """,

@@ -19,12 +19,15 @@ INTERRUPTED = -1
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
 # The modules that were there before the snippet.
 kept: "set[str]" = set()
+last_kept = ""
 # Calls a function from "sys:1", which is where Python puts a warning that has no frame to blame.
 call_unseen = eval(compile("lambda function, *args: function(*args)", "sys", "eval"))
 
 
 def mark_start() -> None:
     """What exists by now is not the snippet's, and the collector need never visit it."""
+    global last_kept
+    last_kept = next(reversed(sys.modules))
     kept.update(sys.modules)
     kept.discard("__main__")
     gc.freeze()
@@ -66,18 +69,31 @@ def flush_streams() -> bool:
 def loaded_foreign_code(names: "list[str]") -> bool:
     """Native libraries have exit handlers and buffers of their own."""
     for name in names:
-        module = sys.modules[name]
+        module = sys.modules.get(name)
         file = str(vars(module).get("__file__")) if type(module) is type(sys) else ""
         if name == "_ctypes" or (file.endswith(".so") and not file.startswith(STANDARD_LIBRARY)):
             return True
     return False
 
 
+def own_modules() -> "list[str]":
+    """In order. It looks from the end, since a fork copies the page of every name that it reads."""
+    names = []
+    for name in reversed(sys.modules):
+        if name is last_kept:
+            break
+        if name not in kept:
+            names.append(name)
+    return ["__main__", *reversed(names)]
+
+
 def free_snippet() -> bool:
     """Follows Python's own order. False if that left work for Python's exit to do."""
-    names = [name for name in list(sys.modules) if name not in kept]
     # Only the real exit stops daemon threads before it frees what they use.
-    if not kept or _thread._count() or loaded_foreign_code(names) or not flush_streams():
+    if not kept or _thread._count():
+        return False
+    names = own_modules()
+    if loaded_foreign_code(names) or not flush_streams():
         return False
     # This pass puts owners before what they own, so that the next closes wrappers before files.
     call_unseen(gc.collect)

@@ -1,6 +1,7 @@
 """Waits for one snippet, and runs it as the plain interpreter would. Runs confined.
 
-A program that warms modules up imports this one first, then those, and then calls serve().
+A program that warms modules up imports this one first, then those; it then calls
+take_stock(), and serve() in each fork.
 Only what every interpreter has already loaded is imported here, so annotations are quoted.
 A project's own interpreter loads this file too: it keeps to Python 3.8.
 """
@@ -90,15 +91,20 @@ def restart(python: str, argv: "list[str]") -> "NoReturn":
     os.execv(python, [python, f"{HERE}/start.py", *argv])
 
 
-def serve() -> "NoReturn":
+def take_stock() -> "set[str]":
+    """Returns the modules that were warmed up. A fork that did this would copy most of its heap."""
+    snip_exit.mark_start()
+    return set(sys.modules) - STARTUP_MODULES
+
+
+def serve(warmed: "set[str]") -> "NoReturn":
     """Says that the runner is ready, waits for the job, runs it, and ends the process."""
-    warmed = set(sys.modules) - STARTUP_MODULES
-    # A fork would otherwise repeat its siblings' numbers, and its template's thread id.
-    for name in warmed.intersection(("random", "numpy.random")):
-        sys.modules[name].seed()
+    # A fork would repeat its siblings' numbers, and its template's thread id. `random` sees to
+    # itself.
+    if "numpy.random" in warmed:
+        sys.modules["numpy.random"].seed()
     if "threading" in warmed:
         sys.modules["threading"].main_thread()._set_native_id()
-    snip_exit.mark_start()
 
     job = read_job()
     directory, argv = job["C"][0], job["F"] + job["A"]

@@ -10,4 +10,4 @@ import snip_runner  # noqa: E402
 
 if sys.argv[1:]:
     snip_runner.run_file(sys.argv[1:])
-snip_runner.serve()
+snip_runner.serve(snip_runner.take_stock())

@@ -19,7 +19,8 @@ def shares_nothing() -> bool:
     return not shared and len(os.listdir("/proc/self/fd")) == 5
 
 
-def main() -> None:
+def warm_up_and_fork() -> "set[str]":
+    """Returns only in a runner, with the names of the modules that it did not import itself."""
     for name in sys.argv[1:]:
         try:
             __import__(name)
@@ -37,12 +38,12 @@ def main() -> None:
     if not shares_nothing():
         os._exit(1)
     gc.collect()
-    gc.freeze()
+    warmed = snip_runner.take_stock()
     after_fork = ctypes.pythonapi.PyOS_AfterFork_Child
     ctypes.pythonapi.PyOS_BeforeFork()
     library.snip_template_serve()
     after_fork()
+    return warmed
 
 
-main()
-snip_runner.serve()
+snip_runner.serve(warm_up_and_fork())
