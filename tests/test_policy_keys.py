@@ -235,3 +235,16 @@ def test_the_recipe_for_python_with_a_venv(start, folder):
     for fields in ({}, {"env": {"PYTHONHASHSEED": "1"}}, {"session": "s"}):
         assert daemon.python(code, **fields).stdout == f"42 {venv}\n"
     assert daemon.shell(f"ls {venv}").status == "error"
+
+
+@pytest.mark.parametrize(
+    "name, engine", [("a.db", "sqlite"), ("a.duckdb", "duckdb"), ("a.x", "duckdb")]
+)
+def test_a_database_files_ending_says_which_engine_opens_it(start, name, engine):
+    daemon = start("[language duckdb]\nopens += .x")
+    fields = {"database": f"./{name}", "files": {name: ""}}
+    url = daemon.shell("echo $SNIP_DATABASE_URL", **fields).stdout
+    sql = daemon.run("sql", "select sqlite_version()", **fields)
+
+    assert url == f"{engine}:////snip/files/{name}\n"
+    assert (sql.status == "ok") == (engine == "sqlite")

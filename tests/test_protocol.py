@@ -243,7 +243,7 @@ def line(**fields):
         (line(format="csv"), "bad_request", "no format"),
         (line(input=1), "bad_request", "pure"),
         (line(tier="gold"), "bad_request", "no tier 'gold'"),
-        (line(tier="pure"), "forbidden", "shell in tier 'pure'"),
+        (line(tier="pure"), "forbidden", "shell has no tier 'pure'"),
         (line(language="cobol"), "unknown_language", "python"),
         (line(language=".cob"), "unknown_language", "extension"),
         (line(code="#" * ((1 << 20) + 1)), "too_large", "at most 1048576"),

@@ -74,7 +74,8 @@ static int check_database(const struct policy *policy, const struct identity *wh
 			      "you have no database '%s' (yours: %s); a file needs a /, as in ./%s",
 			      name, *known.text ? known.text : "none", name);
 
-	const struct section *engine = policy_named_by(policy, permit->database, KEY_ENGINE);
+	const struct section *engine = permit->engine =
+		policy_named_by(policy, permit->database, KEY_ENGINE);
 	const struct section *family = policy_named_by(policy, engine, KEY_EXTENDS);
 	if (family && permit->language != engine &&
 	    policy_named_by(policy, permit->language, KEY_EXTENDS) == family)
@@ -83,12 +84,28 @@ static int check_database(const struct policy *policy, const struct identity *wh
 	return 0;
 }
 
+/* By its ending. Failing that, SQL keeps its own engine, and other languages are told of the first.
+ */
+static const struct section *engine_of_file(const struct policy *policy,
+					    const struct section *language, const char *path)
+{
+	const struct section *first = NULL;
+	const char *dot = strrchr(path, '.');
+
+	FOR_EACH_SECTION(engine, policy, IN_LANGUAGE) {
+		if (dot && value_find(&engine->values[KEY_OPENS], dot + 1))
+			return engine;
+		first = first ?: engine->values[KEY_OPENS].count ? engine : NULL;
+	}
+	return language->values[KEY_ENGINE].count || language->values[KEY_EXTENDS].count ? NULL
+											 : first;
+}
+
 static int check_profile(const struct policy *policy, const struct identity *who,
 			 const struct ask *ask, struct permit *permit, struct refusal *why)
 {
 	const struct section *language = permit->language;
-	const struct section *engine =
-		permit->database ? policy_named_by(policy, permit->database, KEY_ENGINE) : NULL;
+	const struct section *engine = permit->engine;
 
 	if (engine && policy_named_by(policy, engine, KEY_EXTENDS) == language)
 		language = engine;
@@ -108,9 +125,11 @@ static int check_profile(const struct policy *policy, const struct identity *who
 	if (!tier)
 		return refuse(why, BAD_REQUEST, "there is no tier '%s'; for %s you have: %s",
 			      ask->tier, language->name, tiers.text);
-	return refuse(why, FORBIDDEN, "%s may not use %s in tier '%s'; for %s you have: %s",
-		      policy_profile(policy, language, tier) ? "you" : "callers", language->name,
-		      tier->name, language->name, tiers.text);
+	if (!policy_profile(policy, language, tier))
+		return refuse(why, FORBIDDEN, "%s has no tier '%s'; you have: %s", language->name,
+			      tier->name, tiers.text);
+	return refuse(why, FORBIDDEN, "you may not use %s in tier '%s'; you have: %s",
+		      language->name, tier->name, tiers.text);
 }
 
 static int check_limits(const struct ask *ask, struct permit *permit, struct refusal *why)
@@ -237,9 +256,13 @@ int permit_check(const struct policy *policy, const struct peer *peer, const str
 	const struct identity *who = &peer->identity;
 
 	*permit = (struct permit){ 0 };
+	if (*ask->database && *ask->database_path)
+		return refuse(why, BAD_REQUEST, "a run has one database");
 	TRY(permit_language(policy, who, ask->language, &permit->language, why));
 	if (*ask->database)
 		TRY(check_database(policy, who, ask->database, permit, why));
+	if (*ask->database_path)
+		permit->engine = engine_of_file(policy, permit->language, ask->database_path);
 	TRY(check_profile(policy, who, ask, permit, why));
 	TRY(check_limits(ask, permit, why));
 	TRY(check_quotas(policy, who, ask, machine_bytes, permit, why));
@@ -266,12 +289,12 @@ void permit_terms(const struct permit *permit, const struct ask *ask, struct ter
 	FORMAT(terms->database_path, "%s", ask->database_path);
 	terms->workspace_writable = values[KEY_WORKSPACE].number == ACCESS_RW;
 	terms->database_writable = permit->database_writable;
-	FORMAT(terms->engine, "%s", permit->profile->language->name);
+	FORMAT(terms->engine, "%s", (permit->engine ?: permit->profile->language)->name);
 	if (!permit->database)
 		return;
 
 	values = permit->database->values;
-	FORMAT(terms->engine, "%s", values[KEY_ENGINE].items[0].text);
+
 	if (!values[KEY_ROLE].rule) {
 		FORMAT(terms->database_name, "%s", strrchr(values[KEY_PATH].text, '/') + 1);
 		return;

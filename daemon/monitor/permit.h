@@ -9,6 +9,7 @@ struct permit {
 	const struct section *language; /* as it was asked for, which may stand for an engine */
 	const struct profile *profile;
 	const struct section *preload, *database;
+	const struct section *engine; /* of the database, if its name or file says which */
 	bool database_writable, session;
 	uint64_t timeout_ms, memory_bytes;
 	uint64_t cpu_limit_ms; /* 0 if only the timeout bounds it */

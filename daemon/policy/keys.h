@@ -113,6 +113,7 @@ enum start {
 	X(IMPORTS, "imports", IN_PRELOAD, MODULES)                                                 \
 	X(ALIASES, "aliases", IN_LANGUAGE, NAMES)                                                  \
 	X(EXTENSIONS, "extensions", IN_LANGUAGE, NAMES)                                            \
+	X(OPENS, "opens", IN_LANGUAGE, NAMES)                                                      \
 	X(TIERS, "tiers", IN_DEFAULTS | IN_LANGUAGE | IN_GRANT, NAMES, .refers = IN_TIER)          \
 	X(DEFAULT_TIER, "default_tier", IN_DEFAULTS | IN_LANGUAGE, NAME, .refers = IN_TIER)        \
 	X(EXTENDS, "extends", IN_LANGUAGE, NAME, .refers = IN_LANGUAGE)                            \

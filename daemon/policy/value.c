@@ -78,7 +78,7 @@ static const char *item_fault(enum key key, char *item)
 	case NAME:
 	case NAMES:
 	case MODULES:
-		if (key == KEY_EXTENSIONS && *item == '.')
+		if ((key == KEY_EXTENSIONS || key == KEY_OPENS) && *item == '.')
 			memmove(item, item + 1, strlen(item));
 		return spelling_is_name(item) || (key == KEY_LANGUAGES && same(item, "*"))
 			       ? NULL
