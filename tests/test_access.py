@@ -75,8 +75,15 @@ def test_a_stranger_gets_one_line_that_says_how_to_get_access(start):
             {("shell", RO), ("shell", RW)},
         ),
         (f"[group 70]\ntiers = {RO}\n[user 4001]\ntiers =", {"gid": 70}, set()),
+        (f"[user 4001]\nlanguages += py\ntiers = {RO}", {}, {("python", RO)}),
+        (f"[group 70]\nlanguages += sh\ntiers = {RO}", {"gid": 70}, {("shell", RO)}),
+        (
+            f"[group 70]\ntiers = {RO}\n[user 4001]\nlanguages += sh",
+            {"gid": 70},
+            {("shell", RO), ("python", RO)},
+        ),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_groups_unite_and_a_user_section_overrides_them(start, policy, identity, expected):
     assert granted(start(policy), **identity) == expected

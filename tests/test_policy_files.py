@@ -8,6 +8,8 @@ import pytest
 from harness import ROOT, SNIPD, wait_until
 from host import Sleeper
 
+DATABASES = "[database a]\nengine = sqlite\npath = {}\n[database b]\nengine = sqlite\npath = {}\n"
+
 
 @pytest.fixture
 def check(tmp_path):
@@ -33,6 +35,11 @@ def limits(daemon, language="shell", tier="read-only"):
 
 def test_the_shipped_policy_is_clean(check):
     assert check() == (0, "")
+
+
+@pytest.mark.parametrize("second, status", [("a/a.db", 0), ("ab/b.db", 0), ("a/b.db", 1)])
+def test_two_databases_share_a_directory_only_if_they_are_one_file(check, second, status):
+    assert check(DATABASES.format("/srv/a/a.db", f"/srv/{second}"))[0] == status
 
 
 def test_the_manual_names_every_key():
@@ -96,6 +103,8 @@ def test_a_file_as_people_type_it_means_the_same(start, text):
         ("[language py]\ncommand = x", 1, "alias of 'python'"),
         ("[language ruby]\ntiers += pure\nstart = plain", 2, "wall"),
         ("[database sales]\nengine = sqlite", 1, "needs 'engine' and 'path'"),
+        (DATABASES.format("/srv/a/a.db", "/srv/a/deep/b.db"), 3, "would see 'b'"),
+        (DATABASES.format("/srv/a/a.db", "/srv/a/sock") + "role=r\ndbname=d", 3, "of its own"),
         ("[defaults]\nenv += A=" + "x" * 5000, 2, "longer than 4096"),
         ("[defaults]\rmemory = 1G\r", 1, "not CR"),
         ("[defaults]".encode("utf-16"), 1, "UTF-8"),

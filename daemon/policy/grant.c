@@ -38,7 +38,9 @@ static bool granted_by(const struct section *group, const struct section *user,
 	const struct value *extends = &profile->language->values[KEY_EXTENDS];
 	const char *name = profile->language->name, *tier = profile->tier->name;
 	const char *parent = extends->count ? extends->items[0].text : name;
-	bool has_language = true, has_tier = false;
+	const struct section *first = group ?: user;
+	/* Without the key it has them all. With only `+=`, it has those that are named. */
+	bool has_language = !first || !first->values[KEY_LANGUAGES].rule, has_tier = false;
 
 	for (size_t i = 0; i < COUNT(sections); i++) {
 		has_language = listed(has_language, sections[i], KEY_LANGUAGES, "", name, parent);

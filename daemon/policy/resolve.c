@@ -1,6 +1,7 @@
 /* Layers the settings into profiles, and checks what no single line shows to be wrong. */
 #include "policy/policy.h"
 
+#include <libgen.h>
 #include <seccomp.h>
 
 #include "policy/filter.h"
@@ -141,6 +142,28 @@ static void check_language(struct policy *policy, const struct section *language
 				     other->name);
 }
 
+/* A run sees all of a file's directory, and would get round another database's grants there. */
+static void check_neighbours(struct policy *policy, const struct section *database)
+{
+	static const enum key places[] = { KEY_PATH, KEY_WRITE_PATH };
+	const struct value *file = &database->values[KEY_PATH];
+	auto_free char *copy = must(strdup(file->text));
+	const char *dir = dirname(copy);
+
+	FOR_EACH_SECTION(other, policy, IN_DATABASE) {
+		for (size_t i = 0; i < COUNT(places); i++) {
+			const struct value *place = &other->values[places[i]];
+
+			if (place->count && !same(place->text, file->text) &&
+			    path_within(place->text, dir))
+				policy_error(policy, file->rule,
+					     "'%s' needs a directory of its own: its runs would "
+					     "see '%s' (%s)",
+					     database->name, other->name, place->rule);
+		}
+	}
+}
+
 static void check_database(struct policy *policy, struct section *database)
 {
 	struct value *values = database->values;
@@ -157,6 +180,8 @@ static void check_database(struct policy *policy, struct section *database)
 		policy_error(policy, values[KEY_WRITABLE].rule,
 			     "a writable server needs 'write_role', and a socket of its own in "
 			     "'write_path', which read-only runs never see");
+	else if (!server)
+		check_neighbours(policy, database);
 }
 
 static void check_needed(struct policy *policy, const struct value *values,
