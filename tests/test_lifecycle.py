@@ -7,7 +7,7 @@ from pathlib import Path
 
 import host
 import pytest
-from harness import PATIENCE, SNIPD, wait_until
+from harness import PATIENCE, SNIPCTL, SNIPD, wait_until
 from host import Sleeper
 
 guest = pytest.mark.guest
@@ -179,6 +179,24 @@ def test_cgroups_are_made_beneath_the_given_parent(start, daemon):
         parent.rmdir()
 
     assert done.returncode == 0 and "snipd." in done.stdout
+
+
+def test_runs_start_beneath_a_cpu_quota_lower_than_their_own(daemon):
+    groups = host.cgroups_of(os.getpid() if host.HYBRID else daemon.ask(op="status").pid)
+    parent = (groups["cpu"] if host.HYBRID else groups[""].parent.parent) / f"half-{os.getpid()}"
+    parent.mkdir()
+    try:
+        (parent / ("cpu.cfs_quota_us" if host.HYBRID else "cpu.max")).write_text("50000")
+        enter = ["sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', parent]
+        done = subprocess.run(
+            [*enter, SNIPD, "--", SNIPCTL, "exec", "-n", "-l", "shell", "-c", "echo ran"],
+            capture_output=True,
+            text=True,
+        )
+    finally:
+        parent.rmdir()
+
+    assert (done.stdout, done.stderr) == ("ran\n", "")
 
 
 def test_an_unusable_cgroup_parent_says_how_to_prepare_one(folder):

@@ -52,8 +52,26 @@ def test_a_child_that_runs_out_of_memory_ends_the_whole_run(daemon):
     assert result.status == "memory_limit"
 
 
-def test_a_limit_below_what_the_runtime_holds_is_a_memory_limit(daemon):
-    assert daemon.python("b'x' * (8 << 20)", memory_mb=1).status == "memory_limit"
+@pytest.mark.parametrize("policy", ["", "[language python]\ntemplate ="], ids=["forked", "fresh"])
+def test_a_limit_below_what_the_runtime_holds_is_a_memory_limit(start, policy):
+    assert start(policy).python("b'x' * (8 << 20)", memory_mb=1).status == "memory_limit"
+
+
+def test_socket_buffers_do_not_escape_the_memory_limit(start):
+    code = """
+import contextlib, socket
+server, held, queued = socket.create_server(("127.0.0.1", 0)), [], 0
+for _ in range(100):
+    held += socket.create_connection(server.getsockname()), server.accept()[0]
+    held[-1].setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        for _ in range(3):
+            queued += held[-1].send(bytes(1 << 20))
+print(queued >> 20)
+"""
+    result = start("[defaults]\nmemory = 64M").python(code)
+
+    assert result.status == "memory_limit" or int(result.stdout) < 64
 
 
 @BOTH

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #define CPU_PERIOD_US 100000
+#define MIN_CPU_QUOTA_US 1000
 
 int cgroup_dirs[HIERARCHIES] = { -1, -1, -1, -1 };
 
@@ -69,8 +70,11 @@ int cgroup_change_memory(const char *name, uint64_t from_bytes, uint64_t to_byte
 {
 	if (to_bytes == from_bytes)
 		return 0;
-	if (!cgroups_are_hybrid())
-		return set(HIERARCHY_MEMORY, name, "memory.max", to_bytes);
+	if (!cgroups_are_hybrid()) {
+		TRY(set(HIERARCHY_MEMORY, name, "memory.max", to_bytes));
+		/* Where v1 refuses, v2 makes room by killing. */
+		return from_bytes != UINT64_MAX && cgroup_usage(name).out_of_memory ? -EBUSY : 0;
+	}
 	/* The limit on memory and swap together may never be the lower of the two. */
 	if (to_bytes > from_bytes)
 		TRY(set_if_present(name, "memory.memsw.limit_in_bytes", to_bytes));
@@ -80,10 +84,21 @@ int cgroup_change_memory(const char *name, uint64_t from_bytes, uint64_t to_byte
 		       : set_if_present(name, "memory.memsw.limit_in_bytes", to_bytes);
 }
 
+static int set_cpu_quota(const char *name, uint64_t quota_us)
+{
+	int r;
+
+	if (!cgroups_are_hybrid())
+		return set(HIERARCHY_CPU, name, "cpu.max", quota_us);
+	/* v1 refuses more than an ancestor has, and that ancestor may be out of our sight. */
+	while ((r = set(HIERARCHY_CPU, name, "cpu.cfs_quota_us", quota_us)) == -EINVAL &&
+	       quota_us > MIN_CPU_QUOTA_US)
+		quota_us -= quota_us / 8;
+	return r;
+}
+
 int cgroup_create(const char *name, const struct cgroup_limits *limits)
 {
-	bool hybrid = cgroups_are_hybrid();
-
 	/* Two v1 controllers may share a hierarchy. */
 	for (size_t i = 0; i < HIERARCHIES && cgroup_dirs[i] >= 0; i++)
 		if (mkdirat(cgroup_dirs[i], name, 0755) < 0 &&
@@ -93,14 +108,16 @@ int cgroup_create(const char *name, const struct cgroup_limits *limits)
 	TRY_SYS(fchmodat(cgroup_dirs[HIERARCHY_V2], path_of(name, "cgroup.procs").text, 0666, 0));
 
 	TRY(cgroup_change_memory(name, UINT64_MAX, limits->memory_bytes));
-	if (hybrid) {
+	if (cgroups_are_hybrid()) {
 		TRY(set(HIERARCHY_MEMORY, name, "memory.swappiness", 0));
+		/* v1 counts socket buffers apart, and only once they have a limit. */
+		TRY(set(HIERARCHY_MEMORY, name, "memory.kmem.tcp.limit_in_bytes",
+			limits->memory_bytes / 8));
 	} else {
 		TRY(set_if_present(name, "memory.swap.max", 0));
 		TRY(set(HIERARCHY_MEMORY, name, "memory.oom.group", 1));
 	}
-	TRY(set(HIERARCHY_CPU, name, hybrid ? "cpu.cfs_quota_us" : "cpu.max",
-		limits->cpu_thousandths * CPU_PERIOD_US / 1000));
+	TRY(set_cpu_quota(name, limits->cpu_thousandths * CPU_PERIOD_US / 1000));
 	return set(HIERARCHY_PIDS, name, "pids.max", limits->tasks);
 }
 
