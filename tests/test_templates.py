@@ -4,7 +4,7 @@ import os
 
 import host
 import pytest
-from harness import wait_until
+from harness import SLOW, wait_until
 from host import Sleeper
 
 # Forks of one template share its hash seed; fresh interpreters do not.
@@ -106,3 +106,13 @@ def test_a_template_that_fails_or_would_share_state_gives_way_to_fresh_runs(star
     )
 
     assert len(seeds(daemon, 3)) == 3 and "runs start afresh" in daemon.log()
+
+
+def test_a_template_that_hangs_is_waited_for_only_once(start, folder):
+    (folder / "awkward.py").write_text(f"import time; time.sleep({host.LONG})")
+    daemon = start(
+        f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}\n"
+        f"start_timeout = {3 * SLOW}s\npool = 0\n[preload common]\nmodules += awkward"
+    )
+
+    assert len(seeds(daemon, 3)) == 3 and daemon.log().count("wait for the sandbox") == 1

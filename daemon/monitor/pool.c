@@ -110,6 +110,9 @@ static void fail_an_order(struct pool *pool, struct box *box, const struct note 
 	box_explain(box, note, &why);
 	bool awaited = pool->order_count > pool->building_count,
 	     forked = box->owner_id != box->init_id;
+	if (note->type == NOTE_FAILED && note->value == ETIME && pool->template &&
+	    pool->template->id == box->owner_id)
+		template_give_up(pool->template);
 	if (!awaited || forked)
 		log_line("%s", why.message);
 	if (!awaited)

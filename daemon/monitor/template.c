@@ -6,20 +6,26 @@
 #include "monitor/remains.h"
 #include "sandbox/warm.h"
 
+void template_give_up(struct template *template)
+{
+	if (template->state > TEMPLATE_READY)
+		return;
+	template->state = template->state == TEMPLATE_READY ? TEMPLATE_DIED : TEMPLATE_BROKEN;
+	log_line("the %s template %s", template->profile->language->name,
+		 template->state == TEMPLATE_DIED ? "died" : "did not start; runs start afresh");
+	unwatch(&template->news);
+}
+
 static int on_news(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
 {
 	struct template *template = context;
 	char said;
 
 	if (message_receive(fd, &said, 1, NULL, NULL, MSG_DONTWAIT) == 0 &&
-	    template->state == TEMPLATE_WARMING) {
+	    template->state == TEMPLATE_WARMING)
 		template->state = TEMPLATE_READY;
-		return 0;
-	}
-	template->state = template->state == TEMPLATE_READY ? TEMPLATE_DIED : TEMPLATE_BROKEN;
-	log_line("the %s template %s", template->profile->language->name,
-		 template->state == TEMPLATE_DIED ? "died" : "did not start; runs start afresh");
-	unwatch(&template->news);
+	else
+		template_give_up(template);
 	return 0;
 }
 

@@ -24,5 +24,8 @@ struct template *template_start(const struct profile *profile, const struct sect
 /* True once it has forked or lived as much as policy allows, or has died after getting ready. */
 bool template_is_spent(const struct template *template);
 
+/* For one that has ended, spoken out of turn or let a sandbox wait too long. */
+void template_give_up(struct template *template);
+
 /* Lets it finish the orders that it has. */
 void template_free(struct template *template);
