@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from harness import encode
+from harness import SLOW, encode, wait_until
 from host import denied
 
 TREE = "mkdir -p d/e .h; touch a.csv b.txt .dot d/c.csv d/e/f.csv .h/g.csv"
@@ -117,3 +117,19 @@ def test_many_large_results_at_once_all_arrive(daemon):
         for n in range(8):
             connection.send(id=n, language="shell", code="head -c 30M /dev/zero >a", fetch=["a"])
         assert [len(connection.read().files["a"]) for _ in range(8)] == [30 << 20] * 8
+
+
+def test_a_run_whose_files_are_never_read_is_audited_and_says_so(start):
+    daemon = start(f"[defaults]\nstart_timeout = {3 * SLOW}s")
+    code = "head -c 8M /dev/zero >big; read -r"
+    with daemon.connect() as connection:
+        for n in range(2):
+            connection.send(id=n, language="shell", code=code, fetch=["big"], stdin_open=True)
+        wait_until(lambda: daemon.ask(op="status").running == 2, "both to start")
+        for n in range(2):
+            connection.send(op="stdin", id=n, data="\n")
+            wait_until(lambda: len(daemon.audit()) > n, "its record")
+        whole, lost = connection.read(), connection.read()
+
+    assert len(whole.files["big"]) == 8 << 20 and "left unread" in lost.error.message
+    assert [record.status for record in daemon.audit()] == ["ok", "ok"]

@@ -175,9 +175,13 @@ void result_send(struct call *call, const struct verdict *given)
 	const char *name;
 
 	if (call->started && !call->whole && verdict.status <= STATUS_SIGNAL) {
-		reply_error(
-			call->connection, call->request.id,
-			&(struct refusal){ INTERNAL, "the run ended, but its results were lost" });
+		struct refusal why;
+
+		refuse(&why, INTERNAL,
+		       "the run ended with exit code %d, but its results were lost%s",
+		       verdict.exit_code,
+		       call->connection->held ? ": earlier replies were left unread" : "");
+		reply_error(call->connection, call->request.id, &why);
 		return;
 	}
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)

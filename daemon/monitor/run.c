@@ -228,6 +228,10 @@ void run_hear_box(struct box *box, const struct note *note)
 		/* Its call was complete, but it cannot take another. */
 		run->intact = false;
 		unwatch(&box->notes);
+	} else if (note->type == NOTE_FAILED && run->state == RUN_ENDED) {
+		/* It did run, and the record must say so. The front knows what it has missed. */
+		run->intact = false;
+		run_conclude(run);
 	} else if (note->type == NOTE_RUNNER_DIED && run->killed) {
 		run_conclude(run);
 	} else {
