@@ -183,15 +183,17 @@ def test_nor_does_one_that_died_with_the_daemon(start, how):
         "[tier read-only]\nworkspace = none",
         "[seccomp ordinary]\ndeny += uname",
         "[defaults]\nmax_memory = 100M",
+        "[defaults]\ntasks = 100",
+        "[defaults]\nscratch = 100M",
     ],
 )
 def test_a_reload_that_takes_rights_away_ends_it(start, policy):
     daemon = start()
     call(daemon, "x = 1")
-    daemon.reload("[defaults]\ntimeout = 20s")
+    daemon.reload("[defaults]\ntimeout = 20s\ncpus = 2")
     assert call(daemon, "x").session_state == "kept"
 
-    daemon.reload(policy)
+    daemon.reload(f"[defaults]\ncpus = 2\n{policy}")
     assert states(daemon) == {"s": "lost"}
     daemon.reload("")
     assert_lost_and_then_new(daemon, "policy")
@@ -221,3 +223,17 @@ def test_policy_caps_a_callers_sessions(start, line):
     assert f"{daemon.policy_file}:2" in call(daemon, "", "c").error.message
     daemon.ask(op="session_close", session="a")
     assert call(daemon, "", "c").session_state == "new"
+
+
+def test_sessions_and_runs_share_one_memory_quota(start):
+    daemon = start("[user root]\nmemory_quota = 300M")
+    call(daemon, "", "a", memory_mb=200)
+
+    assert "leave 100 MiB" in daemon.python("", memory_mb=101).error.message
+    assert "memory at 100 MiB" in daemon.python("b'x' * (150 << 20)").message
+    with host.Sleeper(daemon, memory_mb=50) as run, daemon.connect() as connection:
+        connection.send(language="python", code="", session="b", memory_mb=100)
+        wait_until(lambda: daemon.ask(op="status").queued, "the session to wait for the run")
+        run.cancel()
+        assert connection.read().session_state == "new"
+    assert daemon.python("").error.code == "forbidden"

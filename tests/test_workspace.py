@@ -275,6 +275,16 @@ def test_the_path_means_what_it_means_to_the_caller(daemon, folder):
     assert (done.stdout, done.stderr) == ("container container\n", "")
 
 
+def test_a_sessions_workspace_is_closed_to_another_mount_namespace(start, folder):
+    daemon = start()
+    make(folder / "who", "host")
+    daemon.shell("", session="s", workspace=str(folder))
+    done = in_own_mounts(daemon, f"mount -t tmpfs none {folder}; snip --session s -c 'cat who'")
+
+    assert done.stdout == "" and "another mount namespace" in done.stderr
+    assert daemon.shell("cat who", session="s").stdout == "host"
+
+
 def test_a_caller_under_chroot_sees_only_its_own_root(daemon, folder):
     make(make(folder / "data") / "who", "jail")
     program = """

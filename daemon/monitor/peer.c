@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77 /* Linux 6.5 */
@@ -60,6 +61,18 @@ void peer_pin(int socket, struct peer *peer)
 		return;
 	peer->namespace_fd = openat(dir, "ns/mnt", O_RDONLY | O_CLOEXEC);
 	peer->root_fd = openat(dir, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+bool peer_has_root(const struct peer *peer, int root_fd)
+{
+	/* A caller may serve its own root by FUSE, so the file system is not asked. */
+	int flags = AT_EMPTY_PATH | AT_STATX_DONT_SYNC;
+	struct statx a, b;
+
+	return statx(peer->root_fd, "", flags, STATX_INO | STATX_MNT_ID, &a) == 0 &&
+	       statx(root_fd, "", flags, STATX_INO | STATX_MNT_ID, &b) == 0 &&
+	       a.stx_mnt_id == b.stx_mnt_id && a.stx_ino == b.stx_ino &&
+	       a.stx_dev_minor == b.stx_dev_minor;
 }
 
 void peer_free(struct peer *peer)

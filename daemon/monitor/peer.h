@@ -12,4 +12,7 @@ struct peer {
 
 int peer_identify(int socket, struct peer *peer);
 void peer_pin(int socket, struct peer *peer);
+/* True if the peer's root is this directory, on the same mount, and so in the same namespace. */
+bool peer_has_root(const struct peer *peer, int root_fd);
+
 void peer_free(struct peer *peer);

@@ -328,9 +328,23 @@ bool permit_same_rights(const struct permit *a, const struct permit *b)
 	};
 	static const enum key of_database[] = { KEY_PATH, KEY_WRITE_PATH, KEY_DBNAME,
 						KEY_ROLE, KEY_WRITE_ROLE, KEY_COUNT };
+	static const enum key built_in[] = { KEY_CPUS,
+					     KEY_TASKS,
+					     KEY_SCRATCH,
+					     KEY_OPEN_FILES,
+					     KEY_PENDING_SIGNALS,
+					     KEY_LOCKED_MEMORY,
+					     KEY_MESSAGE_QUEUES,
+					     KEY_INOTIFY_INSTANCES,
+					     KEY_INOTIFY_WATCHES,
+					     KEY_MAX_FILES,
+					     KEY_MAX_FILES_SIZE };
 	const struct profile *x = a->profile, *y = b->profile;
 	const struct sock_fprog *filter = &x->filter->program;
 
+	for (size_t i = 0; i < COUNT(built_in); i++)
+		if (x->values[built_in[i]].number > y->values[built_in[i]].number)
+			return false;
 	return same(x->language->name, y->language->name) &&
 	       same_values(x->values, y->values, of_profile) &&
 	       !x->values[KEY_ALLOW_HOSTS].rule == !y->values[KEY_ALLOW_HOSTS].rule &&

@@ -31,5 +31,5 @@ const struct section *permit_default_tier(const struct policy *policy, const str
 /* What the front needs to know of it. */
 void permit_terms(const struct permit *permit, const struct ask *ask, struct terms *terms);
 
-/* True if a sandbox that was built for one permit reaches nothing that the other's would not. */
+/* True if a sandbox that was built for `a` has no right, and no limit, beyond those of `b`. */
 bool permit_same_rights(const struct permit *a, const struct permit *b);

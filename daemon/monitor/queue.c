@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "base/units.h"
 #include "monitor/session.h"
 #include "sandbox/cgroup.h"
 
@@ -109,13 +110,45 @@ void queue_submit(struct connection *connection, const struct ask *given)
 		enqueue(run_new(connection, &ask, &permit), false);
 }
 
+/* What it would add to the memory that is set aside. */
+static uint64_t bytes_wanted(const struct run *run)
+{
+	return session_is_open(run->connection->caller->uid, run->ask.session)
+		       ? 0
+		       : run->permit.memory_bytes;
+}
+
+static uint64_t quota_left_by_sessions(const struct run *run)
+{
+	uint64_t quota = run->permit.memory_quota;
+
+	return quota - MIN(quota, sessions_bytes_of(run->connection->caller->uid));
+}
+
+/* Waiting would not help, as a session keeps its memory. A default limit gives way if it can. */
+static int fit_beside_sessions(struct run *run, struct refusal *why)
+{
+	uint64_t left = quota_left_by_sessions(run);
+
+	if (run->permit.session || run->permit.memory_bytes <= left)
+		return 0;
+	if (run->ask.memory_mb || left == 0)
+		return refuse(why, FORBIDDEN,
+			      "your sessions leave %s of your memory quota; close one",
+			      size_text(left).text);
+	run->permit.memory_bytes = left;
+	return 0;
+}
+
 static struct run *next_of(const struct caller *caller)
 {
 	FOR_EACH_SAFE(run, &caller->queued, link) {
 		if (run->connection->held || session_is_busy(caller->uid, run->ask.session))
 			continue;
-		bool fits = caller->admitted_count < run->permit.run_quota &&
-			    caller->admitted_bytes + bytes_of(run) <= run->permit.memory_quota;
+		bool fits =
+			caller->admitted_count == 0 ||
+			(caller->admitted_count < run->permit.run_quota &&
+			 caller->admitted_bytes + bytes_wanted(run) <= quota_left_by_sessions(run));
 		return fits ? run : NULL;
 	}
 	return NULL;
@@ -146,9 +179,15 @@ void queue_advance(void)
 	/* Nothing passes a run that waits for memory, or small ones could starve it. */
 	for (struct run *run;
 	     waiting && running < slots && (run = next_run()) &&
-	     (running == 0 || running_bytes + sessions_bytes() + bytes_of(run) <= memory_bytes);) {
+	     (running == 0 ||
+	      running_bytes + sessions_bytes() + bytes_wanted(run) <= memory_bytes);) {
 		struct caller *caller = run->connection->caller;
+		struct refusal why;
 
+		if (fit_beside_sessions(run, &why) < 0) {
+			run_refuse(run, &why, -1);
+			continue;
+		}
 		queue_remove(run);
 		TAILQ_INSERT_HEAD(&caller->admitted, run, link);
 		caller->admitted_count++;

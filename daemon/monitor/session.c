@@ -1,7 +1,7 @@
 #include "monitor/session.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/json_write.h"
 #include "base/units.h"
@@ -22,7 +22,7 @@ struct session {
 	/* As it was opened. */
 	struct ask ask;
 	struct identity opener;
-	struct stat root;
+	int root_fd; /* the opener's, held so that its mount id is not reused */
 	struct policy *policy;
 	struct permit permit;
 
@@ -40,6 +40,16 @@ uint64_t sessions_bytes(void)
 	return reserved_bytes;
 }
 
+uint64_t sessions_bytes_of(uid_t uid)
+{
+	uint64_t bytes = 0;
+
+	FOR_EACH_SAFE(session, &sessions, link)
+		if (session->uid == uid && !session->lost)
+			bytes += session->permit.memory_bytes;
+	return bytes;
+}
+
 static struct session *find(uid_t uid, const char *name)
 {
 	if (*name)
@@ -54,6 +64,7 @@ static struct session *add(uid_t uid, const char *name)
 	struct session *session = must(calloc(1, sizeof(*session)));
 
 	session->uid = uid;
+	session->root_fd = -1;
 	FORMAT(session->name, "%s", name);
 	TAILQ_INSERT_TAIL(&sessions, session, link);
 	return session;
@@ -83,6 +94,7 @@ static void release(struct session *session)
 	if (session->policy)
 		reserved_bytes -= session->permit.memory_bytes;
 	unwatch(&session->expiry);
+	close_fd(&session->root_fd);
 	box_free(session->box);
 	policy_unref(session->policy);
 	free(session->opener.groups);
@@ -164,6 +176,11 @@ void session_fill_in(const struct caller *caller, struct ask *ask)
 	ask->memory_mb = ask->memory_mb ?: first->memory_mb;
 }
 
+bool session_is_open(uid_t uid, const char *name)
+{
+	return find(uid, name) != NULL;
+}
+
 bool session_is_busy(uid_t uid, const char *name)
 {
 	const struct session *session = find(uid, name);
@@ -186,7 +203,6 @@ static int check_agreement(const struct session *session, const struct run *run,
 		{ "memory_mb", FORMAT(memory[0], "%" PRIu64, was->memory_mb),
 		  FORMAT(memory[1], "%" PRIu64, now->memory_mb ?: was->memory_mb) },
 	};
-	struct stat root;
 
 	for (size_t i = 0; i < COUNT(kept); i++)
 		if (!same(kept[i][1], kept[i][2]))
@@ -197,28 +213,27 @@ static int check_agreement(const struct session *session, const struct run *run,
 				      *kept[i][1] ? kept[i][1] : "(none)",
 				      *kept[i][2] ? kept[i][2] : "(none)");
 	/* The same uid in a container must gain nothing of the host. */
-	if (*was->workspace &&
-	    (fstat(run->connection->peer.root_fd, &root) < 0 ||
-	     root.st_dev != session->root.st_dev || root.st_ino != session->root.st_ino))
-		return refuse(
-			why, FORBIDDEN,
-			"session '%s' has a workspace under another root directory than yours",
-			session->name);
+	if (*was->workspace && !peer_has_root(&run->connection->peer, session->root_fd))
+		return refuse(why, FORBIDDEN,
+			      "session '%s' has a workspace from another mount namespace or root "
+			      "directory than yours",
+			      session->name);
 	return 0;
 }
 
 static int make_room(const struct run *run, struct refusal *why)
 {
 	const struct value *values = run->permit.profile->values;
-	uint64_t count = 1, lost = 0, bytes = run->permit.memory_bytes;
+	const struct caller *caller = run->connection->caller;
+	uint64_t count = 1, lost = 0;
+	uint64_t bytes = sessions_bytes_of(caller->uid) + run->permit.memory_bytes;
 	uint64_t most_bytes = MIN(values[KEY_SESSION_MEMORY].number, run->permit.memory_quota);
 	struct session *oldest_lost = NULL;
 
 	FOR_EACH_SAFE(session, &sessions, link) {
-		if (session->uid != run->connection->caller->uid)
+		if (session->uid != caller->uid)
 			continue;
 		count += !session->lost;
-		bytes += session->lost ? 0 : session->permit.memory_bytes;
 		if (session->lost && !session->run && lost++ == 0)
 			oldest_lost = session;
 	}
@@ -257,7 +272,8 @@ static int open_session(struct run *run, struct refusal *why)
 	session->opener = peer->identity;
 	session->opener.groups =
 		memcpy(must(malloc(groups_size + 1)), peer->identity.groups, groups_size);
-	fstat(peer->root_fd, &session->root);
+	if (*run->ask.workspace)
+		session->root_fd = fcntl(peer->root_fd, F_DUPFD_CLOEXEC, 0);
 	session->policy = policy_ref(run->policy);
 	session->permit = run->permit;
 	session->opened_us = session->used_us = now_us();

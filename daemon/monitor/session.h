@@ -8,10 +8,12 @@ int sessions_open(const char *socket_path);
 
 /* The memory that is set aside for them all. */
 uint64_t sessions_bytes(void);
+uint64_t sessions_bytes_of(uid_t uid);
 
 /* Gives a request whatever it left out of the things that its session was opened with. */
 void session_fill_in(const struct caller *caller, struct ask *ask);
 
+bool session_is_open(uid_t uid, const char *name);
 bool session_is_busy(uid_t uid, const char *name);
 
 /* Lends the run its session's sandbox, if there is one yet, or else may set `lost_before`. */
