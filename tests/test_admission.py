@@ -23,6 +23,18 @@ def wait_for_queue(daemon, running, queued):
     wait_until(reached, f"{running} running and {queued} queued")
 
 
+def admitted(daemon):
+    return sorted(run["uid"] for run in daemon.ask(op="status").runs if run["state"] != "queued")
+
+
+def start_small(start):
+    """A daemon whose runs share 128 MiB or so, and that number."""
+    percent = -(-128 * 100 * 2**20 // (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")))
+    daemon = start(slots(4, f"memory_percent = {percent}\n[defaults]\nmax_memory = 1024G"))
+    error = daemon.shell("", memory_mb=1 << 20).error
+    return daemon, int(error.message.split("all runs is ")[1].split()[0])
+
+
 def test_slots_and_queue_are_sized_from_the_cores(daemon):
     status = daemon.ask(op="status")
 
@@ -55,6 +67,70 @@ def test_a_flood_delays_another_caller_by_one_slot_at_most(start):
         runs[0].cancel()
 
         assert other.read().stdout == "mine\n"
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_flood_over_many_connections_gives_way_at_the_first_free_slot(start, count):
+    daemon = start(slots(count))
+    with contextlib.ExitStack() as stack:
+        flood = [stack.enter_context(Sleeper(daemon, uid=4001)) for _ in range(count)]
+        for _ in range(10):
+            stack.enter_context(Sleeper(daemon, uid=4001).connection)
+        wait_for_queue(daemon, count, 10)
+        other = Sleeper(daemon, uid=4002)
+        wait_for_queue(daemon, count, 11)
+        flood[0].cancel()
+
+        with other:
+            assert admitted(daemon) == [4001] * (count - 1) + [4002]
+
+
+def test_two_floods_take_turns(start):
+    daemon = start(slots(1))
+    with Sleeper(daemon) as first, daemon.connect(uid=4001) as a, daemon.connect(uid=4002) as b:
+        for n, connection in enumerate([a] * 5 + [b] * 5):
+            connection.send(language="shell", code="")
+            wait_for_queue(daemon, 1, n + 1)
+        first.cancel()
+        assert [connection.read().status for connection in [a, b] * 5] == ["ok"] * 10
+
+    assert [record.uid for record in daemon.audit()] == [0] + [4001, 4002] * 5
+
+
+def test_a_flood_that_fills_the_memory_gives_way_too(start):
+    daemon, share = start_small(start)
+    with daemon.connect(uid=4001) as flood:
+        runs = [Sleeper(daemon, connection=flood, memory_mb=share // 2) for _ in range(6)]
+        wait_for_queue(daemon, 2, 4)
+        other = Sleeper(daemon, uid=4002, memory_mb=share // 2)
+        wait_for_queue(daemon, 2, 5)
+        runs[0].wait().cancel()
+
+        with other:
+            assert admitted(daemon) == [4001, 4002]
+
+
+def test_small_runs_do_not_starve_a_large_one(start):
+    daemon, share = start_small(start)
+    with Sleeper(daemon, uid=4001, memory_mb=share // 4) as first:
+        large = Sleeper(daemon, uid=4002, memory_mb=share)
+        wait_for_queue(daemon, 1, 1)
+        Sleeper(daemon, connection=first.connection, memory_mb=share // 4)
+        wait_for_queue(daemon, 1, 2)
+        first.cancel()
+
+        with large:
+            assert admitted(daemon) == [4002]
+
+
+def test_calls_that_wait_for_their_session_take_no_slots(start):
+    daemon = start(slots(2))
+    with Sleeper(daemon, uid=4001, session="s") as first:
+        for _ in range(5):
+            first.connection.send(language="shell", code="", session="s")
+        wait_for_queue(daemon, 1, 5)
+
+        assert daemon.shell("", uid=4002).status == "ok"
 
 
 def test_time_in_the_queue_is_not_charged(start):
@@ -93,10 +169,7 @@ def test_memory_above_the_quota_is_refused_and_the_default_gives_way(start):
 
 
 def test_runs_together_stay_within_the_machines_share_of_memory(start):
-    daemon = start(slots(4, "memory_percent = 1\n[defaults]\nmax_memory = 1024G"))
-    error = daemon.shell("", memory_mb=1 << 20).error
-    share = int(error.message.split("all runs is ")[1].split()[0])
-
+    daemon, share = start_small(start)
     with Sleeper(daemon, memory_mb=share // 2 + 1) as first:
         second = Sleeper(daemon, uid=4001, memory_mb=share // 2 + 1)
         wait_for_queue(daemon, 1, 1)
