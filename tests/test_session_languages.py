@@ -188,7 +188,7 @@ def sales():
         file.write("id,region,units,price,product\n")
         file.writelines(f"{n}{tails[n % 100]}" for n in range(ROWS))
     assert (folder / "sales.csv").stat().st_size >= 100_000_000
-    yield {"workspace": str(folder), "memory_mb": 1024, "timeout_ms": 60_000 * SLOW}
+    yield {"workspace": str(folder), "timeout_ms": 60_000 * SLOW}
     shutil.rmtree(folder)
 
 

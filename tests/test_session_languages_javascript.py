@@ -19,10 +19,12 @@ def test_only_a_final_expression_is_printed(js):
         ("x; // three", "3\n"), ("console.log(1)", "1\n"), ("// nothing", ""), ("if (x) x", ""),
         ("const y = 1\nx, y", "1\n"), ("Promise.resolve(4)", "4\n"), ("#!/bin/node\n5", "5\n"),
         ("class A {}x", "3\n"), ("function f() {}x", "3\n"), ("typeof require", "'function'\n"),
-        ("{ let z; z = 4 }", ""), ("return 1", ""),
+        ("{ let z; z = 4 }", ""), ("return 1", ""), ("setTimeout(() => {})", ""),
+        ("const events = new (require('events'))\nevents.on('x', () => {})", ""),
     ]:  # fmt: skip
         assert js.out(code) == printed, code
     assert "a: 1" in js.out("{a: 1}")
+    assert "EventEmitter" in js.out("events")
 
 
 def test_a_name_may_be_declared_again_in_any_way(js):
@@ -79,6 +81,8 @@ def test_a_stack_has_the_lines_of_each_call_and_no_others(js):
         "Promise.reject(new Error('why')); 0",
         "(async () => { await 0; throw new Error('why') })()",
         "await new Promise(() => setTimeout(() => { throw new Error('why') }))",
+        "require('fs').readFile('why', (error) => { throw error })",
+        "require('fs/promises').readFile('why'); 0",
         "import x from 'why'",
         "import {why} from 'node:os'; why()",
     ],
@@ -132,6 +136,24 @@ def test_each_call_has_its_own_stdin_stream(js):
 
     for code in [iterate, listen, pipe] * 2:
         assert js.out(code, stdin=code) == code + "\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "fs.readFile('rows', 'utf8', (_, text) => count(text))",
+        "let n = 0\nrequire('readline').createInterface({input: fs.createReadStream('rows')})"
+        ".on('line', () => n++).on('close', () => console.log(n))",
+        "import {readFile} from 'fs/promises'\nreadFile('rows', 'utf8').then(count); undefined",
+        "void require('util').promisify(fs.readFile)('rows', 'utf8').then(count)",
+        "require('child_process').exec('sleep .2; cat rows', (_, text) => count(text))",
+    ],
+)
+def test_a_call_waits_for_its_files_and_commands_though_it_does_not_await_them(js, code):
+    js.out("const fs = require('fs'), count = (text) => console.log(text.split('\\n').length - 1)\n"
+           "fs.writeFileSync('rows', 'row\\n'.repeat(200000))")  # fmt: skip
+
+    assert js.out(code) == "200000\n"
 
 
 def test_a_server_and_a_promise_outlast_their_call(js):

@@ -133,6 +133,21 @@ def test_each_call_returns_its_own_figures(python):
     assert count("plt.figure(); figure, axes = plt.subplots()") == 2
     assert count("axes.plot([3, 1])") == 0
     assert count("figure") == 1
+    assert count("display(figure); pass") == 1
+
+
+def test_display_prints_and_a_data_frame_keeps_its_columns(python):
+    code = "import pandas\ndisplay('one', pandas.DataFrame({f'wide_{n}': [0] for n in range(20)}))"
+
+    words = python.out(code, timeout_ms=60_000 * SLOW).split()
+
+    assert words[0] == "'one'"
+    assert [word for word in words if "wide" in word] == [f"wide_{n}" for n in range(20)]
+
+
+def test_a_warning_is_shown_for_each_call_that_gives_it(python):
+    for _ in range(2):
+        assert "careful" in python.run("import warnings; warnings.warn('careful')").stderr
 
 
 def test_a_projects_modules_and_venv_are_used(session, folder):

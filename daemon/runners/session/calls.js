@@ -4,13 +4,14 @@
 
 const { AsyncLocalStorage } = require('node:async_hooks');
 const { Buffer } = require('node:buffer');
+const childProcess = require('node:child_process');
 const fs = require('node:fs');
 const process = require('node:process');
 const { Writable } = require('node:stream');
 const timers = require('node:timers');
 const timerPromises = require('node:timers/promises');
 
-const { Map, Number, Promise } = globalThis;
+const { Map, Number, Promise, Reflect } = globalThis;
 const { setImmediate, clearTimeout } = timers;
 const EXIT_INTERRUPTED = 130;
 /** Thrown to unwind the code of a call that has ended. */
@@ -40,6 +41,9 @@ class Call {
     this.code = undefined;
     /** Its timers no longer fire. */
     this.isStopped = false;
+    /** How many of its file operations and commands are under way. */
+    this.working = 0;
+    this.onRest = () => {};
     /** @type {fs.ReadStream | undefined} */
     this.stdin = undefined;
     /** @type {Map<string, string | undefined>} */
@@ -72,10 +76,20 @@ class Call {
     this.end(code);
   }
 
-  /** Resolves once what is already due has run, and whoever listens to stdin has heard it all. */
+  /** @param {1 | -1} change */
+  countWork(change) {
+    this.working += change;
+    if (!this.working) this.onRest();
+  }
+
+  /** Resolves once its work is done, and whoever listens to stdin has heard it all. */
   async drained() {
     do await new Promise((resolve) => setImmediate(resolve));
-    while (!this.isOver && (await this.stdinClosing()));
+    while (!this.isOver && (await (this.workEnding() || this.stdinClosing())));
+  }
+
+  workEnding() {
+    return this.working && new Promise((resolve) => (this.onRest = () => resolve(true)));
   }
 
   stdinClosing() {
@@ -162,6 +176,33 @@ function guardSleep(holder, name) {
   };
 }
 
+/**
+ * Makes a call wait for this work even if it does not await it, or its output would be dropped.
+ * @param {any} holder
+ * @param {string} name of a function that calls back once, or gives a promise
+ */
+function awaitWork(holder, name) {
+  holder[name] = new Proxy(holder[name], {
+    apply(start, self, args) {
+      const call = asking();
+      const end = () => call.countWork(-1);
+      const callback = args.at(-1);
+      const callsBack = typeof callback === 'function';
+      if (callsBack) {
+        args[args.length - 1] = (/** @type {unknown[]} */ ...results) => {
+          end();
+          callback(...results);
+        };
+      }
+      /** @type {any} */
+      const result = Reflect.apply(start, self, args);
+      if (!callsBack && !(result instanceof Promise)) return result;
+      call.countWork(1);
+      return callsBack ? result : result.finally(end);
+    },
+  });
+}
+
 /** @param {(error: unknown) => string} describe */
 function install(describe) {
   const stderr = output(2);
@@ -192,6 +233,10 @@ function install(describe) {
   }
   guardSleep(timerPromises, 'setTimeout');
   guardSleep(timerPromises, 'setImmediate');
+  for (const holder of [fs, fs.promises])
+    for (const name of Object.keys(holder)) if (Reflect.get(fs, `${name}Sync`)) awaitWork(holder, name);
+  awaitWork(childProcess, 'exec');
+  awaitWork(childProcess, 'execFile');
   process.on('uncaughtException', fail).on('unhandledRejection', fail);
   return fail;
 }

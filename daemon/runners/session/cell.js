@@ -184,7 +184,8 @@ function rewrite(acorn, source) {
   const head = `(async()=>{${mode}`;
   const text = `${head}${rewriter.text()}\n})`;
   scripts.push({ text, lineOffset: 0, columnOffset: -head.length });
-  return { names: rewriter.names, imports: rewriter.imports, scripts };
+  const endsInCall = last?.expression?.type === 'CallExpression';
+  return { names: rewriter.names, imports: rewriter.imports, scripts, endsInCall };
 }
 
 module.exports = { IMPORT, rewrite };

@@ -2,6 +2,7 @@
 'use strict';
 
 const console = require('node:console');
+const { EventEmitter } = require('node:events');
 const { createRequire } = require('node:module');
 const process = require('node:process');
 const { inspect, types } = require('node:util');
@@ -86,6 +87,14 @@ function detached(body) {
 }
 
 /**
+ * What the likes of `lines.on(…)` and `setTimeout(…)` give, which would print as pages of internals.
+ * @param {any} value
+ */
+function isHandle(value) {
+  return value instanceof EventEmitter || typeof value?.unref === 'function';
+}
+
+/**
  * Gives the function that starts a call's snippet.
  * @param {Runtime} runtime
  */
@@ -105,7 +114,7 @@ function open(runtime) {
 
   /** @param {import('./calls.js').Call} call */
   async function evaluate({ source, file }) {
-    const { names, imports, scripts } = parse(runtime, source, file);
+    const { names, imports, scripts, endsInCall } = parse(runtime, source, file);
     const compiled = [];
     for (const { text, ...offsets } of scripts)
       compiled.push(new vm.Script(text, { filename: file, ...offsets }));
@@ -131,7 +140,8 @@ function open(runtime) {
     let body;
     for (const script of compiled) body = script.runInThisContext({ displayErrors: false });
     const value = (await detached(body))?.$;
-    return [types.isPromise(value) ? await value : value];
+    if (types.isPromise(value)) return [await value];
+    return endsInCall && isHandle(value) ? [] : [value];
   }
 
   /** @param {import('./calls.js').Call} call */

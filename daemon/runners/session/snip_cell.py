@@ -2,6 +2,7 @@
 
 import __future__
 import _ast
+import builtins
 import sys
 
 import snip_runner
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 CO_COROUTINE = 0x80
+NOTEBOOK_COLUMNS = 20
 FUTURE_FLAGS = __future__.annotations.compiler_flag
 flags = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 loop: "Any" = None
@@ -78,10 +80,45 @@ def evaluate(parts: "list[CodeType]", names: "dict[str, object]") -> object:
             task.exception()
 
 
-def show(value: object) -> None:
+def draw_if_figure(value: object) -> None:
     if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
         snip_runner.load_helper("snip_plots").show_figure(value)
+
+
+def show(value: object) -> None:
+    draw_if_figure(value)
     sys.displayhook(value)
+
+
+def display(*values: object) -> None:
+    """Shows each value as a final expression is shown."""
+    for value in values:
+        draw_if_figure(value)
+        print(repr(value))
+
+
+class PandasFinder:
+    """pandas takes a session for a terminal, and would leave out the columns that do not fit."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> "Any":
+        spec = name == "pandas" and snip_runner.importer.PathFinder.find_spec(name, path, target)
+        if not spec or not spec.loader:
+            return None
+        load = spec.loader.exec_module
+
+        def exec_module(pandas: "Any") -> None:
+            load(pandas)
+            if hasattr(pandas, "set_option"):
+                pandas.set_option("display.max_columns", NOTEBOOK_COLUMNS)
+
+        spec.loader.exec_module = exec_module
+        return spec
+
+
+def set_up() -> None:
+    vars(builtins)["display"] = display
+    sys.meta_path.insert(0, PandasFinder)
 
 
 def close_figures(draw: bool) -> None:

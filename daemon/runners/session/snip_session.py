@@ -120,6 +120,8 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
     export(job["E"])
     sys.argv = [file, *job["A"]]
     names["__file__"] = file
+    # It goes by line number alone, so one call's warning would silence another's.
+    names.pop("__warningregistry__", None)
     save(file, source)
     # An import would miss a file that came within the same tick as its last look.
     sys.path_importer_cache.pop(job["C"][0], None)
@@ -168,6 +170,7 @@ def serve() -> "NoReturn":
         if os.path.exists(f"{name}.py") or os.path.exists(f"{name}/__init__.py"):
             del sys.modules[name]
     names = snip_runner.new_main(job["F"][0])
+    snip_cell.set_up()
     pid = os.getpid()
     _signal.signal(_signal.SIGINT, interrupt)
 
