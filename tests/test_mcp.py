@@ -35,7 +35,8 @@ def test_the_default_tool_is_read_only_and_says_so(host):
         "idempotentHint": True, "openWorldHint": False,
     }  # fmt: skip
     assert list(tools["repl"].inputSchema["properties"]) == [
-        "language", "code", "timeout_ms", "stdin", "database", "format", "session",
+        "language", "code", "timeout_ms", "memory_mb", "stdin", "database", "format", "session",
+        "close_session",
     ]  # fmt: skip
 
 
@@ -67,7 +68,7 @@ def test_repl_stays_read_only_when_its_tier_gains_the_right_to_write(start, fold
 
 
 @pytest.mark.parametrize("argument", [
-    {"tier": "workspace-write"}, {"workspace": "/var/tmp"}, {"op": "info"}, {"memory_mb": 2048},
+    {"tier": "workspace-write"}, {"workspace": "/var/tmp"}, {"op": "info"}, {"env": {}},
 ])  # fmt: skip
 def test_the_model_cannot_set_what_the_tool_does_not_offer(host, argument):
     result = host.call("python", "print(1)", **argument)
@@ -76,8 +77,11 @@ def test_the_model_cannot_set_what_the_tool_does_not_offer(host, argument):
     assert f"no argument '{next(iter(argument))}'; repl takes: language code" in result.text
 
 
-def test_optional_arguments_may_be_empty_or_null(host):
-    result = host.call("python", "print(1)", database="", format="", stdin="", timeout_ms=None)
+@pytest.mark.parametrize("format", ["", "csv"])
+def test_optional_arguments_may_be_empty_null_or_the_default(host, format):
+    unused = {"database": "", "stdin": "", "session": "", "close_session": "", "timeout_ms": None}
+
+    result = host.call("python", "print(1)", format=format, **unused)
 
     assert result.data.stdout == "1\n"
 
@@ -229,6 +233,29 @@ def test_each_server_has_its_own_sessions_and_closes_them(start, ending):
         assert other.call("python", "print(x)", session="s").data.stdout == "other\n"
     assert (first.data.session_state, second.data.session_state) == ("new", "kept")
     assert second.text == "exit code 0 (ok), session kept\n<stdout>\n42\n</stdout>"
+
+
+def test_the_model_can_close_a_session_to_make_room_or_to_start_over(start):
+    daemon = start("[defaults]\nmax_sessions = 1\n")
+    with Host(daemon) as host:
+        host.call("python", "x = 1", session="old")
+        (shown,) = daemon.ask(op="session_list").sessions
+        full = host.call("shell", "x=2", session="new")
+        moved = host.call("shell", "x=2", session="new", close_session=shown["name"])
+        again = host.call("shell", "echo ${x-gone}", session="new", close_session="new")
+
+    assert "close one" in full.text and moved.text == "exit code 0 (ok), session new"
+    assert (again.data.session_state, again.data.stdout) == ("new", "gone\n")
+
+
+def test_the_model_can_ask_for_memory_up_to_the_ceiling(start):
+    daemon = start("[tier read-only]\nmemory = 32M\nmax_memory = 128M\n")
+    code = "print(len(b'x' * (64 << 20)))"
+    with Host(daemon) as host:
+        assert host.tools()["repl"].inputSchema["properties"]["memory_mb"]["maximum"] == 128
+        assert host.call("python", code).data.status == "memory_limit"
+        assert host.call("python", code, memory_mb=128).data.stdout == f"{64 << 20}\n"
+        assert "at most 128" in host.call("python", code, memory_mb=129).text
 
 
 @pytest.mark.parametrize("name", [7, "x" * 41, "a b"])

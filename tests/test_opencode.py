@@ -57,8 +57,9 @@ def test_the_tool_calculates_with_no_permission_to_write(opencode, daemon, folde
     (config,) = examples(ROOT / "client/opencode/README.md", "json")
     (folder / "notes").write_text("from the project")
     opencode.add_tool()
+    unused = {"tier": "", "stdin": "", "database": "", "format": "csv", "session": "", "input": ""}
     calls = [
-        SUM,
+        {**SUM, **unused, "memory_mb": 64},
         {"language": "shell", "code": "cat notes; touch made"},
         {"language": "shell", "code": "ls", "project": False},
         {"language": "lua", "code": "emit((1 << 62) + input)", "tier": "pure", "input": 1},
@@ -93,10 +94,12 @@ def test_each_conversation_has_its_own_sessions(opencode, start):
     daemon = start()
     count = {"language": "shell", "code": "echo $((n += 1))", "session": "s"}
 
-    _, first = opencode.converse(daemon, "{}", [("repl", count)] * 2)
+    calls = [count, count, {**count, "close_session": "s"}]
+    _, first = opencode.converse(daemon, "{}", [("repl", call) for call in calls])
     _, second = opencode.converse(daemon, "{}", [("repl", count)])
 
-    assert first[0] == second[0] == "exit code 0 (ok), session new\n<stdout>\n1\n</stdout>"
+    assert first[0] == "exit code 0 (ok), session new\n<stdout>\n1\n</stdout>"
+    assert first[2] == second[0] == first[0]
     assert first[1] == "exit code 0 (ok), session kept\n<stdout>\n2\n</stdout>"
 
 

@@ -87,14 +87,23 @@ static void disconnect(int error)
 	fail_calls(true, "disconnected", why.data);
 }
 
+/* snipd takes requests in order, so nothing waits for the answer, whose id is no call's. */
+static void close_session(const char *member)
+{
+	auto_free char *request =
+		format("{\"op\":\"session_close\",\"id\":%" PRIu64 ",%s}", ++last_number, member);
+
+	connection_send(&snipd, request, strlen(request));
+}
+
 static void start_run(struct call *call)
 {
-	auto_buffer struct buffer why_not = { 0 };
+	auto_buffer struct buffer closing = { 0 }, why_not = { 0 };
 
 	buffer_puts(&call->request, "{");
 	json_add_number(&call->request, "id", call->number = ++last_number);
 
-	int r = tools_translate(&setup, call->rpc.params, &call->request, &why_not);
+	int r = tools_translate(&setup, call->rpc.params, &call->request, &closing, &why_not);
 	if (r == -ENOENT) {
 		rpc_error(call->rpc.id, RPC_INVALID_PARAMS, why_not.data);
 		rpc_finish();
@@ -102,6 +111,8 @@ static void start_run(struct call *call)
 	} else if (r < 0) {
 		refuse(call, "bad_request", why_not.data);
 	} else {
+		if (closing.size)
+			close_session(closing.data);
 		buffer_puts(&call->request, "}");
 		connection_send(&snipd, call->request.data, call->request.size);
 	}

@@ -24,9 +24,11 @@ int sessions_add_name(struct buffer *request, struct json name, struct buffer *w
 		}
 		FORMAT(prefix, "mcp-%016" PRIx64 ".", random);
 	}
-	buffer_puts(&whole, prefix);
+	/* snipd's messages show the prefix, and the model may copy it from there. */
+	if (!starts_with(label_of(name).text, prefix))
+		buffer_puts(&whole, prefix);
 	if (json_string(name, &whole) < 0 || whole.size > strlen(prefix) + MAX_NAME_BYTES) {
-		buffer_printf(why_not, "'session' must be a name of at most %d characters",
+		buffer_printf(why_not, "a session's name must be text of at most %d characters",
 			      MAX_NAME_BYTES);
 		return -EINVAL;
 	}

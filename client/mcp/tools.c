@@ -107,13 +107,21 @@ static void add_languages(struct buffer *out, const struct tool *tool)
 	buffer_puts(out, "]");
 }
 
-static void add_time_range(struct buffer *out, const struct tool *tool)
+static void add_range(struct buffer *out, uint64_t most)
 {
-	uint64_t most = highest_limit(tool, "max_timeout_ms");
-
 	json_add_number(out, "minimum", 1);
 	if (most)
 		json_add_number(out, "maximum", most);
+}
+
+static void add_time_range(struct buffer *out, const struct tool *tool)
+{
+	add_range(out, highest_limit(tool, "max_timeout_ms"));
+}
+
+static void add_memory_range(struct buffer *out, const struct tool *tool)
+{
+	add_range(out, highest_limit(tool, "max_memory_mb"));
 }
 
 static void add_formats(struct buffer *out, UNUSED const struct tool *tool)
@@ -121,7 +129,7 @@ static void add_formats(struct buffer *out, UNUSED const struct tool *tool)
 	json_add_raw(out, "enum", "[\"csv\",\"table\",\"markdown\",\"json\"]");
 }
 
-/* All that a model may set. Each goes to snipd under the same name, and is checked there. */
+/* All that a model may set. Each but `close_session` is a field of snipd, which checks it. */
 static const struct argument {
 	const char *name, *type, *description;
 	bool (*offered)(const struct tool *);
@@ -130,6 +138,8 @@ static const struct argument {
 	{ "language", "string", "The language of the code", NULL, add_languages },
 	{ "code", "string", "The whole program", NULL, NULL },
 	{ "timeout_ms", "integer", "The time limit, in milliseconds", NULL, add_time_range },
+	{ "memory_mb", "integer", "The memory limit, in MiB. A session keeps its first call's",
+	  is_not_pure, add_memory_range },
 	{ "stdin", "string", "Text for the program to read", is_not_pure, NULL },
 	{ "database", "string", "A database's name, or a file in the workspace such as ./app.db",
 	  is_not_pure, NULL },
@@ -138,6 +148,9 @@ static const struct argument {
 	{ "session", "string",
 	  "A name of your choice. Calls with the same name and language share variables, as in a "
 	  "notebook",
+	  has_sessions, NULL },
+	{ "close_session", "string",
+	  "Rarely needed: a session to discard before the code runs, to start over or to make room",
 	  has_sessions, NULL },
 	{ "input", NULL, "Any JSON value, which the code finds in the global `input`", is_pure,
 	  NULL },
@@ -278,15 +291,18 @@ void tools_list(struct buffer *out, const struct setup *setup)
 }
 
 static int add_argument(const struct tool *tool, struct json key, struct json value,
-			struct buffer *request, struct buffer *why_not)
+			struct buffer *request, struct buffer *closing, struct buffer *why_not)
 {
 	for (const struct argument *a = arguments; a < arguments + COUNT(arguments); a++) {
 		if (!json_equals(key, a->name))
 			continue;
-		/* Models fill the text fields that they do not need with "". */
+		/* Models fill the fields that they do not need with "", or with the default. */
 		if (json_type(value) == JSON_NULL ||
-		    (a->offered && a->type && json_equals(value, "")))
+		    (a->offered && a->type && json_equals(value, "")) ||
+		    (same(a->name, "format") && json_equals(value, "csv")))
 			return 0;
+		if (same(a->name, "close_session"))
+			return sessions_add_name(closing, value, why_not);
 		if (same(a->name, "session"))
 			return sessions_add_name(request, value, why_not);
 		rpc_add_json(request, a->name, value);
@@ -301,7 +317,7 @@ static int add_argument(const struct tool *tool, struct json key, struct json va
 }
 
 int tools_translate(const struct setup *setup, struct json params, struct buffer *request,
-		    struct buffer *why_not)
+		    struct buffer *closing, struct buffer *why_not)
 {
 	struct json name = json_get(params, "name"), given = json_get(params, "arguments");
 	struct tool tools[MAX_TOOLS];
@@ -320,6 +336,6 @@ int tools_translate(const struct setup *setup, struct json params, struct buffer
 	if (has_workspace(tool))
 		json_add_text(request, "workspace", setup->workspace);
 	for (struct json key, value = { 0 }; json_next(given, &key, &value);)
-		TRY(add_argument(tool, key, value, request, why_not));
+		TRY(add_argument(tool, key, value, request, closing, why_not));
 	return 0;
 }

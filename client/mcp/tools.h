@@ -15,8 +15,9 @@ struct setup {
 void tools_list(struct buffer *out, const struct setup *setup);
 
 /*
- * Appends the members of snipd's request for a call, or says in `why_not` what is wrong:
- * -ENOENT, there is no such tool; -EINVAL, something that the model should be told.
+ * Appends the members of snipd's request for a call, and to `closing` the member `session` if one
+ * is to be closed first. Or it says in `why_not` what is wrong: -ENOENT, there is no such tool;
+ * -EINVAL, something that the model should be told.
  */
 int tools_translate(const struct setup *setup, struct json params, struct buffer *request,
-		    struct buffer *why_not);
+		    struct buffer *closing, struct buffer *why_not);

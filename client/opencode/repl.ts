@@ -142,21 +142,24 @@ function present(result: Result): string {
 }
 
 const z = tool.schema;
-// Those but `tier`, `project` and `session` go to snipd as they are.
+const sessionName = z.string().regex(/^[\w.-]{0,32}$/);
+// Those but `tier`, `project` and the names of sessions go to snipd as they are.
 const args = {
   language: z.string().describe("Such as python, javascript, typescript, sql, ruby, shell or lua"),
   code: z.string().describe("The whole program"),
   tier: z.string().nullish().describe("What the run may touch. Default: read-only"),
   project: z.boolean().nullish().describe("false: run in an empty folder instead of the project"),
   timeout_ms: z.number().int().positive().nullish().describe("The time limit, in milliseconds"),
+  memory_mb: z.number().int().positive().nullish().describe("The memory limit, in MiB"),
   stdin: z.string().nullish().describe("Text for the program to read"),
   database: z.string().nullish().describe("A database's name, or a file such as ./app.db"),
   format: z.enum(["csv", "table", "markdown", "json"]).nullish().describe("For SQL. Default: csv"),
-  session: z
-    .string()
-    .regex(/^[\w.-]{0,32}$/)
+  session: sessionName
     .nullish()
     .describe("A name of your choice. Calls with the same name share variables, as in a notebook"),
+  close_session: sessionName
+    .nullish()
+    .describe("Rarely needed: a session to discard first, to start over or to make room"),
   input: z.unknown().optional().describe("In the tier pure: the JSON value of the global `input`"),
 };
 
@@ -164,11 +167,16 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   // OpenCode passes on whatever the model wrote.
   const checked = z.strictObject(args).safeParse(unchecked);
   if (!checked.success) throw new Error(`invalid arguments:\n${z.prettifyError(checked.error)}`);
-  const { tier: asked, project, session: label, ...request } = checked.data;
+  const { tier: asked, project, close_session: closing, ...request } = checked.data;
   // Each conversation has sessions of its own.
-  const session = label ? `${context.sessionID.slice(-30)}.${label}` : null;
+  const own = (label: string) => `${context.sessionID.slice(-30)}.${label}`;
+  request.session = request.session ? own(request.session) : null;
+  // Models fill the fields that they do not need with "", or with the default.
+  request.stdin ||= null;
+  request.database ||= null;
+  if (request.format === "csv") request.format = null;
 
-  const name = asked ?? "read-only";
+  const name = asked || "read-only";
   const { tiers } = await ask<Info>({ op: "info" }, context.abort);
   const tier = tiers.find((granted) => granted.name === name);
   if (!tier) {
@@ -187,8 +195,10 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
     await context.ask({ permission: "webfetch", patterns: hosts, always: hosts, metadata });
   }
 
+  if (!tier.pure && request.input === "") request.input = null;
+  if (closing) await ask({ op: "session_close", session: own(closing) }, context.abort);
   const workspace = project === false || tier.workspace === "none" ? null : context.directory;
-  const result = await ask<Result>({ ...request, tier: name, workspace, session }, context.abort);
+  const result = await ask<Result>({ ...request, tier: name, workspace }, context.abort);
   return {
     title: `${request.language} (${name})`,
     output: present(result),

@@ -234,7 +234,8 @@ function install(describe) {
   guardSleep(timerPromises, 'setTimeout');
   guardSleep(timerPromises, 'setImmediate');
   for (const holder of [fs, fs.promises])
-    for (const name of Object.keys(holder)) if (Reflect.get(fs, `${name}Sync`)) awaitWork(holder, name);
+    for (const name of Object.keys(holder))
+      if (Reflect.get(fs, `${name}Sync`)) awaitWork(holder, name);
   awaitWork(childProcess, 'exec');
   awaitWork(childProcess, 'execFile');
   process.on('uncaughtException', fail).on('unhandledRejection', fail);

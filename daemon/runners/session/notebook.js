@@ -87,7 +87,7 @@ function detached(body) {
 }
 
 /**
- * What the likes of `lines.on(…)` and `setTimeout(…)` give, which would print as pages of internals.
+ * What `lines.on(…)` or `setTimeout(…)` gives, which would print as pages of internals.
  * @param {any} value
  */
 function isHandle(value) {
