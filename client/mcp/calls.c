@@ -245,6 +245,7 @@ void calls_cancel(struct json id)
 void calls_start(const char *tier, const char *workspace)
 {
 	setup = (struct setup){ .tier = tier ?: "read-only", .workspace = workspace };
+	policy_expires_us = 0;
 }
 
 bool calls_pending(void)

@@ -97,15 +97,6 @@ void caller_refuse(const struct connection *connection, const struct ask *ask,
 	caller_tell(connection, ask->ticket, &tell, &(struct fds){ errors_fd >= 0, { errors_fd } });
 }
 
-static bool is_well_formed(const struct ask *ask)
-{
-#define TERMINATED(field) memchr(ask->field, '\0', sizeof(ask->field))
-	return TERMINATED(language) && TERMINATED(tier) && TERMINATED(database) &&
-	       TERMINATED(format) && TERMINATED(workspace) && TERMINATED(imports) &&
-	       TERMINATED(session) && TERMINATED(database_path) && ask->type <= ASK_CLOSED &&
-	       (ask->type != ASK_REFUSED || ask->detail < REFUSAL_CODES);
-}
-
 static void obey(struct connection *connection, const struct ask *ask)
 {
 	switch ((enum ask_type)ask->type) {
@@ -149,7 +140,7 @@ static int on_front(sd_event_source *source UNUSED, int fd, uint32_t events, voi
 	int r = message_receive(fd, &ask, sizeof(ask), NULL, NULL, MSG_DONTWAIT);
 	if (r == -EAGAIN)
 		return 0;
-	if (r < 0 || !is_well_formed(&ask)) {
+	if (r < 0 || !ask_is_well_formed(&ask)) {
 		log_line("the front of uid %u %s", caller->uid,
 			 r == -EPIPE || r == -ECONNRESET ? "died" : "sent nonsense");
 		caller_free(caller);

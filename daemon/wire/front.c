@@ -26,6 +26,15 @@ void refusal_set(struct refusal *refusal, enum refusal_code code, const char *pa
 	printable(refusal->message);
 }
 
+bool ask_is_well_formed(const struct ask *ask)
+{
+#define TERMINATED(field) memchr(ask->field, '\0', sizeof(ask->field))
+	return TERMINATED(language) && TERMINATED(tier) && TERMINATED(database) &&
+	       TERMINATED(format) && TERMINATED(workspace) && TERMINATED(imports) &&
+	       TERMINATED(session) && TERMINATED(database_path) && ask->type <= ASK_CLOSED &&
+	       (ask->type != ASK_REFUSED || ask->detail < REFUSAL_CODES);
+}
+
 void json_add_denials(struct buffer *out, const struct verdict *verdict)
 {
 	if (verdict->denial_count == 0)

@@ -94,6 +94,9 @@ struct ask {
 	char imports[256]; /* words that may be modules, each with a space before and after */
 };
 
+/* True if every text in it ends, and every code is known. */
+bool ask_is_well_formed(const struct ask *ask);
+
 enum tell_type {
 	TELL_CONNECTION, /* with its socket */
 	TELL_REFUSAL,    /* with the runtime's stderr, if that may say more */

@@ -1,0 +1,38 @@
+# make fuzz [TARGETS='request proxy'] [MINUTES=10]. The short form is seeded, and counts inputs.
+.PHONY: fuzz fuzz-short
+
+TARGETS := $(basename $(notdir $(wildcard tests/fuzz/targets/*.c)))
+MINUTES := 10
+FUZZ := build/fuzz
+FUZZ_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(1))
+
+fuzz fuzz-short: test-packages
+	@$(MAKE) --no-print-directory --silent $(TARGETS:%=$(FUZZ)/%)
+	@for target in $(TARGETS); do tests/fuzz/run $(FUZZ) $$target $(FUZZ_FORM) || exit; done
+
+fuzz: FUZZ_FORM = -max_total_time=$$(($(MINUTES) * 60))
+fuzz-short: FUZZ_FORM = -seed=1 -runs=20000
+
+$(FUZZ)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	clang -std=gnu11 $(DEFINES) $(INCLUDES) -O1 -g -MMD -MP -fsanitize=fuzzer-no-link \
+		$(FUZZ_SANITIZERS) -c $< -o $@
+
+$(TARGETS:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/targets/%.c $(BASE_SOURCES))
+	clang -fsanitize=fuzzer $(FUZZ_SANITIZERS) $(FUZZ_LINK) $^ \
+		$(MONITOR_LIBS) -lmd -lhttp_parser $(BASE_LIBS) -o $@
+
+$(FUZZ)/request $(FUZZ)/frames: $(call fuzz_objects,tests/fuzz/front.c \
+	$(filter-out %/main.c $(JAIL_SOURCES),$(FRONT_SOURCES)))
+$(FUZZ)/ask: $(call fuzz_objects,$(filter-out daemon/monitor/%,$(MONITOR_SOURCES)) \
+	daemon/monitor/permit.c)
+$(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
+$(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*.c)) \
+	$(CLIENT_SOURCES) client/request.c client/screen.c)
+$(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
+$(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c fusion.c) \
+	client/reply.c)
+$(FUZZ)/proxy: $(call fuzz_objects,daemon/proxy/hop.c daemon/proxy/rules.c daemon/policy/hosts.c)
+
+-include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)

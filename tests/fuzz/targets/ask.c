@@ -1,0 +1,69 @@
+/* A front's message to the monitor. Whatever is permitted lies within tests/fuzz/ask.conf. */
+#include "../fuzz.h"
+
+#include "monitor/permit.h"
+
+#define CALLER 4001
+
+static const struct policy *policy(void)
+{
+	static const char *const drop_ins[] = { "tests/fuzz", NULL };
+	static const struct policy *loaded;
+
+	return loaded
+		       ?: (loaded = must(
+				   policy_load(&(struct policy_source){ "policy", drop_ins })));
+}
+
+/* Texts come first, a line each, so that seeds can be typed. What is left overlays the struct. */
+static void fill(struct ask *ask, struct buffer *input)
+{
+#define TAKE(field)                                                                                \
+	do {                                                                                       \
+		auto_free char *line = take_first_line(input);                                     \
+		memcpy(ask->field, line, MIN(strlen(line), sizeof(ask->field)));                   \
+	} while (0)
+
+	TAKE(language);
+	TAKE(tier);
+	TAKE(database);
+	TAKE(format);
+	TAKE(session);
+	TAKE(workspace);
+	TAKE(database_path);
+	TAKE(imports);
+	for (size_t i = 0; i < MIN(input->size, sizeof(*ask)); i++)
+		((char *)ask)[i] ^= input->data[i];
+}
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size)
+{
+	const struct peer peer = { .identity = { CALLER, CALLER } };
+	auto_buffer struct buffer input = { 0 };
+	struct terms terms = { 0 };
+	struct ask ask = { 0 };
+	struct permit permit;
+	struct refusal why;
+
+	buffer_add(&input, data, size);
+	fill(&ask, &input);
+	if (!ask_is_well_formed(&ask))
+		return 0;
+	if (permit_check(policy(), &peer, &ask, 4096 * MIB, &permit, &why) < 0) {
+		assert(why.code < REFUSAL_CODES && *why.message && !strchr(why.message, '\n'));
+		return 0;
+	}
+	permit_terms(&permit, &ask, &terms);
+
+	const char *language = permit.profile->language->name, *tier = permit.profile->tier->name;
+	assert(same(language, "python") || same(language, "lua") || same(language, "sqlite"));
+	assert(same(tier, "read-only") || same(tier, "pure"));
+	assert(permit.timeout_ms <= 60000 && permit.cpu_limit_ms <= 60000);
+	assert(terms.memory_bytes > 0 && terms.memory_bytes <= 256 * MIB);
+	assert(!permit.database || same(permit.database->name, "theirs"));
+	assert(!terms.workspace_writable && !terms.database_writable);
+	assert(!*terms.workspace ||
+	       (path_within(terms.workspace, "/srv/work") && !strstr(terms.workspace, "/../")));
+	assert(!terms.wall || !(*terms.workspace || permit.database || terms.session));
+	return 0;
+}
