@@ -130,6 +130,20 @@ for number, tunnel in enumerate(tunnels):
     assert (result.status, denied(result), len(lab.echo.reached)) == ("ok", [], 300)
 
 
+def test_connections_that_wait_for_one_name_share_its_lookup(lab):
+    lab.allow("mute.example.test:80")
+    lab.resolver.names["mute.example.test"] = None
+    code = """
+import socket
+tunnels = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(50)]
+for tunnel in tunnels:
+    tunnel.sendall(b"CONNECT mute.example.test:80 HTTP/1.1\\r\\n\\r\\n")
+print({tunnel.recv(12) for tunnel in tunnels})
+"""
+    assert lab.run("python", code, timeout_ms=60000).stdout == "{b'HTTP/1.1 502'}\n"
+    assert lab.resolver.questions.count(("mute.example.test", "A")) == 2  # one is the retry
+
+
 def test_the_proxy_has_memory_for_all_its_connections_at_their_fullest(lab):
     code = f"""
 import socket

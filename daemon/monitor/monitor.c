@@ -81,7 +81,8 @@ int spawn_helper(int program_fd, const char *name, id_t id, uint64_t memory_byte
 	TRY_SYS(filter_fd);
 	TRY(write_all(filter_fd, filter->program.filter,
 		      filter->program.len * sizeof(*filter->program.filter)));
-	TRY(cgroup_create(id_cgroup(id).text, &(struct cgroup_limits){ memory_bytes, 2000, 2 }));
+	TRY(cgroup_create(id_cgroup(id).text,
+			  &(struct cgroup_limits){ memory_bytes, 2000, 2, memory_bytes }));
 	TRY(cgroup_open_doors(id_cgroup(id).text, &doors));
 	pid_t pid = process_clone(0, doors.fd[0], &pidfd);
 	if (pid != 0)

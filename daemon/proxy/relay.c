@@ -8,6 +8,8 @@
 #include "proxy/tally.h"
 
 #define CHUNK_BYTES (32 * KIB)
+/* The kernel grows a receive buffer to megabytes, and the proxy has memory for only a few such. */
+#define MAX_ROOMY 4
 
 enum phase {
 	READING_HEAD,
@@ -30,8 +32,11 @@ struct relay {
 	struct flow up, down;
 	struct hop request, response;
 	bool responded; /* a whole final head has come from the server */
+	bool roomy;     /* the server's receive buffer may grow */
 	struct dial dial;
 };
+
+static size_t roomy_count;
 
 /* Small writes must not wait for more, and the kernel's queues count against our memory. */
 static void tune(int fd)
@@ -62,6 +67,7 @@ static void relay_free(struct relay *relay, bool reset)
 		(void)setsockopt(relay->client, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 		(void)setsockopt(relay->server, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
 	}
+	roomy_count -= relay->roomy;
 	close_fd(&relay->client);
 	close_fd(&relay->server);
 	buffer_free(&relay->up.waiting);
@@ -238,6 +244,11 @@ static void follow_dial(struct relay *relay, bool ready)
 		return;
 	relay->server = take_fd(&dial->fd);
 	tune(relay->server);
+	relay->roomy = roomy_count < MAX_ROOMY;
+	roomy_count += relay->roomy;
+	if (!relay->roomy)
+		(void)setsockopt(relay->server, SOL_SOCKET, SO_RCVBUF, &(int){ CHUNK_BYTES },
+				 sizeof(int));
 	relay->phase = hop_is_connect(&relay->request) ? TUNNELLING : FORWARDING;
 	if (relay->phase == TUNNELLING)
 		buffer_puts(&relay->down.waiting, "HTTP/1.1 200 Connection established\r\n\r\n");

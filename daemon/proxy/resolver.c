@@ -10,6 +10,8 @@
 _Static_assert(RESOLVER_SOCKETS == ARES_GETSOCK_MAXNUM, "one entry for each socket of c-ares");
 
 static ares_channel channel;
+/* Those for one name share a query, or a burst of connections would flood the name server. */
+static LIST_HEAD(, lookup) pending;
 
 /* The hosts file's names that the run may ask for. c-ares would open the file at each lookup. */
 static struct host *known;
@@ -64,21 +66,29 @@ static void add(struct lookup *lookup, struct in6_addr address)
 		lookup->addresses[lookup->count++] = address;
 }
 
-static void on_answer(void *context, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
+static void finish(struct lookup *lookup, int status, const struct ares_addrinfo *answer)
 {
-	struct lookup *lookup = context;
-
 	for (struct ares_addrinfo_node *at = answer ? answer->nodes : NULL; at; at = at->ai_next) {
 		if (at->ai_family == AF_INET)
 			add(lookup, hosts_from_ipv4(((struct sockaddr_in *)at->ai_addr)->sin_addr));
 		else if (at->ai_family == AF_INET6)
 			add(lookup, ((struct sockaddr_in6 *)at->ai_addr)->sin6_addr);
 	}
-	if (answer)
-		ares_freeaddrinfo(answer);
 	if (lookup->count == 0)
 		lookup->fault = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
 	lookup->pending = false;
+	LIST_REMOVE(lookup, link);
+}
+
+static void on_answer(void *name, int status, int timeouts UNUSED, struct ares_addrinfo *answer)
+{
+	for (struct lookup *lookup = LIST_FIRST(&pending), *next; lookup; lookup = next) {
+		next = LIST_NEXT(lookup, link);
+		if (same(lookup->name, name))
+			finish(lookup, status, answer);
+	}
+	if (answer)
+		ares_freeaddrinfo(answer);
 }
 
 void resolver_look_up(const char *name, struct lookup *lookup)
@@ -90,8 +100,14 @@ void resolver_look_up(const char *name, struct lookup *lookup)
 		if (same(known[i].name, name))
 			add(lookup, known[i].address);
 	lookup->pending = lookup->count == 0;
-	if (lookup->pending)
-		ares_getaddrinfo(channel, name, NULL, &hints, on_answer, lookup);
+	if (!lookup->pending)
+		return;
+	FORMAT(lookup->name, "%s", name);
+	LIST_INSERT_HEAD(&pending, lookup, link);
+	for (struct lookup *other = lookup; (other = LIST_NEXT(other, link));)
+		if (same(other->name, name))
+			return;
+	ares_getaddrinfo(channel, name, NULL, &hints, on_answer, lookup->name);
 }
 
 uint64_t resolver_watch(struct pollfd *watched)

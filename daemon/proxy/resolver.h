@@ -6,6 +6,7 @@
 
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/queue.h>
 
 #define RESOLVER_SOCKETS 16
 #define MAX_ADDRESSES 32
@@ -16,6 +17,8 @@ struct lookup {
 	const char *fault; /* why there is no address */
 	size_t count;
 	struct in6_addr addresses[MAX_ADDRESSES];
+	char name[256];
+	LIST_ENTRY(lookup) link;
 };
 
 /* Reads the host's settings, so it comes before the jail; and after the rules are loaded. */

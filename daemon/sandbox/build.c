@@ -210,7 +210,7 @@ static int make_cgroup(struct site *site)
 {
 	const struct value *values = site->values;
 	struct cgroup_limits limits = { values[KEY_MEMORY].number, values[KEY_CPUS].number,
-					values[KEY_TASKS].number };
+					values[KEY_TASKS].number, 0 };
 
 	TRY(cgroup_create(site->blueprint.cgroup, &limits));
 	TRY(cgroup_watch_memory(site->blueprint.cgroup, site->blueprint.memory_event_fd));

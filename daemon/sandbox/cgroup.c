@@ -112,7 +112,7 @@ int cgroup_create(const char *name, const struct cgroup_limits *limits)
 		TRY(set(HIERARCHY_MEMORY, name, "memory.swappiness", 0));
 		/* v1 counts socket buffers apart, and only once they have a limit. */
 		TRY(set(HIERARCHY_MEMORY, name, "memory.kmem.tcp.limit_in_bytes",
-			limits->memory_bytes / 8));
+			limits->socket_bytes ?: limits->memory_bytes / 8));
 	} else {
 		TRY(set_if_present(name, "memory.swap.max", 0));
 		TRY(set(HIERARCHY_MEMORY, name, "memory.oom.group", 1));

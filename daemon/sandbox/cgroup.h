@@ -26,6 +26,7 @@ uint64_t cgroups_memory_bytes(void);
 
 struct cgroup_limits {
 	uint64_t memory_bytes, cpu_thousandths, tasks;
+	uint64_t socket_bytes; /* where they are counted apart; 0 is an eighth of the memory */
 };
 
 struct cgroup_usage {

@@ -8,6 +8,9 @@
 #include "wire/proxy.h"
 
 #define LOOPBACK_INDEX 1
+/* What the run sends to the proxy waits in these, and is charged to neither of them. */
+#define PROXY_BACKLOG 512
+#define PROXY_RECEIVE_BYTES (32 * KIB)
 
 int network_raise_loopback(void)
 {
@@ -31,7 +34,9 @@ int network_listen_for_proxy(void)
 	auto_close int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	TRY_SYS(listener);
+	TRY_SYS(setsockopt(listener, SOL_SOCKET, SO_RCVBUF, &(int){ PROXY_RECEIVE_BYTES },
+			   sizeof(int)));
 	TRY_SYS(bind(listener, (struct sockaddr *)&address, sizeof(address)));
-	TRY_SYS(listen(listener, SOMAXCONN));
+	TRY_SYS(listen(listener, PROXY_BACKLOG));
 	return take_fd(&listener);
 }

@@ -20,7 +20,7 @@ static int enter_cgroup(const struct profile *profile, const char *cgroup)
 
 	/* It forks for many runs at once, so it gets more than one run's share of the processor. */
 	TRY(cgroup_create(cgroup, &(struct cgroup_limits){ values[KEY_MAX_MEMORY].number, 2000,
-							   values[KEY_TASKS].number + 2 }));
+							   values[KEY_TASKS].number + 2, 0 }));
 	TRY(cgroup_open_doors(cgroup, &doors));
 	TRY(write_text_at(doors.fd[0], "cgroup.procs", "0"));
 	return process_join_cgroups(doors.fd, doors.count);
