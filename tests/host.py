@@ -23,7 +23,7 @@ def read(path):
 
 
 def status_of(pid):
-    return dict(re.findall(r"^(\w+):\s*(.*)$", read(f"/proc/{pid}/status"), re.M))
+    return dict(re.findall(r"^(\w+):[ \t]*(.*)$", read(f"/proc/{pid}/status"), re.M))
 
 
 def uid_of(pid):
