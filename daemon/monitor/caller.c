@@ -1,5 +1,6 @@
 #include "monitor/caller.h"
 
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 
@@ -177,9 +178,15 @@ static int caller_get(uid_t uid, struct caller **found, struct refusal *why)
 
 	FOR_EACH_SAFE(caller, &callers, link) {
 		*found = caller;
-		if (caller->uid == uid)
+		if (caller->uid != uid) {
+			idle = idle || caller->connection_count ? idle : caller;
+			continue;
+		}
+		/* A client that saw its front die may be back before we have heard. */
+		if (poll(&(struct pollfd){ .fd = caller->socket }, 1, 0) != 1)
 			return 0;
-		idle = idle || caller->connection_count ? idle : caller;
+		log_line("the front of uid %u died", uid);
+		caller_free(caller);
 	}
 	if (caller_count >= daemon_limit(KEY_MAX_CALLERS) && !idle)
 		return refuse(why, BUSY, "too many users are connected (%s); try again",

@@ -81,6 +81,11 @@ static int add_system_part(struct root_plan *plan, int root, const char *path)
 	return fd == -ENOENT ? 0 : add_part(plan, fd, path, LOCKED_DOWN);
 }
 
+static int is_fatal(const char *path UNUSED, int error)
+{
+	return error != ENOENT && error != ENOTDIR;
+}
+
 static int add_system(struct root_plan *plan, const struct profile *profile)
 {
 	plan->culprit = profile->values[KEY_ROOT].text;
@@ -92,8 +97,11 @@ static int add_system(struct root_plan *plan, const struct profile *profile)
 		__attribute__((cleanup(globfree))) glob_t found = { 0 };
 		char path[PATH_MAX];
 
-		if (glob(pattern->text + 1, GLOB_NOMAGIC, NULL, &found) != 0)
-			continue;
+		int r = glob(pattern->text + 1, GLOB_NOMAGIC, is_fatal, &found);
+		if (r != 0 && r != GLOB_NOMATCH) {
+			plan->culprit = pattern->text;
+			return -EIO;
+		}
 		for (size_t i = 0; i < found.gl_pathc; i++)
 			TRY(add_system_part(plan, root, FORMAT(path, "/%s", found.gl_pathv[i])));
 	}

@@ -170,6 +170,8 @@ static int share_all(const struct share *share, struct fds *mounts, struct refus
 	auto_close int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	int fd;
 
+	if (proc < 0)
+		return refuse(why, INTERNAL, "open /proc: %s", strerror(errno));
 	/* The database comes first, while this process still has the daemon's view. */
 	if (share->database) {
 		TRY(fd = share->database_is_socket ? share_socket(share, why)
