@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import host
 import pytest
 from harness import wait_until
 from network_lab import API, denied, lab_fixture, shared_lab_fixture, statuses  # noqa: F401
@@ -149,6 +150,29 @@ def test_each_run_has_a_confined_proxy_of_its_own(lab):
             assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
             assert status["Threads"] == ["1"] and os.listdir(proxy / "root") == []
         assert len(users) == 2 and "0" not in users
+
+
+def test_policy_sets_the_proxys_memory(lab):
+    lab.allow(f"{API}:7", "[daemon]\nproxy_memory = 48M")
+    wait_until(lambda: not proxies(lab), "earlier proxies to end")
+    with lab.daemon.connect() as connection:
+        hold_a_tunnel(connection)
+        [groups] = [host.cgroups_of(proxy.name) for proxy in proxies(lab)]
+
+        file = "memory.limit_in_bytes" if host.HYBRID else "memory.max"
+        assert int((groups.get("memory", groups[""]) / file).read_text()) == 48 << 20
+
+
+def test_a_proxy_that_its_filter_stops_lets_nothing_through(lab):
+    lab.allow(f"{API}:80", "[daemon]\nproxy_seccomp = helper")
+
+    with lab.daemon.connect() as connection:
+        reply = connection.ask(language="shell", tier="network", code=f"curl -fs {API}")
+
+    assert reply.get("status") != "ok" and not lab.web.reached
+    lab.daemon.log_file.write_text("")
+    lab.allow(f"{API}:80")
+    assert statuses(lab.get(API)) == [200]
 
 
 @pytest.mark.parametrize("last_request", [{"op": "stdin", "eof": True}, {"op": "cancel"}])

@@ -196,6 +196,7 @@ def test_the_hosts_file_counts_under_the_same_rules(lab):
         ("*:443", "*.NAME:port"),
         ("bücher.test:443", "ASCII"),
         ("2001:db8::1:443", "brackets"),
+        ('"a.test:443 b.test:443"', "no quotes"),
     ],
 )
 def test_a_bad_item_is_an_error_with_its_line(folder, text, advice):

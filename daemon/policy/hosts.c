@@ -48,6 +48,8 @@ const char *hosts_parse_item(const char *item, struct host *host)
 	auto_free char *text = must(strdup(item));
 	char *colon = strrchr(text, ':');
 
+	if (strchr(text, ' '))
+		return "one host:port; write a list with no quotes around it";
 	if (strchr(text, '/'))
 		return "host:port, such as example.com:443, with no scheme, path or netmask";
 	if (!colon || !colon[1] || colon[1 + strspn(colon + 1, DIGITS)])
