@@ -166,6 +166,9 @@ def test_each_process_is_killed_at_each_message(bench, request_):
                 bench.daemon.process.wait()
                 wait_until(lambda: not set(bench.traced) & set(host.living()), "helpers to end")
                 bench.daemon.start()
+            elif trial.struck and victim == "1":
+                # A front drops its clients a moment before the monitor can see that it is gone.
+                wait_until(lambda: bench.traced[0] not in host.living(), "the front to end")
             outcomes.add(trial.reply and trial.reply.get("status", "refused"))
             bench.assert_recovered(f"{stage} {victim}")
     assert len(stages) > 10 and outcomes >= {None, "refused", "ok"}

@@ -103,6 +103,9 @@ static bool on_call(struct tracee *tracee)
 	if (!name || strstr(spared, FORMAT(word, " %s ", name)) ||
 	    (call == SYS_prctl && registers.rdi == PR_CAPBSET_READ))
 		return true;
+	/* A helper makes this one only as libc or a sanitizer starts, and the latter aborts. */
+	if (call == SYS_prlimit64 && starts_with(tracee->program, "snipd-"))
+		return true;
 	FORMAT(here, "%s %s %u", tracee->name, name, ++tracee->calls[call]);
 	printf("%s %s\n", here, tracee->program);
 	if (same(here, point))
