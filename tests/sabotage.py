@@ -67,7 +67,7 @@ class Trial:
 
 
 def attempt(daemon, request):
-    """The snippet must become `PROCESS`, print a line that ends in "waiting", and read its stdin."""
+    """The snippet must become `PROCESS`, print a line that ends in "waiting", and read stdin."""
     trial, name = Trial(), f"sabotaged-{uuid.uuid4().hex}"
     request = {**request, "code": request["code"].replace("PROCESS", name)}
     with daemon.connect() as connection:

@@ -24,6 +24,7 @@ static void fill(struct ask *ask, struct buffer *input)
 		memcpy(ask->field, line, MIN(strlen(line), sizeof(ask->field)));                   \
 	} while (0)
 
+	memset(ask, 0, sizeof(*ask));
 	TAKE(language);
 	TAKE(tier);
 	TAKE(database);
@@ -41,7 +42,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 	const struct peer peer = { .identity = { CALLER, CALLER } };
 	auto_buffer struct buffer input = { 0 };
 	struct terms terms = { 0 };
-	struct ask ask = { 0 };
+	struct ask ask;
 	struct permit permit;
 	struct refusal why;
 
