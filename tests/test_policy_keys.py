@@ -159,7 +159,7 @@ def test_a_million_forbidden_calls_grow_nothing_and_spare_a_neighbour(start):
         connection.ask(language="python", code=code, stream=True, timeout_ms=60000)
         assert daemon.shell("echo fine").stdout == "fine\n"
         before = host.status_of(daemon.process.pid)
-        result = connection.read()
+        result = next(reply for reply in iter(connection.read, None) if "status" in reply)
     after = host.status_of(daemon.process.pid)
 
     assert result.status in ("ok", "timeout") and list(denied(result)) == ["chroot"]
