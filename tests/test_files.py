@@ -29,6 +29,8 @@ def test_files_go_in_and_come_back_byte_for_byte(daemon):
         (["**/*.csv"], "a.csv d/c.csv d/e/f.csv"),
         (["d/**"], "d/c.csv d/e/f.csv"),
         ([".*", ".h/*"], ".dot .h/g.csv"),
+        (["./b.txt", "b.txt", ".h/g.csv", "d/e/?.csv", "d"], ".h/g.csv b.txt d/e/f.csv"),
+        (["[ab].txt", "\\a.csv"], "a.csv b.txt"),
         (["nothing"], ""),
     ],
 )

@@ -132,6 +132,10 @@ def test_every_error_is_reported(check):
             ["[defaults]\ntasks = 5", "[defaults]\ntasks = 6"],
             "0.conf:2: warning: 'tasks' is shadowed by 1.conf:2",
         ),
+        (
+            ["[defaults]\nenv += A=1\nmounts += /a\nenv += B=1", "[defaults]\nenv = C=1"],
+            "0.conf:4: warning: 'env' is shadowed by 1.conf:2",
+        ),
         (["[language ruby]\nworkspace = none"], "'workspace' is shadowed by"),
         (["[language lua]\ntasks = 5", "[tier pure]\ntasks = 6"], "partly shadowed by 1.conf:2"),
         (["[user no-such-user]\ntiers = pure"], "there is no user 'no-such-user'"),
@@ -165,6 +169,17 @@ def test_the_narrower_section_wins_and_each_rule_names_its_line(start):
         (f"{5 - n}00M", f"{daemon.policy_file}:{2 * n}") for n in range(1, 5)
     ]
     assert limits(daemon, "lua", "pure")["memory_mb"] == 64
+
+
+def test_a_list_that_many_lines_extend_stays_apart_for_each_language(start):
+    shared = "".join(f"env += SHARED_{n}=1\n" for n in range(100))
+    daemon = start(
+        f"[defaults]\n{shared}[language shell]\nenv += OWN=shell\n[language lua]\nenv += OWN=lua\n"
+    )
+    in_lua = "print(os.getenv('OWN'), os.getenv('SHARED_0'), os.getenv('SHARED_99'))"
+
+    assert daemon.shell("echo $OWN; env | grep -c ^SHARED_").stdout == "shell\n100\n"
+    assert daemon.ask(language="lua", code=in_lua).stdout == "lua\t1\t1\n"
 
 
 def test_a_lowered_ceiling_takes_the_default_down(start):

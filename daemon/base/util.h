@@ -69,6 +69,11 @@ static inline void free_pointer(void *pointer)
 	free(*(void **)pointer);
 }
 
+/* For tdestroy, on a tree that does not own its keys. */
+static inline void free_nothing(void *key UNUSED)
+{
+}
+
 static inline bool same(const char *a, const char *b)
 {
 	return strcmp(a, b) == 0;

@@ -175,21 +175,22 @@ static int parse_args(struct parser *parser, struct json list)
 static int parse_env(struct parser *parser, struct json object)
 {
 	struct buffer *fields = &parser->request->fields;
-	size_t count = 0, first = fields->size;
+	size_t count = 0, starts[1000];
 
 	if (json_type(object) != JSON_OBJECT)
 		return wrong(parser, "an object of strings");
 	for (struct json key, value = { 0 }; json_next(object, &key, &value);) {
 		size_t start = fields->size;
 
-		TRY(count_word(parser, &count, 1000));
+		TRY(count_word(parser, &count, COUNT(starts)));
+		starts[count - 1] = start;
 		buffer_puts(fields, "E");
 		TRY(add_text(parser, key, fields, "an object of strings"));
 		if (fields->size == start + 1 || strchr(fields->data + start, '='))
 			return wrong(parser, "keyed by names that are not empty and have no =");
 		buffer_puts(fields, "=");
-		for (size_t at = first; at < start; at += strlen(fields->data + at) + 1)
-			if (starts_with(fields->data + at, fields->data + start))
+		for (size_t i = 0; i < count - 1; i++)
+			if (starts_with(fields->data + starts[i], fields->data + start))
 				return refuse(parser->why, BAD_REQUEST, "env has %.80s twice",
 					      fields->data + start + 1);
 		TRY(add_text(parser, value, fields, "an object of strings"));

@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <search.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -16,6 +17,10 @@ struct packer {
 	const struct job *job;
 	uint64_t files_left, bytes_left;
 	struct left_out left_out;
+	/* The job's patterns. A caller may name each of many files, so plain names are looked up.
+	 */
+	void *names;
+	struct buffer globs;
 };
 
 static const char *next_part(const char *path)
@@ -82,14 +87,33 @@ static int open_regular(int dir, const char *name, uint64_t *size)
 	return S_ISREG(st.st_mode) ? take_fd(&fd) : -EINVAL;
 }
 
-static bool wanted(const struct job *job, enum frame_type type, const char *path)
+static int compare_names(const void *a, const void *b)
 {
-	const struct buffer *patterns = &job->patterns;
+	return strcmp(a, b);
+}
 
-	if (type == FRAME_IMAGE)
+static void sort_patterns(struct packer *packer)
+{
+	const struct buffer *patterns = &packer->job->patterns;
+
+	for (size_t at = 0; at < patterns->size; at += strlen(patterns->data + at) + 1) {
+		const char *pattern = patterns->data + at;
+
+		if (strpbrk(pattern, "*?[\\"))
+			buffer_add(&packer->globs, pattern, strlen(pattern) + 1);
+		else
+			must(tsearch(pattern, &packer->names, compare_names));
+	}
+}
+
+static bool wanted(const struct packer *packer, enum frame_type type, const char *path)
+{
+	const struct buffer *globs = &packer->globs;
+
+	if (type == FRAME_IMAGE || tfind(path, &packer->names, compare_names))
 		return true;
-	for (size_t at = 0; at < patterns->size; at += strlen(patterns->data + at) + 1)
-		if (pack_matches(patterns->data + at, path))
+	for (size_t at = 0; at < globs->size; at += strlen(globs->data + at) + 1)
+		if (pack_matches(globs->data + at, path))
 			return true;
 	return false;
 }
@@ -127,7 +151,7 @@ static int pack_tree(struct packer *packer, enum frame_type type, int base, cons
 			continue;
 		if (r == 0 && is_dir)
 			r = pack_tree(packer, type, base, path);
-		else if (r == 0 && entry->d_type == DT_REG && wanted(packer->job, type, path))
+		else if (r == 0 && entry->d_type == DT_REG && wanted(packer, type, path))
 			r = pack_file(packer, type, base, path);
 		if (type == FRAME_IMAGE)
 			unlinkat(base, path, 0);
@@ -137,7 +161,7 @@ static int pack_tree(struct packer *packer, enum frame_type type, int base, cons
 
 int pack_results(const struct job *job, const struct init_setup *setup)
 {
-	struct packer packer = { job, setup->max_files, setup->max_files_size, { 0 } };
+	struct packer packer = { job, setup->max_files, .bytes_left = setup->max_files_size };
 	auto_close int scratch = open_resolving(AT_FDCWD, "/snip", O_PATH, 0);
 	uint64_t size;
 
@@ -153,7 +177,11 @@ int pack_results(const struct job *job, const struct init_setup *setup)
 	if (job->patterns.size) {
 		auto_close int files = open_resolving(scratch, "files", O_PATH, NO_ESCAPE);
 
-		TRY(pack_tree(&packer, FRAME_FILE, files, ""));
+		sort_patterns(&packer);
+		int r = pack_tree(&packer, FRAME_FILE, files, "");
+		tdestroy(packer.names, free_nothing);
+		buffer_free(&packer.globs);
+		TRY(r);
 	}
 
 	auto_buffer struct buffer end = { 0 };

@@ -3,6 +3,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <search.h>
 #include <stdarg.h>
 #include <strings.h>
 
@@ -69,6 +70,7 @@ void policy_unref(struct policy *policy)
 {
 	if (!policy || --policy->references)
 		return;
+	tdestroy(policy->section_tree, free_nothing);
 	while (policy->blocks) {
 		void **block = policy->blocks;
 
@@ -78,14 +80,44 @@ void policy_unref(struct policy *policy)
 	free(policy);
 }
 
+/* A user or group is one section, whether by name or by number. */
+static int compare_headings(const void *left, const void *right)
+{
+	const struct section *a = left, *b = right;
+
+	if (a->kind != b->kind)
+		return a->kind < b->kind ? -1 : 1;
+	if (a->id != NO_ID || b->id != NO_ID)
+		return (a->id > b->id) - (a->id < b->id);
+	if (a->kind & IN_GRANT)
+		return strcmp(a->name, b->name);
+	return strcasecmp(a->name, b->name) ?: strcasecmp(a->language, b->language);
+}
+
+struct section *policy_open_section(struct policy *policy, const struct section *heading)
+{
+	struct section **found = tfind(heading, &policy->section_tree, compare_headings);
+
+	if (found)
+		return *found;
+	struct section *section = policy_alloc(policy, sizeof(*section));
+	*section = *heading;
+	section->name = policy_format(policy, "%s", heading->name);
+	section->language = policy_format(policy, "%s", heading->language);
+	must(tsearch(section, &policy->section_tree, compare_headings));
+	*(policy->last_section ? &policy->last_section->next : &policy->sections) = section;
+	return policy->last_section = section;
+}
+
 struct section *policy_section(const struct policy *policy, enum section_kind kind,
 			       const char *name, const char *language)
 {
-	FOR_EACH_SECTION(section, policy, kind)
-		if (strcasecmp(section->name, name) == 0 &&
-		    strcasecmp(section->language, language ? language : "") == 0)
-			return section;
-	return NULL;
+	struct section key = {
+		.kind = kind, .name = name, .language = language ?: "", .id = NO_ID
+	};
+	struct section **found = tfind(&key, &policy->section_tree, compare_headings);
+
+	return found ? *found : NULL;
 }
 
 const struct section *policy_language(const struct policy *policy, const char *name)

@@ -20,6 +20,7 @@ struct value {
 	uint64_t number;
 	struct item *items; /* a NAME counts as a list of one */
 	size_t count;
+	size_t room;   /* how many fit in `items`; 0 while those are one line's own */
 	unsigned rank; /* higher for a value that was applied later */
 };
 
@@ -45,7 +46,7 @@ struct section {
 	enum section_kind kind;
 	const char *name, *language, *rule;
 	id_t id; /* of a user or group; NO_ID if there is none by that name */
-	struct setting *settings;
+	struct setting *settings, *last_setting;
 	struct value values[KEY_COUNT];
 };
 
@@ -75,7 +76,8 @@ struct policy {
 	unsigned references, errors;
 	const char *last_error;
 	void **blocks; /* everything allocated for it */
-	struct section *sections;
+	struct section *sections, *last_section;
+	void *section_tree; /* the same, for tsearch */
 	struct profile *profiles;
 	struct filter *filters;
 	const struct value *daemon;
@@ -96,7 +98,7 @@ struct policy *policy_load(const struct policy_source *source);
 struct policy *policy_ref(struct policy *policy);
 void policy_unref(struct policy *policy);
 
-/* Ignores case. `language` is NULL except for `[tier NAME LANGUAGE]`. */
+/* Not for users and groups. Ignores case. `language` is NULL except for `[tier NAME LANGUAGE]`. */
 struct section *policy_section(const struct policy *policy, enum section_kind kind,
 			       const char *name, const char *language);
 
@@ -121,6 +123,8 @@ id_t policy_id(enum section_kind kind, const char *name);
 void *policy_alloc(struct policy *policy, size_t size);
 const char *policy_format(struct policy *policy, const char *pattern, ...) printf_like(2);
 void policy_error(struct policy *policy, const char *rule, const char *pattern, ...) printf_like(3);
+/* The section with the same heading, which is added if it is new. */
+struct section *policy_open_section(struct policy *policy, const struct section *heading);
 void policy_read(struct policy *policy, const struct policy_source *source);
 void policy_resolve(struct policy *policy, bool warn);
 void value_parse(struct policy *policy, enum key key, struct value *value);

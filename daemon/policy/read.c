@@ -34,23 +34,17 @@ struct reader {
 static struct section *add_section(struct reader *reader, enum section_kind kind, char *name,
 				   const char *language)
 {
-	struct policy *policy = reader->policy;
-	id_t id = kind & IN_GRANT ? policy_id(kind, name) : NO_ID;
-	struct section **link = &policy->sections;
+	struct section heading = {
+		.kind = kind,
+		.name = name,
+		.language = language,
+		.rule = reader->rule,
+		.id = kind & IN_GRANT ? policy_id(kind, name) : NO_ID,
+	};
 
 	for (char *at = name; *at && !(kind & IN_GRANT); at++)
 		*at = (char)tolower((unsigned char)*at);
-	for (; *link; link = &(*link)->next)
-		if ((*link)->kind == kind && strcasecmp((*link)->language, language) == 0 &&
-		    (same((*link)->name, name) || (id != NO_ID && (*link)->id == id)))
-			return *link;
-	*link = policy_alloc(policy, sizeof(**link));
-	(*link)->kind = kind;
-	(*link)->name = policy_format(policy, "%s", name);
-	(*link)->language = policy_format(policy, "%s", language);
-	(*link)->rule = reader->rule;
-	(*link)->id = id;
-	return *link;
+	return policy_open_section(reader->policy, &heading);
 }
 
 static struct section *open_section(struct reader *reader, char *heading)
@@ -156,10 +150,9 @@ static int add_setting(void *context, const char *heading UNUSED, const char *le
 	setting->value.text = policy_format(policy, "%s", strchr("#;", *text) ? "" : text);
 	value_parse(policy, setting->key, &setting->value);
 
-	struct setting **link = &reader->section->settings;
-	while (*link)
-		link = &(*link)->next;
-	*link = setting;
+	struct section *section = reader->section;
+	*(section->last_setting ? &section->last_setting->next : &section->settings) = setting;
+	section->last_setting = setting;
 	return 1;
 }
 

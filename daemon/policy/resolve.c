@@ -16,9 +16,15 @@ static void apply(struct policy *policy, struct value *to, const struct setting 
 
 	if (setting->append && to->count) {
 		sum.count += to->count;
-		sum.items = policy_alloc(policy, sum.count * sizeof(*sum.items));
-		memcpy(mempcpy(sum.items, to->items, to->count * sizeof(*sum.items)),
-		       setting->value.items, setting->value.count * sizeof(*sum.items));
+		sum.items = to->items;
+		sum.room = to->room;
+		if (sum.count > sum.room) {
+			sum.room = 2 * sum.count;
+			sum.items = memcpy(policy_alloc(policy, sum.room * sizeof(*sum.items)),
+					   to->items, to->count * sizeof(*sum.items));
+		}
+		memcpy(sum.items + to->count, setting->value.items,
+		       setting->value.count * sizeof(*sum.items));
 	}
 	*to = sum;
 }
@@ -35,23 +41,37 @@ static void layer(struct policy *policy, struct value *values, const struct sect
 			}
 }
 
-static const struct setting *replacement(const struct setting *setting, const struct setting *later)
+static bool same_key(const struct setting *a, const struct setting *b)
 {
-	for (; later; later = later->next)
-		if (later->key == setting->key && !later->append &&
-		    same(later->language ?: "", setting->language ?: ""))
-			return later;
+	return a->key == b->key && same(a->language ?: "", b->language ?: "");
+}
+
+/* The first line that replaces `setting`, in its own layer or a stronger one. */
+static const struct setting *replacement(const struct setting *setting,
+					 const struct section *const *layers, size_t own)
+{
+	for (size_t i = own; i < MAX_LAYERS; i++) {
+		const struct setting *first = layers[i] ? layers[i]->settings : NULL;
+
+		for (const struct setting *s = i == own ? setting->next : first; s; s = s->next)
+			if (!s->append && same_key(s, setting))
+				return s;
+	}
 	return NULL;
 }
 
 static void note_shadows(const struct section *const *layers)
 {
 	for (size_t i = 0; i < MAX_LAYERS; i++) {
-		for (struct setting *s = layers[i] ? layers[i]->settings : NULL; s; s = s->next) {
-			const struct setting *shadow = replacement(s, s->next);
+		/* A line with += shares the fate of the key's line before it. */
+		const struct setting *before[KEY_COUNT] = { 0 }, *fates[KEY_COUNT] = { 0 };
 
-			for (size_t j = i + 1; j < MAX_LAYERS && !shadow; j++)
-				shadow = layers[j] ? replacement(s, layers[j]->settings) : NULL;
+		for (struct setting *s = layers[i] ? layers[i]->settings : NULL; s; s = s->next) {
+			if (!s->append || !before[s->key] || !same_key(s, before[s->key]))
+				fates[s->key] = replacement(s, layers, i);
+			before[s->key] = s;
+
+			const struct setting *shadow = fates[s->key];
 			s->effective |= !shadow;
 			if (shadow && (!s->shadow || shadow->drop_in))
 				s->shadow = shadow;
@@ -80,9 +100,6 @@ static void warn_of_surprises(const struct section *section)
 static const char *refer(struct policy *policy, const char *rule, enum section_kind kind,
 			 const char *name)
 {
-	const struct section *found = kind == IN_LANGUAGE
-					      ? policy_language(policy, name)
-					      : policy_section(policy, kind, name, NULL);
 	struct spelling nearest = { 0 };
 
 	if (kind & IN_GRANT) {
@@ -90,8 +107,13 @@ static const char *refer(struct policy *policy, const char *rule, enum section_k
 
 		if (id != NO_ID)
 			return policy_format(policy, "%u", id);
-	} else if (found || same(name, "*")) {
-		return found ? found->name : name;
+	} else {
+		const struct section *found = kind == IN_LANGUAGE
+						      ? policy_language(policy, name)
+						      : policy_section(policy, kind, name, NULL);
+
+		if (found || same(name, "*"))
+			return found ? found->name : name;
 	}
 	FOR_EACH_SECTION(section, policy, kind)
 		if (!*section->language)
