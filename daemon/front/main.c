@@ -1,6 +1,7 @@
 /* The front's start, and its side of the socket to the monitor. */
 #include "front/front.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -71,6 +72,18 @@ static int on_monitor(sd_event_source *source UNUSED, int fd, uint32_t events, v
 	return 0;
 }
 
+/* Left to itself, malloc keeps whatever a burst took below the last block that is still in use. */
+static void give_back_memory(void)
+{
+	static bool burst;
+
+	burst |= buffer_total() > HIGH_WATER / 2;
+	if (burst && buffer_total() == 0) {
+		malloc_trim(0);
+		burst = false;
+	}
+}
+
 int main(int argc, char **argv)
 {
 	if (argc != 3 || jail_enter((id_t)strtoul(argv[1], NULL, 10), FRONT_FILTER_FD, false) < 0)
@@ -87,6 +100,7 @@ int main(int argc, char **argv)
 		if (sd_event_run(loop, UINT64_MAX) < 0)
 			return EXIT_FAILURE;
 		connections_settle();
+		give_back_memory();
 	}
 	return EXIT_SUCCESS;
 }
