@@ -189,6 +189,7 @@ static const char *const network_failures[] = {
 	NULL,
 };
 static const char *const write_failures[] = { "Read-only file system", "EROFS", NULL };
+static const char *const space_failures[] = { "No space left on device", "ENOSPC", NULL };
 static const char *const database_failures[] = {
 	"readonly database",
 	"in read-only mode",
@@ -238,6 +239,14 @@ static void hint_at_database(struct buffer *out, const struct context *c)
 	offer(out, c, mendable ? find_tier(c, may_write, right).text : "", "let you write to it");
 }
 
+static bool has_denial(const struct context *c, const char *field, const char *text)
+{
+	FOR_EACH_ITEM(denial, json_get(c->run->result, "denials"))
+		if (json_equals(json_get(denial, field), text))
+			return true;
+	return false;
+}
+
 static void hint(struct buffer *out, const struct context *c, const char *errors)
 {
 	if (mentions(errors, network_failures) && !reaches(c, c->tier, NULL)) {
@@ -247,7 +256,19 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 			      c->tier_name.text);
 		offer(out, c, find_tier(c, reaches, NULL).text,
 		      "grant a tier that lists the host in allow_hosts");
+	} else if (mentions(errors, network_failures) && !has_denial(c, "kind", "host")) {
+		buffer_printf(
+			out,
+			"hint: it may have tried the network directly, and the tier %s reaches "
+			"its hosts only through the proxy in $https_proxy\n",
+			c->tier_name.text);
 	}
+	/* The daemon sees that limit only if scratch is still full when the run ends. */
+	if (mentions(errors, space_failures) && !has_denial(c, "what", "scratch"))
+		buffer_puts(out,
+			    "hint: it seems to have run out of space, and $SNIP_FILES, $HOME and "
+			    "/tmp share a cap: write less, or ask the administrator to raise "
+			    "scratch\n");
 	if (mentions(errors, write_failures))
 		hint_at_write(out, c);
 	if (mentions(errors, database_failures))
@@ -269,8 +290,9 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 void advice_append(struct buffer *out, const struct failed_run *run)
 {
 	auto_buffer struct buffer errors = { 0 };
+	bool failed = reply_number(run->result, "exit_code") != 0;
 
-	if (reply_number(run->result, "exit_code") == 0)
+	if (!failed && !run->cut)
 		return;
 
 	struct context c = {
@@ -280,7 +302,10 @@ void advice_append(struct buffer *out, const struct failed_run *run)
 	};
 	c.tier = info_tier(run->info, c.tier_name.text);
 	FOR_EACH_ITEM(denial, json_get(run->result, "denials"))
-		advise_on_denial(out, &c, denial);
+		if (failed || json_equals(json_get(denial, "kind"), "limit"))
+			advise_on_denial(out, &c, denial);
+	if (!failed)
+		return;
 
 	buffer_puts(&errors, run->errors ? run->errors : "");
 	json_string(json_get(run->result, "stderr"), &errors);

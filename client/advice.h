@@ -8,10 +8,11 @@ struct failed_run {
 	struct json info;   /* the reply to `info`; if it is absent, no ceiling or tier is named */
 	const char *errors; /* the end of stderr if it was streamed, else NULL */
 	bool by_model;      /* the reader sets only `timeout_ms`, and has no command line */
+	bool cut;           /* it fails the command, whatever its exit code */
 };
 
 /*
  * Appends a line for each denial, and one that starts with "hint:" if stderr suggests that the
- * run tried the network or a write. Appends nothing for a run that succeeded.
+ * run tried the network or a write. A run that succeeded gets nothing, or if it was cut its limits.
  */
 void advice_append(struct buffer *out, const struct failed_run *run);

@@ -1,6 +1,7 @@
 /* snipctl exec: runs one snippet, and stands in for it as a plain command would. */
 
 #include "advice.h"
+#include "base/glob.h"
 #include "base/json_write.h"
 #include "commands.h"
 #include "reply.h"
@@ -117,6 +118,27 @@ static bool report_cuts(const struct options *options, struct json result)
 	return cut;
 }
 
+static void report_unmatched(const struct options *options, struct json files)
+{
+	auto_buffer struct buffer names = { 0 };
+
+	for (struct json key, data = { 0 }; json_next(files, &key, &data);) {
+		json_string(key, &names);
+		buffer_add(&names, "", 1);
+	}
+	for (size_t i = 0, at; i < options->fetch.count; i++) {
+		const char *pattern = options->fetch.items[i];
+
+		while (starts_with(pattern, "./"))
+			pattern += strlen("./");
+		for (at = 0; at < names.size && !glob_matches(pattern, names.data + at);)
+			at += strlen(names.data + at) + 1;
+		if (at >= names.size)
+			note("--fetch '%s' matched no file in $SNIP_FILES%s", pattern,
+			     options->workspace ? ", which is not the workspace" : "");
+	}
+}
+
 /* That the state was kept goes without saying, unless the sandbox stopped the call. */
 static void report_session(const char *name, struct json result)
 {
@@ -154,11 +176,8 @@ static int conclude(const struct options *options, struct stream *stream, struct
 		screen_print_json(tables);
 
 	bool saved = save_result(options->out, result), cut = report_cuts(options, result);
-	if (options->fetch.count && !cut &&
-	    !json_next(json_get(result, "files"), NULL, &(struct json){ 0 }))
-		note("--fetch matched no file in $SNIP_FILES%s",
-		     options->workspace ? ", which is not the workspace" : "");
-
+	if (!json_get(json_get(result, "truncated"), "files").text)
+		report_unmatched(options, json_get(result, "files"));
 	if (options->session)
 		report_session(options->session, result);
 
@@ -174,11 +193,12 @@ static int conclude(const struct options *options, struct stream *stream, struct
 	if (connection_open(&connection) == 0)
 		connection_ask(&connection, "{\"op\":\"info\"}", &store, &run->info);
 	run->errors = stream->errors.data;
-	advise(run);
 
 	/* What a pure run prints is only its log: the value is never cut. */
 	struct json tier = info_tier(run->info, reply_label(result, "tier").text);
-	return !saved || (cut && !json_is_true(json_get(tier, "pure"))) ? EXIT_TROUBLE : status;
+	run->cut = cut && !json_is_true(json_get(tier, "pure"));
+	advise(run);
+	return !saved || run->cut ? EXIT_TROUBLE : status;
 }
 
 int command_exec(const struct options *typed)

@@ -263,6 +263,7 @@ static void show_status(struct buffer *out, struct json status)
 		{ "COUNT", "count", NULL },
 		{ "KIND", "kind", NULL },
 		{ "WHAT", "what", NULL },
+		{ "RULE", "rule", NULL },
 		{ 0 },
 	};
 

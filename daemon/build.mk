@@ -28,6 +28,6 @@ $(B)/policy:
 	ln -sfnr policy $@
 
 # What unit tests link with.
-UNIT_OBJECTS := $(call objects,$(POLICY_SOURCES) daemon/wire/front.c daemon/init/pack.c \
+UNIT_OBJECTS := $(call objects,$(POLICY_SOURCES) daemon/wire/front.c \
 	$(addprefix daemon/front/,request.c code.c output.c report.c))
 UNIT_LIBS := $(MONITOR_LIBS) -lmd $(BASE_LIBS)

@@ -62,7 +62,7 @@ def test_status_shows_runs_counters_and_denials(start):
 
     assert re.search(rf"^0 +{client.pid} +shell +read-only +running +[\d.]+ s$", listing, re.M)
     assert re.search(r"^results +1 ok, 1 timeout$", listing, re.M)
-    assert re.search(r"^1 +limit +timeout$", listing, re.M)
+    assert re.search(r"^1 +limit +timeout +\S+\.conf:\d+$", listing, re.M)
     assert (reply["pid"], reply["running"]) == (daemon.process.pid, 1)
 
 

@@ -61,6 +61,14 @@ def test_a_limit_that_no_request_can_raise_points_to_the_administrator(start):
     ]
 
 
+def test_space_that_ran_out_and_was_freed_gets_a_hint(start):
+    daemon = start("[tier read-only]\nscratch = 4M\n")
+
+    (line,) = advice(daemon, "head -c 8M /dev/zero > big; rm big; exit 1")
+
+    assert line.startswith("hint:") and line.endswith("raise scratch")
+
+
 def test_a_blocked_call_is_explained_only_if_the_run_fails(start):
     daemon = start("[seccomp local]\ndeny = sync\n[tier read-only]\nseccomp += local\n")
 
@@ -86,6 +94,14 @@ def test_a_failed_lookup_gets_a_hint_on_the_network(daemon):
     (line,) = advice(daemon, NETWORK, language="python")
 
     assert line.startswith("hint: it seems to have tried the network") and "allow_hosts" in line
+
+
+def test_a_lookup_past_the_proxy_gets_a_hint(start):
+    daemon = start("[tier network]\nallow_hosts = a.example:443\n[user root]\ntiers += network\n")
+
+    (line,) = advice(daemon, NETWORK, "--tier", "network", language="python")
+
+    assert line.startswith("hint:") and line.endswith("the proxy in $https_proxy")
 
 
 def test_a_host_that_the_proxy_refuses_is_named_with_its_rule(start):

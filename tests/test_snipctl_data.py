@@ -129,11 +129,13 @@ def test_files_that_do_not_come_back_are_reported(start, folder):
     daemon = start("[tier read-only]\nmax_files = 2\n")
     run = ["exec", "-l", "sh", "-c", "touch a b c", "--out", folder, "--fetch"]
 
-    assert "--fetch matched no file" in daemon.snipctl(*run, "z").stderr
+    missed = daemon.snipctl(*run, "./a", "--fetch", "z*", "--fetch", "[b]", "--fetch", "typo")
+    assert re.findall("--fetch '(.*)' matched no file", missed.stderr) == ["z*", "typo"]
     beside = daemon.snipctl(*run, "a", "--workspace", folder, "--tier", "workspace-write")
     assert "not the workspace" in beside.stderr
     capped = daemon.snipctl(*run, "*")
     assert capped.returncode == TROUBLE and "1 of the files did not come back" in capped.stderr
+    assert f"limit on files reached ({daemon.policy_file}:2)" in capped.stderr
 
 
 def test_plots_are_saved_beside_earlier_ones(daemon, folder):

@@ -1,5 +1,7 @@
 """What is particular to SQLite and to DuckDB."""
 
+import functools
+
 import pytest
 from harness import SLOW, encode
 
@@ -47,6 +49,36 @@ def test_import_reads_csv_whatever_the_format(daemon):
 )
 def test_stdin_is_free_for_data(daemon, engine, load):
     assert daemon.run(engine, load + TOTALS, stdin_base64=SALES["sales.csv"]).stdout == TOTALS_CSV
+
+
+REFUSED_ROW = {"rows.csv": encode(b"a,b\n1,2\n1,3\n4,5\n")}
+KEYED = "CREATE TABLE t (a PRIMARY KEY, b);\n"
+
+
+@pytest.mark.parametrize("begin", ["", "BEGIN;\n"])
+def test_a_row_that_import_cannot_insert_stops_the_run(daemon, begin):
+    code = f"{KEYED}{begin}.import --skip 1 rows.csv t\nSELECT 1"
+    files = {**REFUSED_ROW, "a.db": ""}
+    result = daemon.run("sql", code, files=files, database="./a.db", fetch=["a.db*"])
+
+    assert (result.exit_code, result.stdout, list(result.files)) == (1, "", ["a.db"])
+    assert "row 2: UNIQUE constraint failed: t.a" in result.stderr
+
+
+def test_a_session_keeps_nothing_of_a_failed_import(start):
+    call = functools.partial(start().run, "sqlite", session="s")
+    failed = call(f"{KEYED}.import --skip 1 rows.csv t", files=REFUSED_ROW)
+    after = call("BEGIN; SELECT count(*) AS n FROM t; COMMIT")
+
+    assert (failed.exit_code, failed.session_state) == (1, "new")
+    assert (after.status, after.stdout, after.session_state) == ("ok", "n\n0\n", "kept")
+
+
+def test_a_table_may_ask_to_ignore_such_rows(daemon):
+    table = KEYED.replace("KEY", "KEY ON CONFLICT IGNORE")
+    code = f"{table}.import --skip 1 rows.csv t\nSELECT count(*) AS n FROM t"
+
+    assert daemon.run("sql", code, files=REFUSED_ROW).stdout == "n\n2\n"
 
 
 @pytest.mark.parametrize("command", [".import absent.csv t", ".nonsense"])

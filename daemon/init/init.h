@@ -29,7 +29,6 @@ int wall_check(pid_t runner);
 
 /* pack.c: sends back the report, the images and the files that match, and then FRAME_END. */
 int pack_results(const struct job *job, const struct init_setup *setup);
-bool pack_matches(const char *pattern, const char *path);
 
 /* denials.c: answers one forbidden call, and marks it in `denied` unless that is NULL. */
 void denials_answer(int listener, const struct init_setup *setup, uint8_t *denied);

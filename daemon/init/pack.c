@@ -4,11 +4,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <search.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "base/glob.h"
 #include "base/paths.h"
 
 #define NO_ESCAPE (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
@@ -22,43 +22,6 @@ struct packer {
 	void *names;
 	struct buffer globs;
 };
-
-static const char *next_part(const char *path)
-{
-	const char *slash = strchr(path, '/');
-
-	return slash ? slash + 1 : NULL;
-}
-
-static bool part_matches(const char *pattern, const char *path)
-{
-	auto_free char *glob = must(strndup(pattern, strcspn(pattern, "/")));
-	auto_free char *name = must(strndup(path, strcspn(path, "/")));
-
-	return fnmatch(glob, name, FNM_PERIOD) == 0;
-}
-
-/* Only the latest ** is ever retried, so the work is bounded by the product of the two depths. */
-bool pack_matches(const char *pattern, const char *path)
-{
-	const char *retry_pattern = NULL, *retry_path = NULL;
-
-	while (path) {
-		if (pattern && (starts_with(pattern, "**/") || same(pattern, "**"))) {
-			pattern = retry_pattern = next_part(pattern) ?: "*";
-			retry_path = path;
-		} else if (pattern && part_matches(pattern, path)) {
-			pattern = next_part(pattern);
-			path = next_part(path);
-		} else if (retry_path && *retry_path != '.') {
-			pattern = retry_pattern;
-			path = retry_path = next_part(retry_path);
-		} else {
-			return false;
-		}
-	}
-	return !pattern;
-}
 
 static int send_file(int to, enum frame_type type, const char *name, int fd, uint64_t size)
 {
@@ -113,7 +76,7 @@ static bool wanted(const struct packer *packer, enum frame_type type, const char
 	if (type == FRAME_IMAGE || tfind(path, &packer->names, compare_names))
 		return true;
 	for (size_t at = 0; at < globs->size; at += strlen(globs->data + at) + 1)
-		if (pack_matches(globs->data + at, path))
+		if (glob_matches(globs->data + at, path))
 			return true;
 	return false;
 }

@@ -2,8 +2,8 @@
 #include <setjmp.h>
 #include <stdarg.h>
 
+#include "base/glob.h"
 #include "base/units.h"
-#include "init/init.h"
 
 #include <cmocka.h>
 
@@ -31,10 +31,10 @@ static void paths_are_compared_by_their_parts(void **state UNUSED)
 
 static void a_double_star_spans_directories_but_not_hidden_ones(void **state UNUSED)
 {
-	assert_true(pack_matches("**/b/*.c", "b/x.c") && pack_matches("**/b/*.c", "b/a/b/x.c"));
-	assert_true(pack_matches("a/**/**/z", "a/z") && pack_matches("\\*", "*"));
-	assert_false(pack_matches("**/z", "a/.b/z") || pack_matches("a/**", "a"));
-	assert_false(pack_matches("*", "a/b") || pack_matches("\\*", "a"));
+	assert_true(glob_matches("**/b/*.c", "b/x.c") && glob_matches("**/b/*.c", "b/a/b/x.c"));
+	assert_true(glob_matches("a/**/**/z", "a/z") && glob_matches("\\*", "*"));
+	assert_false(glob_matches("**/z", "a/.b/z") || glob_matches("a/**", "a"));
+	assert_false(glob_matches("*", "a/b") || glob_matches("\\*", "a"));
 }
 
 int main(void)

@@ -35,6 +35,11 @@ static _Thread_local unsigned depth; /* calls into the library that are in progr
 static sqlite3_stmt *query;          /* the snippet's statement, if its rows are wanted */
 static struct cell *cells;           /* once its result has begun */
 static char (*reals)[REAL_SIZE];
+static struct {
+	sqlite3_stmt *insert;
+	size_t rows;
+	bool own_transaction;
+} import; /* the `.import` that is under way */
 
 int sqlite3_open_v2(const char *filename, sqlite3 **db, int flags, const char *vfs)
 {
@@ -71,7 +76,12 @@ int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **st
 {
 	depth++;
 	int r = real.prepare(db, sql, size, statement, tail);
-	if (--depth || !tail)
+	if (--depth)
+		return r;
+	import.insert = !tail && starts_with(sql, "INSERT INTO ") ? *statement : NULL;
+	import.rows = 0;
+	import.own_transaction = sqlite3_get_autocommit(db);
+	if (!tail)
 		return r;
 	connection = db;
 	bool for_shell = shell_prints || sqlite3_stmt_isexplain(*statement);
@@ -144,6 +154,21 @@ static int step_query(void)
 	return r;
 }
 
+/* The shell would drop a row that the table refuses, and succeed unless that was the last. */
+static void fail_import(void)
+{
+	sqlite3 *db = sqlite3_db_handle(import.insert);
+
+	(void)fprintf(stderr, "Error: .import stopped at row %zu: %s\n", import.rows,
+		      sqlite3_errmsg(db));
+	sqlite3_finalize(import.insert);
+	import.insert = NULL;
+	if (import.own_transaction)
+		sqlite3_exec(db, "ROLLBACK", NULL, NULL, NULL);
+	sqlite3_close(db);
+	exit(EXIT_FAILURE);
+}
+
 int sqlite3_step(sqlite3_stmt *statement)
 {
 	bool wanted = query && statement == query;
@@ -155,6 +180,11 @@ int sqlite3_step(sqlite3_stmt *statement)
 	while (wanted && r == SQLITE_ROW && !shell_prints)
 		r = step_query();
 	depth--;
+	if (!depth && statement && statement == import.insert) {
+		import.rows++;
+		if (r != SQLITE_DONE && r != SQLITE_INTERRUPT)
+			fail_import();
+	}
 	return r;
 }
 
