@@ -98,6 +98,8 @@ static void offer(struct buffer *out, const struct context *c, const char *tier,
 {
 	if (!*tier)
 		buffer_printf(out, "ask the administrator to %s\n", remedy);
+	else if (c->run->write_tier && same(tier, c->run->write_tier))
+		buffer_puts(out, "use the tool repl_write\n");
 	else if (c->run->by_model)
 		buffer_printf(out, "the user can offer you the tier %s\n", tier);
 	else
@@ -118,7 +120,7 @@ static void advise_on_limit(struct buffer *out, const struct context *c, const c
 	uint64_t asked = limit.field ? reply_number(c->run->request, limit.field) : 0;
 	uint64_t had = asked || !limit.field ? asked : limit_in(c, c->tier_name.text, limit.field);
 	uint64_t most = limit.ceiling ? limit_in(c, c->tier_name.text, limit.ceiling) : 0;
-	bool settable = limit.field && (!c->run->by_model || same(base, "timeout"));
+	bool settable = limit.field && (!c->run->by_model || limit.ceiling);
 
 	if (settable && had < most && c->run->by_model) {
 		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit.field, most);

@@ -7,8 +7,9 @@ struct failed_run {
 	struct json request, result;
 	struct json info;   /* the reply to `info`; if it is absent, no ceiling or tier is named */
 	const char *errors; /* the end of stderr if it was streamed, else NULL */
-	bool by_model;      /* the reader sets only `timeout_ms`, and has no command line */
-	bool cut;           /* it fails the command, whatever its exit code */
+	bool by_model; /* the reader sets only `timeout_ms` and `memory_mb`, and has no flags */
+	const char *write_tier; /* which that reader has through the tool repl_write, or NULL */
+	bool cut;               /* it fails the command, whatever its exit code */
 };
 
 /*

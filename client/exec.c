@@ -35,9 +35,15 @@ static const char *language_of_session(const char *name)
 	struct json reply = request_ask("{\"op\":\"session_list\"}", &store);
 
 	request_check_reply(reply);
-	FOR_EACH_ITEM(session, json_get(reply, "sessions"))
-		if (json_equals(json_get(session, "name"), name))
-			language = reply_label(session, "language");
+	FOR_EACH_ITEM(session, json_get(reply, "sessions")) {
+		if (!json_equals(json_get(session, "name"), name))
+			continue;
+		language = reply_label(session, "language");
+		if (!*language.text)
+			die("session '%s' was lost with an earlier daemon; after 'snipctl session "
+			    "close %s', open it again with --lang",
+			    name, name);
+	}
 	return language.text;
 }
 
@@ -147,7 +153,9 @@ static void report_session(const char *name, struct json result)
 	if (json_equals(state, "new"))
 		note("session '%s' is new", name);
 	else if (json_equals(state, "lost"))
-		note("session '%s' has lost its state; the next call opens it afresh", name);
+		note("session '%s' has lost its state; a call with --lang and its other options "
+		     "opens it afresh",
+		     name);
 	else if (state.text && !json_equals(status, "ok") && !json_equals(status, "error"))
 		note("session '%s' has kept its state", name);
 }

@@ -51,6 +51,7 @@ def test_only_repl_write_can_write(daemon, folder):
     assert hints == {"repl": True, "repl_write": False}
     assert f"{folder}, which is read-only" in tools["repl"].description
     assert reading.data.stdout == "kept" and "hint:" in reading.data.advice
+    assert reading.data.advice.strip().endswith("use the tool repl_write")
     assert not writing.isError
     assert sorted(path.name for path in folder.iterdir()) == ["made", "old"]
 
@@ -253,7 +254,8 @@ def test_the_model_can_ask_for_memory_up_to_the_ceiling(start):
     code = "print(len(b'x' * (64 << 20)))"
     with Host(daemon) as host:
         assert host.tools()["repl"].inputSchema["properties"]["memory_mb"]["maximum"] == 128
-        assert host.call("python", code).data.status == "memory_limit"
+        short = host.call("python", code).data
+        assert short.status == "memory_limit" and "with memory_mb, up to 128" in short.advice
         assert host.call("python", code, memory_mb=128).data.stdout == f"{64 << 20}\n"
         assert "at most 128" in host.call("python", code, memory_mb=129).text
 

@@ -129,6 +129,15 @@ def test_an_endless_call_is_interrupted_and_stays_stopped(js, endless):
     assert js.out("const seen = ticks; await sleep(20); ticks - seen") == "0\n"
 
 
+@pytest.mark.parametrize("timer", ["setTimeout(() => {}, 100)", "setInterval(() => {}, 5)"])
+def test_an_earlier_calls_timer_does_not_get_in_the_way_of_an_interrupt(js, timer):
+    js.out(f"let x = 1; {timer}")
+
+    js.times_out("for (;;);")
+
+    assert js.out("x") == "1\n"
+
+
 def test_each_call_has_its_own_stdin_stream(js):
     iterate = "for await (const chunk of process.stdin) console.log(`${chunk}`)"
     listen = "void require('readline').createInterface(process.stdin).on('line', console.log)"

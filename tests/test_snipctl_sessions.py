@@ -59,6 +59,20 @@ def test_a_lost_state_is_said(start):
     assert done.returncode == 137 and "session 'sums' has lost its state" in done.stderr
 
 
+def test_a_session_that_died_with_the_daemon_is_said_to_be_lost(start):
+    daemon = start()
+    call(daemon, "x = 6", "--lang", "python")
+    daemon.process.kill()
+    daemon.process.wait()
+    daemon.start()
+
+    done = call(daemon, "x")
+
+    assert done.returncode == TROUBLE and "'sums' was lost" in done.stderr
+    assert daemon.snipctl("session", "close", "sums").returncode == 0
+    assert call(daemon, "7", "--lang", "python").stdout == "7\n"
+
+
 def test_a_batch_can_share_one_session(start):
     requests = "".join(json.dumps({"code": code}) + "\n" for code in ["x = 6", "x *= 7", "x"])
 

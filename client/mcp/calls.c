@@ -157,6 +157,7 @@ static void answer_call(struct call *call, struct json reply, struct json error)
 		.result = reply,
 		.info = setup.info,
 		.by_model = true,
+		.write_tier = tools_write_tier(&setup),
 	};
 
 	if (error.text) {

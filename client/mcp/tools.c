@@ -40,6 +40,11 @@ static size_t offered_tools(const struct setup *setup, struct tool tools[MAX_TOO
 	return count;
 }
 
+const char *tools_write_tier(const struct setup *setup)
+{
+	return tool_for(setup, setup->tier).writes ? setup->tier : NULL;
+}
+
 static bool is_pure(const struct tool *tool)
 {
 	return tool->tier.text ? json_is_true(json_get(tool->tier, "pure"))
@@ -146,8 +151,8 @@ static const struct argument {
 	{ "format", "string", "For SQL only: how rows are printed. Default: csv", is_not_pure,
 	  add_formats },
 	{ "session", "string",
-	  "A name of your choice. Calls with the same name and language share variables, as in a "
-	  "notebook",
+	  "A name of your choice. Calls of this one tool with the same name and language share "
+	  "variables, as in a notebook",
 	  has_sessions, NULL },
 	{ "close_session", "string",
 	  "Rarely needed: a session to discard before the code runs, to start over or to make room",

@@ -21,3 +21,6 @@ void tools_list(struct buffer *out, const struct setup *setup);
  */
 int tools_translate(const struct setup *setup, struct json params, struct buffer *request,
 		    struct buffer *closing, struct buffer *why_not);
+
+/* The tier of repl_write, or NULL if there is no such tool. */
+const char *tools_write_tier(const struct setup *setup);

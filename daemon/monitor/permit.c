@@ -207,9 +207,8 @@ static int check_rights(const struct peer *peer, const struct ask *ask, struct p
 	if (permit->session && !spelling_is_name(ask->session))
 		return refuse(why, BAD_REQUEST, "session must be a name of " SPELLING_OF_NAMES);
 	if (permit->session && (profile->wall || !profile->values[KEY_SESSION].count))
-		return refuse(why, BAD_REQUEST,
-			      "%s has no sessions in tier '%s'; leave session out",
-			      profile->language->name, tier);
+		return refuse(why, BAD_REQUEST, "%s has no sessions%s; leave session out",
+			      profile->language->name, profile->wall ? " in a pure tier" : "");
 	if (*ask->format && !value_find(formats, ask->format))
 		return refuse(why, BAD_REQUEST, "%s has no format '%s'; it has: %s",
 			      permit->language->name, ask->format, formats->text ?: "none");

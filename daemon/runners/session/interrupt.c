@@ -23,6 +23,7 @@ void isolate_interrupt(void *isolate, void (*callback)(void *isolate, void *data
 size_t uv_handle_size(int type);
 int uv_async_init(void *loop, void *handle, void (*callback)(void *handle));
 int uv_async_send(void *handle);
+void uv_close(void *handle, void (*callback)(void *handle));
 int napi_get_uv_event_loop(void *env, void **loop);
 int napi_create_reference(void *env, void *value, uint32_t count, void **reference);
 int napi_get_reference_value(void *env, void *reference, void **value);
@@ -31,7 +32,7 @@ int napi_close_handle_scope(void *env, void *scope);
 int napi_make_callback(void *env, void *context, void *self, void *function, size_t argc,
 		       void *const *argv, void **result);
 
-static void *node, *listener, *wakeup;
+static void *node, *loop, *listener, *wakeup;
 static struct sigaction in_bun;
 static sem_t signals;
 static atomic_bool is_allowed;
@@ -45,25 +46,6 @@ static void on_signal(int number UNUSED)
 		waiting_since_us = now_us();
 	uv_async_send(wakeup);
 	sem_post(&signals);
-}
-
-/* V8 calls this on the main thread when that next runs code, which may be much later. */
-static void unwind(void *isolate, void *data UNUSED)
-{
-	uint64_t since_us = waiting_since_us;
-
-	if (since_us && now_us() - since_us >= PATIENCE_US)
-		isolate_terminate(isolate);
-}
-
-static void *stop_stuck_code(void *isolate)
-{
-	for (;;) {
-		TEMP_FAILURE_RETRY(sem_wait(&signals));
-		usleep(PATIENCE_US);
-		isolate_interrupt(isolate, unwind, NULL);
-	}
-	return NULL;
 }
 
 static void tell_listener(void *handle UNUSED)
@@ -80,10 +62,42 @@ static void tell_listener(void *handle UNUSED)
 	addon_check(napi_close_handle_scope(node, scope));
 }
 
+static void on_closed(void *handle)
+{
+	free(handle);
+	tell_listener(NULL);
+}
+
+/* V8 calls this on the main thread when that next runs code, which may be much later. */
+static void unwind(void *isolate, void *data UNUSED)
+{
+	uint64_t since_us = waiting_since_us;
+
+	if (!since_us || now_us() - since_us < PATIENCE_US)
+		return;
+	isolate_terminate(isolate);
+
+	/* node retries a due timer for ever until V8 is resumed. Handles close before timers run.
+	 */
+	void *handle = must(calloc(1, uv_handle_size(UV_ASYNC)));
+	addon_check(uv_async_init(loop, handle, NULL));
+	uv_close(handle, on_closed);
+}
+
+static void *stop_stuck_code(void *isolate)
+{
+	for (;;) {
+		TEMP_FAILURE_RETRY(sem_wait(&signals));
+		usleep(PATIENCE_US);
+		isolate_interrupt(isolate, unwind, NULL);
+	}
+	return NULL;
+}
+
 void *interrupt_watch(void *env, void *call)
 {
 	size_t count = 1;
-	void *function, *loop;
+	void *function;
 	pthread_t thread;
 
 	node = env;
