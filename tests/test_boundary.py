@@ -128,8 +128,20 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
         assert roots.started()
 
     assert min(heard[kind] for kind in (wire.REFUSAL, wire.REPORT, wire.START, wire.VERDICT)) > 0
-    ran = {(r.language, r.tier, r.get("database")) for r in guarded.audit() if "exit_code" in r}
-    assert ran == {("shell", "read-only", None)}
+    ran = [record for record in guarded.audit() if "exit_code" in record]
+    assert {(record.language, record.tier) for record in ran} == {("shell", "read-only")}
+    assert "secret" not in {record.get("database") for record in ran}
+
+
+def test_a_databases_path_names_only_what_the_run_sees_anyway(guarded, folder):
+    secret = folder / "private/secret.db"
+    secret.write_text("canary")
+    code = f'cat "${{SNIP_DATABASE_URL#*://}}" {secret}; find / -name secret.db 2>/dev/null'
+
+    assert "canary" in guarded.shell(code, database="secret").stdout
+    for path in (str(secret), f"../..{secret}"):
+        result = guarded.shell(code, database=path, uid=UID)
+        assert result.stdout == "" and "No such file" in result.stderr
 
 
 def test_a_front_that_sends_nonsense_is_replaced(guarded):
