@@ -190,10 +190,13 @@ class Daemon(Endpoint):
                 if b"READY=1" in self.notices.recv(4096):
                     return
 
-    def reload(self, policy):
-        """Returns once the daemon has taken the new policy, or turned it down."""
+    def begin_reload(self, policy):
         self.policy_file.write_text(policy)
         self.process.send_signal(signal.SIGHUP)
+
+    def reload(self, policy):
+        """Returns once the daemon has taken the new policy, or turned it down."""
+        self.begin_reload(policy)
         self.wait_ready()
 
     def log(self):

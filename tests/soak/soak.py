@@ -64,7 +64,9 @@ class World:
         while not self.over:
             await self.reach(self.tally.answered.total() + RUNS_PER_RELOAD)
             policy = f"{mix.POLICY}[defaults]\npool = {self.random.randint(2, 6)}\n"
-            await asyncio.to_thread(self.daemon.reload, policy)
+            # Not in the thread, which would lose root whenever a caller connects.
+            self.daemon.begin_reload(policy)
+            await asyncio.to_thread(self.daemon.wait_ready)
 
     async def load(self, runs, on_tenth):
         """Calls `on_tenth` at the start, and as each tenth of the runs has been answered."""
