@@ -249,22 +249,28 @@ static bool has_denial(const struct context *c, const char *field, const char *t
 	return false;
 }
 
-static void hint(struct buffer *out, const struct context *c, const char *errors)
+static void hint_at_network(struct buffer *out, const struct context *c)
 {
-	if (mentions(errors, network_failures) && !reaches(c, c->tier, NULL)) {
+	if (!reaches(c, c->tier, NULL)) {
 		buffer_printf(out,
 			      "hint: it seems to have tried the network, and the tier %s has "
 			      "none: ",
 			      c->tier_name.text);
 		offer(out, c, find_tier(c, reaches, NULL).text,
 		      "grant a tier that lists the host in allow_hosts");
-	} else if (mentions(errors, network_failures) && !has_denial(c, "kind", "host")) {
+	} else if (!has_denial(c, "kind", "host")) {
 		buffer_printf(
 			out,
 			"hint: it may have tried the network directly, and the tier %s reaches "
 			"its hosts only through the proxy in $https_proxy\n",
 			c->tier_name.text);
 	}
+}
+
+static void hint(struct buffer *out, const struct context *c, const char *errors)
+{
+	if (mentions(errors, network_failures))
+		hint_at_network(out, c);
 	/* The daemon sees that limit only if scratch is still full when the run ends. */
 	if (mentions(errors, space_failures) && !has_denial(c, "what", "scratch"))
 		buffer_puts(out,

@@ -133,10 +133,8 @@ static void report_unmatched(const struct options *options, struct json files)
 		buffer_add(&names, "", 1);
 	}
 	for (size_t i = 0, at; i < options->fetch.count; i++) {
-		const char *pattern = options->fetch.items[i];
+		const char *pattern = request_pattern(options->fetch.items[i]);
 
-		while (starts_with(pattern, "./"))
-			pattern += strlen("./");
 		for (at = 0; at < names.size && !glob_matches(pattern, names.data + at);)
 			at += strlen(names.data + at) + 1;
 		if (at >= names.size)

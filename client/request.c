@@ -143,9 +143,14 @@ static void add_argument(struct buffer *request, const char *word)
 	request_add_text(request, NULL, word);
 }
 
+const char *request_pattern(const char *typed)
+{
+	return starts_with(typed, "./") ? typed + 2 : typed;
+}
+
 static void add_pattern(struct buffer *request, const char *pattern)
 {
-	const char *relative = starts_with(pattern, "./") ? pattern + 2 : pattern;
+	const char *relative = request_pattern(pattern);
 
 	if (!path_is_plain(relative))
 		die("--fetch %s: a pattern is relative to $SNIP_FILES, with no '..'", pattern);

@@ -36,3 +36,6 @@ struct json request_info(struct buffer *store);
 
 /* The entry of `info` for a tier that the caller must hold: `name`, or if that is NULL, pure. */
 struct json request_tier(struct json info, const char *name);
+
+/* A --fetch pattern as it is sent. */
+const char *request_pattern(const char *typed);
