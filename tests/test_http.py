@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import shutil
+import signal
+import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -177,6 +179,38 @@ def test_a_client_that_trickles_is_dropped(daemon, opening):
         client.setblocking(False)
 
         assert wait_until(dropped, "the connection to be closed")
+
+
+@contextlib.contextmanager
+def sent_with_a_hangup(gateway, data):
+    """The gateway finds the bytes and their end at once, as it does when it is busy."""
+    gateway.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, gateway.process.pid, os.WSTOPPED)
+    with gateway.dial() as client:
+        client.sendall(data)
+        client.shutdown(socket.SHUT_WR)
+        gateway.process.send_signal(signal.SIGCONT)
+        yield client
+
+
+@pytest.mark.parametrize("opening", [
+    HEAD + b"X-Slow: ",
+    HEAD + b"Content-Length: 99999\r\n\r\n",
+    HEAD + b"Content-Length: 99999\r\n\r\n{",
+    HEAD + b"Expect: 100-continue\r\nContent-Length: 99999\r\n\r\n",
+    HEAD + b"Transfer-Encoding: chunked\r\n\r\n1\r\n{\r\n",
+], ids=["headers", "no body", "body", "continue", "chunks"])  # fmt: skip
+def test_a_client_that_hangs_up_midway_is_not_waited_for(daemon, opening):
+    with Gateway(daemon, "--client-timeout", "10min") as gateway:
+        with sent_with_a_hangup(gateway, opening) as client, client.makefile("rb") as answer:
+            assert answer.read() in (b"", b"HTTP/1.1 100 Continue\r\n\r\n")
+
+
+def test_a_client_that_only_stops_sending_still_gets_a_ready_answer(daemon):
+    with Gateway(daemon, "--client-timeout", "10min") as gateway:
+        request = b"GET /nonesuch HTTP/1.1\r\nHost: x\r\n\r\n"
+        with sent_with_a_hangup(gateway, request) as client, client.makefile("rb") as answer:
+            assert answer.read().startswith(b"HTTP/1.1 404")
 
 
 def test_bodies_held_at_once_are_capped(daemon):

@@ -14,6 +14,8 @@
 /* Closing on an unread body can cost the client our answer, so one this small is read first. */
 #define DISCARDED_BYTES MIB
 #define TIMER_ACCURACY_US 10000
+/* For reading what a client sent before it hung up, which may yet have a ready answer. */
+#define LAST_WORDS_US 250000
 
 /* A client's connection, which carries one request at a time. */
 struct client {
@@ -21,7 +23,8 @@ struct client {
 	struct MHD_Connection *connection;
 	int fd;
 	sd_event_source *timer;
-	sd_event_source *hangup; /* while the queue holds the exchange */
+	sd_event_source *hangup;
+	bool queued;
 	const struct route *route;
 	uint64_t received_us; /* when a request for a run was complete */
 };
@@ -37,23 +40,33 @@ static void allow_time(struct client *client, uint64_t ms)
 {
 	sd_event_source_set_time_relative(client->timer, ms * 1000);
 	sd_event_source_set_enabled(client->timer, SD_EVENT_ONESHOT);
+	sd_event_source_set_enabled(client->hangup, SD_EVENT_ONESHOT);
 }
 
 static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now, void *data)
 {
 	struct client *client = data;
 
-	if (client->hangup)
+	if (client->queued)
 		queue_expire(&client->exchange);
 	else
 		shutdown(client->fd, SHUT_RDWR);
 	return 0;
 }
 
-static int on_hangup(sd_event_source *source, UNUSED int fd, UNUSED uint32_t events, void *data)
+/*
+ * libmicrohttpd does not watch a suspended connection. On any other it waits for an edge after a
+ * short read, and so misses a hang-up that came together with the last bytes.
+ */
+static int on_hangup(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
+		     void *data)
 {
-	sd_event_source_set_enabled(source, SD_EVENT_OFF);
-	queue_abandon(&((struct client *)data)->exchange);
+	struct client *client = data;
+
+	if (client->queued)
+		queue_abandon(&client->exchange);
+	else
+		sd_event_source_set_time_relative(client->timer, LAST_WORDS_US);
 	return 0;
 }
 
@@ -61,18 +74,15 @@ static void on_answered(struct exchange *exchange)
 {
 	struct client *client = (struct client *)exchange;
 
-	client->hangup = sd_event_source_disable_unref(client->hangup);
+	client->queued = false;
 	allow_time(client, options.client_timeout_ms);
 	MHD_resume_connection(client->connection);
 	resumed = true;
 }
 
-/* libmicrohttpd does not watch a suspended connection, so we do. */
 static enum MHD_Result wait_for_snipd(struct client *client)
 {
-	if (sd_event_add_io(sd_event_source_get_event(server_watch), &client->hangup, client->fd,
-			    EPOLLRDHUP, on_hangup, client) < 0)
-		return MHD_NO;
+	client->queued = true;
 	if (client->exchange.api->translate)
 		client->received_us = now_us();
 	allow_time(client, options.queue_timeout_ms);
@@ -101,6 +111,8 @@ static enum MHD_Result respond(struct client *client)
 	struct MHD_Response *response = must(MHD_create_response_from_buffer(
 		exchange->answer.size, exchange->answer.data, MHD_RESPMEM_PERSISTENT));
 
+	/* From here a client that has gone makes our writes fail, and any other is reading. */
+	sd_event_source_set_enabled(client->hangup, SD_EVENT_OFF);
 	for (size_t i = 0; i < COUNT(headers); i++)
 		if (headers[i].wanted)
 			MHD_add_response_header(response, headers[i].name, headers[i].value);
@@ -162,7 +174,7 @@ static enum MHD_Result on_request(UNUSED void *none, struct MHD_Connection *conn
 	if (!client) {
 		client = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 				 ->socket_context;
-		if (!client->timer)
+		if (!client->hangup)
 			return MHD_NO;
 		*request = client;
 		return take_headers(client, method, path);
@@ -206,17 +218,22 @@ static void on_connection(UNUSED void *none, struct MHD_Connection *connection, 
 
 	if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
 		sd_event_source_disable_unref(client->timer);
+		sd_event_source_disable_unref(client->hangup);
 		free(client);
 		return;
 	}
+
+	sd_event *loop = sd_event_source_get_event(server_watch);
 	*context = client = must(calloc(1, sizeof(*client)));
 	client->connection = connection;
 	client->fd =
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-	if (sd_event_add_time_relative(sd_event_source_get_event(server_watch), &client->timer,
-				       CLOCK_MONOTONIC, options.client_timeout_ms * 1000,
-				       TIMER_ACCURACY_US, on_timer, client) < 0)
+	if (sd_event_add_time(loop, &client->timer, CLOCK_MONOTONIC, UINT64_MAX, TIMER_ACCURACY_US,
+			      on_timer, client) < 0 ||
+	    sd_event_add_io(loop, &client->hangup, client->fd, EPOLLRDHUP, on_hangup, client) < 0)
 		shutdown(client->fd, SHUT_RDWR);
+	else
+		allow_time(client, options.client_timeout_ms);
 }
 
 /* It only wakes the loop, which then calls server_run(). */

@@ -80,6 +80,9 @@ class Gateway(Server):
 
     def __exit__(self, *_):
         self.process.terminate()
-        status, log = self.process.wait(PATIENCE * 2), self.log()
+        try:
+            status, log = self.process.wait(PATIENCE * 2), self.log()
+        finally:
+            self.process.kill()
         self.dir.cleanup()
         assert status == 0, log
