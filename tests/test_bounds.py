@@ -206,5 +206,6 @@ def test_the_gateway_bounds_fields_and_paths(daemon, most, fields, cause):
 
 def test_a_session_name_over_mcp_holds_40_characters(daemon):
     with Host(daemon) as mcp:
-        assert "at most 40" in mcp.call("shell", "", session="s" * 41).text
+        for wrong in ("s" * 41, "my data", "é", 7):
+            assert "at most 40 letters, digits" in mcp.call("shell", "", session=wrong).text
         assert mcp.call("shell", "", session="s" * 40).data.status == "ok"

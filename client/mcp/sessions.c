@@ -27,8 +27,9 @@ int sessions_add_name(struct buffer *request, struct json name, struct buffer *w
 	/* snipd's messages show the prefix, and the model may copy it from there. */
 	if (!starts_with(label_of(name).text, prefix))
 		buffer_puts(&whole, prefix);
-	if (json_string(name, &whole) < 0 || whole.size > strlen(prefix) + MAX_NAME_BYTES) {
-		buffer_printf(why_not, "a session's name must be text of at most %d characters",
+	if (json_string(name, &whole) < 0 || whole.size > strlen(prefix) + MAX_NAME_BYTES ||
+	    !has_name_characters(whole.data)) {
+		buffer_printf(why_not, "a session's name must be at most %d " NAME_CHARACTERS,
 			      MAX_NAME_BYTES);
 		return -EINVAL;
 	}

@@ -1,5 +1,6 @@
 #include "base/util.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <time.h>
@@ -104,6 +105,14 @@ bool path_is_plain(const char *name)
 			return true;
 		name += length + 1;
 	}
+}
+
+bool has_name_characters(const char *text)
+{
+	for (; *text; text++)
+		if (!isalnum((unsigned char)*text) && !strchr("_-.+@", *text))
+			return false;
+	return true;
 }
 
 char *printable(char *text)

@@ -112,5 +112,9 @@ bool path_within(const char *path, const char *dir);
 /* True if `name` is relative and has no empty, "." or ".." part. */
 bool path_is_plain(const char *name);
 
+/* True if `text` holds only what the name of a language, a tier or a session may. */
+bool has_name_characters(const char *text);
+#define NAME_CHARACTERS "letters, digits and _ - . + @"
+
 /* Replaces each control character with '?', in place, so that foreign text can be logged. */
 char *printable(char *text);

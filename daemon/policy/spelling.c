@@ -6,10 +6,7 @@
 
 bool spelling_is_name(const char *text)
 {
-	for (const char *at = text; *at; at++)
-		if (!isalnum((unsigned char)*at) && !strchr("_-.+@", *at))
-			return false;
-	return *text && strlen(text) < NAME_SIZE;
+	return *text && strlen(text) < NAME_SIZE && has_name_characters(text);
 }
 
 /* How many letters must be added, dropped or changed, ignoring case. */

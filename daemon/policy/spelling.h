@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 
-#define SPELLING_OF_NAMES "up to 63 letters, digits and _ - . + @"
+#define SPELLING_OF_NAMES "up to 63 " NAME_CHARACTERS
 
 bool spelling_is_name(const char *text);
 
