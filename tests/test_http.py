@@ -206,11 +206,12 @@ def test_a_client_that_hangs_up_midway_is_not_waited_for(daemon, opening):
             assert answer.read() in (b"", b"HTTP/1.1 100 Continue\r\n\r\n")
 
 
-def test_a_client_that_only_stops_sending_still_gets_a_ready_answer(daemon):
+@pytest.mark.parametrize("path, status", [(b"/nonesuch", b"404"), (b"/healthz", b"200")])
+def test_a_client_that_only_stops_sending_is_answered_if_it_wants_no_run(daemon, path, status):
     with Gateway(daemon, "--client-timeout", "10min") as gateway:
-        request = b"GET /nonesuch HTTP/1.1\r\nHost: x\r\n\r\n"
+        request = b"GET " + path + b" HTTP/1.1\r\nHost: x\r\n\r\n"
         with sent_with_a_hangup(gateway, request) as client, client.makefile("rb") as answer:
-            assert answer.read().startswith(b"HTTP/1.1 404")
+            assert answer.read().startswith(b"HTTP/1.1 " + status)
 
 
 def test_bodies_held_at_once_are_capped(daemon):

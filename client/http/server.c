@@ -14,8 +14,7 @@
 /* Closing on an unread body can cost the client our answer, so one this small is read first. */
 #define DISCARDED_BYTES MIB
 #define TIMER_ACCURACY_US 10000
-/* For reading what a client sent before it hung up, which may yet have a ready answer. */
-#define LAST_WORDS_US 250000
+#define REMINDER_US 100000
 
 /* A client's connection, which carries one request at a time. */
 struct client {
@@ -24,6 +23,7 @@ struct client {
 	int fd;
 	sd_event_source *timer;
 	sd_event_source *hangup;
+	uint64_t deadline_us;
 	bool queued;
 	const struct route *route;
 	uint64_t received_us; /* when a request for a run was complete */
@@ -36,37 +36,48 @@ static size_t open_requests;
 static bool draining;
 static bool resumed; /* libmicrohttpd neither wakes us for that, nor counts it in its timeout */
 
-static void allow_time(struct client *client, uint64_t ms)
+static void watch(struct client *client)
 {
-	sd_event_source_set_time_relative(client->timer, ms * 1000);
+	sd_event_source_set_time(client->timer, client->deadline_us);
 	sd_event_source_set_enabled(client->timer, SD_EVENT_ONESHOT);
 	sd_event_source_set_enabled(client->hangup, SD_EVENT_ONESHOT);
 }
 
-static int on_timer(UNUSED sd_event_source *source, UNUSED uint64_t now, void *data)
+static void allow_time(struct client *client, uint64_t ms)
+{
+	client->deadline_us = now_us() + ms * 1000;
+	watch(client);
+}
+
+static int on_timer(UNUSED sd_event_source *source, uint64_t due_us, void *data)
 {
 	struct client *client = data;
 
-	if (client->queued)
+	if (due_us < client->deadline_us) {
+		shutdown(client->fd, SHUT_RD); /* makes a new edge, and discards nothing */
+		watch(client);
+	} else if (client->queued) {
 		queue_expire(&client->exchange);
-	else
+	} else {
 		shutdown(client->fd, SHUT_RDWR);
+	}
 	return 0;
 }
 
 /*
  * libmicrohttpd does not watch a suspended connection. On any other it waits for an edge after a
- * short read, and so misses a hang-up that came together with the last bytes.
+ * short read, and so misses a hang-up that came with the last bytes, unless it is reminded.
  */
 static int on_hangup(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
 		     void *data)
 {
 	struct client *client = data;
+	uint64_t reminder_us = now_us() + REMINDER_US;
 
-	if (client->queued)
+	if (client->queued && client->exchange.api->translate)
 		queue_abandon(&client->exchange);
 	else
-		sd_event_source_set_time_relative(client->timer, LAST_WORDS_US);
+		sd_event_source_set_time(client->timer, MIN(reminder_us, client->deadline_us));
 	return 0;
 }
 
@@ -111,8 +122,6 @@ static enum MHD_Result respond(struct client *client)
 	struct MHD_Response *response = must(MHD_create_response_from_buffer(
 		exchange->answer.size, exchange->answer.data, MHD_RESPMEM_PERSISTENT));
 
-	/* From here a client that has gone makes our writes fail, and any other is reading. */
-	sd_event_source_set_enabled(client->hangup, SD_EVENT_OFF);
 	for (size_t i = 0; i < COUNT(headers); i++)
 		if (headers[i].wanted)
 			MHD_add_response_header(response, headers[i].name, headers[i].value);
