@@ -5,8 +5,8 @@ UNITS := $(patsubst tests/unit/%.c,$(B)/tests/unit/%,$(wildcard tests/unit/*.c))
 # What to hand pytest: files, or options such as -k.
 TESTS :=
 # These judge what is shipped, which the sanitized build is not.
-UNSANITIZED := $(if $(SANITIZE),--ignore-glob 'tests/test_install*.py' \
-	--ignore tests/test_footprint.py)
+UNSANITIZED := $(if $(SANITIZE),--ignore-glob 'tests/install/test_install*.py' \
+	--ignore tests/daemon/test_footprint.py)
 
 test: test-packages runtimes
 	$(MAKE) --no-print-directory check

@@ -3,6 +3,6 @@
 
 bench: test-packages runtimes
 	@$(MAKE) --no-print-directory --silent all
-	@set -f; SNIP_TEST_BUILD=$(B) PYTHONPATH=tests /usr/bin/python3 tests/bench/bench.py \
+	@set -f; SNIP_TEST_BUILD=$(B) PYTHONPATH=tests/support /usr/bin/python3 tests/bench/bench.py \
 		$(if $(SAMPLES),--samples '$(SAMPLES)') $(if $(DURATION),--duration '$(DURATION)') \
 		$(if $(DATA),--data '$(DATA)') $(ROWS)

@@ -16,7 +16,7 @@ demo: runtimes
 	@$(MAKE) --no-print-directory --silent all
 	$(B)/snipd -- tests/setup/demo $(B)/snipctl
 
-# `make lint FILES='daemon/base tests/harness.py'` checks only those files and folders.
+# `make lint FILES='daemon/base tests/support/harness.py'` checks only those files and folders.
 # A build.mk adds to LINT_CFLAGS what its C needs, and to LINT_NO_TYPES what it type-checks itself.
 FILES := .ci client daemon policy systemd tests
 LINTED = $(shell find $(FILES) -name node_modules -prune -o -type f -print | sort)

@@ -3,7 +3,7 @@
 
 soak soak-short: test-packages runtimes
 	@$(MAKE) --no-print-directory --silent all
-	@SNIP_TEST_BUILD=$(B) PYTHONPATH=tests /usr/bin/python3 tests/soak/soak.py $(SOAK_FORM) \
+	@SNIP_TEST_BUILD=$(B) PYTHONPATH=tests/support /usr/bin/python3 tests/soak/soak.py $(SOAK_FORM) \
 		$(if $(RUNS),--runs '$(RUNS)') $(if $(SEED),--seed '$(SEED)')
 
 soak-short: SOAK_FORM := --short

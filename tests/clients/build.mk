@@ -7,7 +7,7 @@ test-deps: $(AGENT_MODULES) packages
 lint: lint-agents
 
 # Not `npm ci`, as the lock names only the Linux builds of OpenCode. Its own script picks among them.
-$(AGENT_MODULES): tests/agents/package.json tests/agents/package-lock.json
+$(AGENT_MODULES): tests/clients/package.json tests/clients/package-lock.json
 	install -D -m 644 -t $(@D) $^
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel error
 	node $@/opencode-ai/postinstall.mjs

@@ -18,7 +18,7 @@ VERSION = "io.modelcontextprotocol/protocolVersion"
 ])  # fmt: skip
 def test_an_official_client_lists_calls_and_cancels(start, runtime, kind, revision):
     daemon = start(LONG_POLICY)
-    command = [runtime, ROOT / "tests/agents/official-client.mjs", MODULES, kind, SNIPCTL]
+    command = [runtime, ROOT / "tests/clients/official-client.mjs", MODULES, kind, SNIPCTL]
     env = {**daemon.env, "PLOT": PLOT}
 
     seen = Reply(json.loads(subprocess.check_output(command, env=env, timeout=PATIENCE * 2)))

@@ -9,7 +9,7 @@ FOLDERS = ("client", "daemon", "policy", "systemd", "tests")
 
 def test_each_promise_names_tests_that_exist():
     table = re.findall(r"^\| (.*) \| (.*) \|$", (ROOT / "daemon/SECURITY.md").read_text(), re.M)
-    sources = "".join(path.read_text() for path in ROOT.glob("tests/test_*.py"))
+    sources = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
     tests = set(re.findall(r"^def (test_\w+)", sources, re.M))
 
     assert len(table) > 1

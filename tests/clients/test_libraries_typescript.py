@@ -19,7 +19,7 @@ def project(tmp_path_factory):
     """The checks and the README's example, compiled strictly against the package's own types."""
     path = tmp_path_factory.mktemp("project")
     (path / "package.json").write_text(json.dumps({"type": "module"}))
-    shutil.copy(ROOT / "tests/agents/library-checks.ts", path)
+    shutil.copy(ROOT / "tests/clients/library-checks.ts", path)
     (path / "example.ts").write_text(*examples(ROOT / "client/typescript/README.md", "ts"))
     install = ["npm", "install", "--offline", "--no-audit", *PACKAGES.glob("*.tgz")]
     subprocess.run(install, cwd=path, check=True)

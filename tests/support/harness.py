@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 # The folder of the programs under test: a build, or an installed copy's bin.
 BUILD = Path(os.environ.get("SNIP_TEST_BUILD", ROOT / "build")).resolve()
 SNIPD = os.environ.get("SNIP_TEST_SNIPD", str(BUILD / "snipd"))

@@ -1,4 +1,4 @@
-"""One run under the saboteur (faults/saboteur.c), and what the host could see of its walls."""
+"""One run under the saboteur (saboteur.c), and what the host could see of its walls."""
 
 import json
 import os

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Runs public benchmark programs inside and outside the sandbox, and reports each difference.
 
-    sudo build/snipd -- tests/corpus.py FOLDER
+    sudo PYTHONPATH=tests/support build/snipd -- tests/languages/corpus.py FOLDER
 
 FOLDER holds HumanEval.jsonl.gz (openai/human-eval) and humaneval_js.jsonl.gz (HumanEval-X). The
 programs also run unconfined, so use only a copy that you trust.

@@ -36,7 +36,7 @@ class OpenCode:
             "HOME": str(self.home), "PATH": f"{BUILD}:/usr/sbin:/usr/bin", "PWD": str(self.project),
             "SNIP_SOCKET": str(daemon.socket), **{f"OPENCODE_DISABLE_{x}": "1" for x in OFFLINE},
         }  # fmt: skip
-        command = ["unshare", "--net", sys.executable, ROOT / "tests/agents/scripted_model.py"]
+        command = ["unshare", "--net", sys.executable, ROOT / "tests/clients/scripted_model.py"]
         command += [json.dumps(calls), MODULES / ".bin/opencode", "run", *args]
         self.request = json.loads(
             subprocess.check_output(command, cwd=self.project, env=env, timeout=PATIENCE * 3)

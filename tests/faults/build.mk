@@ -1,5 +1,0 @@
-test-deps: $(B)/tests/saboteur
-
-$(B)/tests/saboteur: $(call bare_objects,tests/faults/saboteur.c) $(BARE_BASE)
-	@mkdir -p $(@D)
-	$(LINK) $^ -lseccomp -o $@
