@@ -3,7 +3,7 @@
 
 #include "base/json_write.h"
 #include "http/apis.h"
-#include "reply.h"
+#include "lib/reply.h"
 
 #define MAX_ID_BYTES 256
 

@@ -8,7 +8,7 @@
 #include "base/json_write.h"
 #include "base/units.h"
 #include "http/apis.h"
-#include "reply.h"
+#include "lib/reply.h"
 
 #define BAD_BODY MHD_HTTP_UNPROCESSABLE_CONTENT
 #define MAX_FETCHED 1000

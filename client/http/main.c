@@ -7,10 +7,10 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/units.h"
-#include "connection.h"
 #include "http/queue.h"
 #include "http/server.h"
 #include "http/tokens.h"
+#include "lib/connection.h"
 
 #define EXIT_USAGE 2
 #define MAX_TIMEOUT_MS ((uint64_t)24 * 3600 * 1000)

@@ -5,9 +5,9 @@
 #include <microhttpd.h>
 
 #include "base/json_write.h"
-#include "connection.h"
 #include "http/metrics.h"
-#include "reply.h"
+#include "lib/connection.h"
+#include "lib/reply.h"
 
 /* How old what we know of snipd may be: its ceilings, its slots, and that it answers at all. */
 #define POLICY_LIFE_US 1000000

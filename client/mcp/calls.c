@@ -4,11 +4,11 @@
 #include <sys/queue.h>
 
 #include "base/json_write.h"
-#include "connection.h"
+#include "lib/connection.h"
+#include "lib/reply.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
 #include "mcp/tools.h"
-#include "reply.h"
 
 /* Calls this close together share one look at policy. A listing always has its own. */
 #define POLICY_LIFE_US 1000000

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "base/json_write.h"
+#include "lib/reply.h"
 #include "mcp/rpc.h"
-#include "reply.h"
 
 /* Each part gets this much, so that a whole result stays within what hosts pass on uncut. */
 #define PART_BYTES (12 * KIB)

@@ -1,7 +1,7 @@
 /* Shapes snipd's replies for a model: the same facts as text and as structure, cut to fit. */
 #pragma once
 
-#include "advice.h"
+#include "lib/advice.h"
 
 /* The JSON schema of `structuredContent`. */
 extern const char present_schema[];

@@ -4,13 +4,13 @@
 #include <sys/signalfd.h>
 
 #include "base/json_write.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
 #include "mcp/calls.h"
 #include "mcp/mcp.h"
 #include "mcp/rpc.h"
 #include "mcp/sessions.h"
-#include "reply.h"
-#include "request.h"
-#include "screen.h"
 
 #define READ_BYTES (64 * KIB)
 /* Well under snipd's own limit, past which it would drop every call in flight. */

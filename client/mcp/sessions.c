@@ -4,8 +4,8 @@
 #include <sys/random.h>
 
 #include "base/json_write.h"
-#include "connection.h"
-#include "reply.h"
+#include "lib/connection.h"
+#include "lib/reply.h"
 
 /* With the prefix, within snipd's 63. */
 #define MAX_NAME_BYTES 40

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/json_write.h"
+#include "lib/reply.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
 #include "mcp/sessions.h"
-#include "reply.h"
 
 #define READING_TIER "read-only"
 #define MAX_TOOLS 2

@@ -257,7 +257,7 @@ def test_a_pure_run_with_a_cut_log_still_gives_its_value(daemon):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_an_example_and_the_manual_has_every_option(folder, command):
     offline = Endpoint(folder / "absent.sock")
-    manual = (ROOT / "client/snipctl.1.md").read_text()
+    manual = (ROOT / "client/snipctl/snipctl.1.md").read_text()
 
     text = offline.snipctl(command, "--help").stdout
 
@@ -292,7 +292,7 @@ def test_it_loads_no_library_that_it_seldom_needs():
 def test_bash_completes_commands_options_and_live_names(daemon, line, offered):
     script = """source "$0"; COMP_WORDS=(snipctl "$@"); COMP_CWORD=$#
         _snipctl snipctl "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}" """
-    command = ["bash", "-c", script, ROOT / "client/snipctl.bash", *line.split()]
+    command = ["bash", "-c", script, ROOT / "client/snipctl/snipctl.bash", *line.split()]
     env = {**daemon.env, "PATH": f"{BUILD}:/usr/bin:/bin"}
 
     assert subprocess.check_output(command, env=env, text=True).split() == offered

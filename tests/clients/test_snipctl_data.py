@@ -25,7 +25,7 @@ def contents(folder):
 
 
 def test_the_manuals_worked_example_does_what_it_says(daemon, folder):
-    section = (ROOT / "client/snipctl.1.md").read_text().split("## A WORKED EXAMPLE")[1]
+    section = (ROOT / "client/snipctl/snipctl.1.md").read_text().split("## A WORKED EXAMPLE")[1]
     script, printed = re.findall(r"^```\w+\n(.*?)^```", section, re.M | re.S)[:2]
     env = {**daemon.env, "PATH": f"{BUILD}:/usr/bin:/bin"}
 

@@ -29,10 +29,10 @@ $(FUZZ)/ask: $(call fuzz_objects,$(filter-out daemon/monitor/%,$(MONITOR_SOURCES
 	daemon/monitor/permit.c)
 $(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
 $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*.c)) \
-	$(CLIENT_SOURCES) client/request.c client/screen.c)
+	$(CLIENT_SOURCES))
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
 $(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c fusion.c) \
-	client/reply.c)
+	client/lib/reply.c)
 $(FUZZ)/proxy: $(call fuzz_objects,daemon/proxy/hop.c daemon/proxy/rules.c daemon/policy/hosts.c)
 
 -include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)

@@ -4,7 +4,7 @@
  */
 #include "../snipd.h"
 
-#include "connection.h"
+#include "lib/connection.h"
 #include "mcp/server.c" /* NOLINT(bugprone-suspicious-include): for its static reader */
 
 #define WORKSPACE "/srv/work"

@@ -1,10 +1,10 @@
-#include "save.h"
+#include "snipctl/save.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "reply.h"
-#include "screen.h"
+#include "lib/reply.h"
+#include "lib/screen.h"
 
 void save_prepare(const char *dir)
 {

@@ -1,9 +1,9 @@
 /* snipctl: snipd's command-line client. It has its caller's rights and no others. */
 #include <fcntl.h>
 
-#include "commands.h"
+#include "lib/screen.h"
 #include "mcp/mcp.h"
-#include "screen.h"
+#include "snipctl/commands.h"
 
 static const struct command commands[] = {
 	{ "exec", "Run a snippet in a sandbox", command_exec,

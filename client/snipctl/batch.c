@@ -9,10 +9,10 @@
 
 #include "base/json_write.h"
 #include "base/units.h"
-#include "commands.h"
-#include "reply.h"
-#include "request.h"
-#include "screen.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
+#include "snipctl/commands.h"
 
 #define MAX_JOBS 1024
 #define RING_SLOTS 4096

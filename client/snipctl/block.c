@@ -8,12 +8,12 @@
 #include <strings.h>
 #include <termios.h>
 
-#include "advice.h"
 #include "base/json_write.h"
-#include "commands.h"
-#include "reply.h"
-#include "request.h"
-#include "screen.h"
+#include "lib/advice.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
+#include "snipctl/commands.h"
 
 enum {
 	EXIT_RUN_FAILED = 1,

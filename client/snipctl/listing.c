@@ -3,10 +3,10 @@
 #include <uniwidth.h>
 
 #include "base/json_write.h"
-#include "commands.h"
-#include "reply.h"
-#include "request.h"
-#include "screen.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
+#include "snipctl/commands.h"
 
 #define MAX_COLUMNS 9
 /* A longer cell, such as a list of paths, pushes its own row out rather than every row. */

@@ -1,4 +1,4 @@
-#include "reply.h"
+#include "lib/reply.h"
 
 #include <strings.h>
 

@@ -1,12 +1,12 @@
 /* snipctl doctor: reaches the daemon, then tries each protection, runtime and database. */
-#include "doctor.h"
+#include "snipctl/doctor.h"
 
 #include "base/json_write.h"
-#include "commands.h"
-#include "reply.h"
-#include "request.h"
-#include "samples.h"
-#include "screen.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
+#include "snipctl/commands.h"
+#include "snipctl/samples.h"
 
 void doctor_report(struct doctor *doctor, enum finding finding, const char *name,
 		   const char *detail, const char *mend)

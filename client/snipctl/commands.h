@@ -1,7 +1,7 @@
 /* snipctl's commands. Each returns its exit status, or dies. */
 #pragma once
 
-#include "options.h"
+#include "lib/options.h"
 
 int command_exec(const struct options *options);
 int command_batch(const struct options *options);

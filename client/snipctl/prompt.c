@@ -2,11 +2,11 @@
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "commands.h"
-#include "reply.h"
-#include "request.h"
-#include "samples.h"
-#include "screen.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
+#include "snipctl/commands.h"
+#include "snipctl/samples.h"
 
 static bool serves(struct json language, const char *tier)
 {

@@ -1,7 +1,7 @@
 /* Follows one run: forwards stdin, prints output as it comes, and cancels on Ctrl-C. */
 #pragma once
 
-#include "connection.h"
+#include "lib/connection.h"
 
 struct stream {
 	struct connection connection;

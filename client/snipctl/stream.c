@@ -1,12 +1,12 @@
-#include "stream.h"
+#include "snipctl/stream.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 
 #include "base/json_write.h"
-#include "request.h"
-#include "screen.h"
+#include "lib/request.h"
+#include "lib/screen.h"
 
 #define KEPT_ERROR_BYTES (16 * KIB)
 /* Longer than the time that the shipped policy gives a session to heed an interrupt. */

@@ -1,14 +1,14 @@
 /* snipctl exec: runs one snippet, and stands in for it as a plain command would. */
 
-#include "advice.h"
 #include "base/glob.h"
 #include "base/json_write.h"
-#include "commands.h"
-#include "reply.h"
-#include "request.h"
-#include "save.h"
-#include "screen.h"
-#include "stream.h"
+#include "lib/advice.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "lib/screen.h"
+#include "snipctl/commands.h"
+#include "snipctl/save.h"
+#include "snipctl/stream.h"
 
 static bool code_is_on_stdin(const struct options *options)
 {

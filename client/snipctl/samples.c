@@ -1,6 +1,6 @@
-#include "samples.h"
+#include "snipctl/samples.h"
 
-#include "reply.h"
+#include "lib/reply.h"
 
 static const struct sample samples[] = {
 	{ "shell", "echo $((6 * 7))", NULL, "eval \"$PROBE\"" },

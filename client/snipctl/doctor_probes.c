@@ -9,10 +9,10 @@
 
 #include "base/json_write.h"
 #include "base/units.h"
-#include "doctor.h"
-#include "reply.h"
-#include "request.h"
-#include "samples.h"
+#include "lib/reply.h"
+#include "lib/request.h"
+#include "snipctl/doctor.h"
+#include "snipctl/samples.h"
 
 /* A probe says why on stderr, and exits 1 if the protection fails or 77 if it cannot be tried. */
 #define EXIT_UNTRIED 77

@@ -2,13 +2,13 @@
  * Denials are facts that the daemon reports. Hints are guesses from the wording of stderr, which
  * the snippet wrote, so they are marked as such and quote none of it.
  */
-#include "advice.h"
+#include "lib/advice.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 
 #include "base/units.h"
-#include "reply.h"
+#include "lib/reply.h"
 
 /* A failed run, with its entries of `info` looked up. */
 struct context {

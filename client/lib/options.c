@@ -1,8 +1,8 @@
-#include "options.h"
+#include "lib/options.h"
 
 #include <getopt.h>
 
-#include "screen.h"
+#include "lib/screen.h"
 
 #define AT(member) offsetof(struct options, member)
 /* getopt_long() gives this plus the row, for a long name. */

@@ -6,9 +6,9 @@
 #include <sys/statfs.h>
 #include <sys/utsname.h>
 
-#include "connection.h"
-#include "doctor.h"
-#include "reply.h"
+#include "lib/connection.h"
+#include "lib/reply.h"
+#include "snipctl/doctor.h"
 
 #define ACCESS_GROUP "snip"
 

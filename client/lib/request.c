@@ -1,12 +1,12 @@
-#include "request.h"
+#include "lib/request.h"
 
 #include <fcntl.h>
 #include <unistr.h>
 
 #include "base/json_write.h"
 #include "base/units.h"
-#include "reply.h"
-#include "screen.h"
+#include "lib/reply.h"
+#include "lib/screen.h"
 
 static bool is_stdin(const char *path)
 {

@@ -1,4 +1,4 @@
-#include "connection.h"
+#include "lib/connection.h"
 
 #include <fcntl.h>
 #include <poll.h>

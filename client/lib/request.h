@@ -1,8 +1,8 @@
 /* Turns what was typed into a request, and puts it to the daemon. Each of these dies on failure. */
 #pragma once
 
-#include "connection.h"
-#include "options.h"
+#include "lib/connection.h"
+#include "lib/options.h"
 
 /* Opens a file to read, or gives a copy of stdin for "-" and NULL. */
 int source_open(const char *path);

@@ -1,4 +1,4 @@
-#include "screen.h"
+#include "lib/screen.h"
 
 #include <poll.h>
 #include <stdarg.h>
