@@ -11,8 +11,12 @@ else
 B := build
 endif
 
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes
-HARDENING := -fPIC -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+# WERROR=1 is for lint and CI. A newer compiler's warning must not stop a user's build.
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wmissing-prototypes \
+	$(if $(filter 1,$(WERROR)),-Werror)
+# A distribution's own flags may choose another level of fortification.
+HARDENING := -fPIC -fstack-protector-strong -fstack-clash-protection \
+	$(if $(findstring _FORTIFY_SOURCE,$(CPPFLAGS) $(CFLAGS)),,-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
 INCLUDES := -Idaemon -Iclient $(shell pkg-config --cflags libnl-3.0 2>/dev/null)
 DEFINES := -D_GNU_SOURCE -DSNIP_VERSION='"$(VERSION)"'
 COMPILE = $(CC) -std=gnu11 $(DEFINES) $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(HARDENING) $(CFLAGS) \

@@ -3,9 +3,9 @@
 
 #include <fcntl.h>
 #include <sys/fsuid.h>
-#include <sys/mount.h>
 
 #include "base/paths.h"
+#include "base/syscalls.h"
 
 static int attach(int tree, const char *path, bool directory)
 {

@@ -5,8 +5,8 @@
 #include <inttypes.h>
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 
+#include "base/syscalls.h"
 #include "monitor/ids.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/process.h"

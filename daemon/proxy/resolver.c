@@ -7,9 +7,9 @@
 #define SPACE " \t\r\n"
 #define FIRST_TRY_MS 2000
 
-_Static_assert(RESOLVER_SOCKETS == ARES_GETSOCK_MAXNUM, "one entry for each socket of c-ares");
-
 static ares_channel channel;
+/* The sockets that c-ares waits on. An entry with no events is free. */
+static struct pollfd sockets[RESOLVER_SOCKETS];
 /* Those for one name share a query, or a burst of connections would flood the name server. */
 static LIST_HEAD(, lookup) pending;
 
@@ -46,15 +46,29 @@ static int read_hosts_file(void)
 	return or_errno(fclose(file));
 }
 
+/* A socket for which there is no room is not watched, so its query times out. */
+static void on_socket(void *data UNUSED, ares_socket_t fd, int readable, int writable)
+{
+	short events = (readable ? POLLIN : 0) | (writable ? POLLOUT : 0);
+	struct pollfd *entry = NULL;
+
+	for (struct pollfd *at = sockets; at < sockets + RESOLVER_SOCKETS; at++)
+		if (at->events ? at->fd == fd : !entry)
+			entry = at;
+	if (entry)
+		*entry = (struct pollfd){ .fd = fd, .events = events };
+}
+
 int resolver_open(void)
 {
 	/* Some versions of c-ares heed only the empty list of domains, and others only the flag. */
 	struct ares_options options = { .flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES,
 					.lookups = (char *)"b",
 					.timeout = FIRST_TRY_MS,
-					.tries = 2 };
+					.tries = 2,
+					.sock_state_cb = on_socket };
 	int given = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_LOOKUPS | ARES_OPT_TIMEOUTMS |
-		    ARES_OPT_TRIES;
+		    ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB;
 
 	TRY(read_hosts_file());
 	return ares_init_options(&channel, &options, given) == ARES_SUCCESS ? 0 : -EINVAL;
@@ -112,17 +126,10 @@ void resolver_look_up(const char *name, struct lookup *lookup)
 
 uint64_t resolver_watch(struct pollfd *watched)
 {
-	ares_socket_t sockets[RESOLVER_SOCKETS];
-	/* The low bits say which sockets to read, and the high bits which to write. */
-	unsigned wanted = (unsigned)ares_getsock(channel, sockets, RESOLVER_SOCKETS);
 	struct timeval wait;
 
-	for (size_t i = 0; i < RESOLVER_SOCKETS; i++) {
-		short events = (wanted >> i & 1 ? POLLIN : 0) |
-			       (wanted >> (RESOLVER_SOCKETS + i) & 1 ? POLLOUT : 0);
-
-		watched[i] = (struct pollfd){ .fd = events ? sockets[i] : -1, .events = events };
-	}
+	for (size_t i = 0; i < RESOLVER_SOCKETS; i++)
+		watched[i] = sockets[i].events ? sockets[i] : (struct pollfd){ .fd = -1 };
 	if (!ares_timeout(channel, NULL, &wait))
 		return UINT64_MAX;
 	return now_us() + (uint64_t)wait.tv_sec * 1000000 + (uint64_t)wait.tv_usec;

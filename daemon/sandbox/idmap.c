@@ -4,11 +4,11 @@
 #include <mntent.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/mount.h>
 #include <sys/wait.h>
 
 #include "base/buffer.h"
 #include "base/paths.h"
+#include "base/syscalls.h"
 #include "policy/policy.h"
 
 static int write_map(int proc_fd, pid_t pid, const char *file, id_t id, const struct idmap *map)

@@ -3,8 +3,9 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
-#include <sys/pidfd.h>
 #include <sys/syscall.h>
+
+#include "base/syscalls.h"
 
 pid_t process_clone(uint64_t flags, int cgroup_fd, int *pidfd)
 {

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/paths.h"
+#include "base/syscalls.h"
 #include "wire/init.h"
 
 #define LOCKED_DOWN (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)

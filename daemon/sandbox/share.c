@@ -5,10 +5,10 @@
 #include <libgen.h>
 #include <sched.h>
 #include <sys/fsuid.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include "base/paths.h"
+#include "base/syscalls.h"
 #include "sandbox/idmap.h"
 #include "sandbox/process.h"
 
