@@ -1,7 +1,7 @@
 # make bench [ROWS='latency/* idle'] [SAMPLES=300] [DURATION=10] [DATA=HumanEval.jsonl.gz]
 .PHONY: bench
 
-bench: test-packages runtimes
+bench: bench-packages runtimes
 	@$(MAKE) --no-print-directory --silent all
 	@set -f; SNIP_TEST_BUILD=$(B) PYTHONPATH=tests/support /usr/bin/python3 tests/bench/bench.py \
 		$(if $(SAMPLES),--samples '$(SAMPLES)') $(if $(DURATION),--duration '$(DURATION)') \

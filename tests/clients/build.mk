@@ -14,7 +14,7 @@ $(AGENT_MODULES): tests/clients/package.json tests/clients/package-lock.json
 	touch $@
 
 # The tool is checked from beside the modules, where it finds OpenCode's types.
-lint-agents: $(AGENT_MODULES) | test-packages
+lint-agents: $(AGENT_MODULES) | lint-packages
 	/usr/bin/mypy --enable-incomplete-feature=Unpack --python-version 3.9 client/python/snipd
 	$(AGENT_TSC) --project client/typescript --noEmit
 	cp client/opencode/repl.ts build/agents/

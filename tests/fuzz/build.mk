@@ -7,7 +7,7 @@ FUZZ := build/fuzz
 FUZZ_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(1))
 
-fuzz fuzz-short: test-packages
+fuzz fuzz-short: fuzz-packages
 	@$(MAKE) --no-print-directory --silent $(TARGETS:%=$(FUZZ)/%)
 	@for target in $(TARGETS); do tests/fuzz/run $(FUZZ) $$target $(FUZZ_FORM) || exit; done
 

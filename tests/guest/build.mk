@@ -5,7 +5,7 @@ GUEST := build/guest
 STAGES := shell source unit package
 GUEST_DEB := $(if $(filter-out shell,$(STAGES)),$(DEB))
 
-test-guest: test-packages
+test-guest: guest-packages
 	$(MAKE) --no-print-directory boot-guest
 
 boot-guest: all $(GUEST_DEB) $(GUEST)/disk.img

@@ -1,12 +1,13 @@
 # Setting up a machine, the demo, and the linters.
 LINTERS := lint-format lint-c lint-python lint-js lint-other
-.PHONY: build-packages test-packages runtimes demo lint $(LINTERS)
+PURPOSES := build test lint fuzz guest bench
+.PHONY: $(PURPOSES:=-packages) runtimes demo lint $(LINTERS)
 
-build-packages:
-	@tests/setup/install-packages tests/setup/packages/*.build
+# PURPOSE-packages installs the build's lists, and those named *.PURPOSE.
+$(PURPOSES:=-packages): %-packages:
+	@tests/setup/install-packages tests/setup/packages/*.build tests/setup/packages/*.$*
 
-test-packages:
-	@tests/setup/install-packages tests/setup/packages/*.build tests/setup/packages/*.test
+lint-packages bench-packages: test-packages
 
 runtimes: build-packages
 	@systemd/snipd-install-runtimes
@@ -31,7 +32,7 @@ JS_TOOLS := build/lint/node_modules
 on = $(if $(strip $(1)),@echo '$(notdir $(firstword $(2))): $(words $(1)) files'; $(2) $(1))
 
 lint: $(LINTERS)
-$(LINTERS): test-packages
+$(LINTERS): lint-packages
 
 lint-format:
 	$(call on,$(filter %.c %.h,$(LINTED)),clang-format --dry-run --Werror)
@@ -57,7 +58,7 @@ lint-other:
 	$(call on,$(filter %.lua,$(LINTED)),luacheck --quiet)
 	$(call on,$(LINTED_SHELL),shellcheck)
 
-$(JS_TOOLS): tests/setup/package.json | test-packages
+$(JS_TOOLS): tests/setup/package.json | lint-packages
 	install -D -m 644 $< $(@D)/package.json
 	npm install --prefix $(@D) --ignore-scripts --no-audit --no-fund --loglevel error
 	touch $@
