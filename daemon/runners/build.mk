@@ -1,12 +1,8 @@
-# $(B)/lib is /snip/lib inside a sandbox.
-JOB := $(call bare_objects,daemon/runners/job.c) $(BARE_BASE)
+# $(B)/lib is /snip/lib inside a sandbox. Policy files name its paths, so they do not follow the
+# sources': session/ and pure/ there hold files of several languages.
+JOB := $(call bare_objects,daemon/runners/common/job.c) $(BARE_BASE)
+CALL := $(call bare_objects,daemon/runners/common/call.c)
+WALL := $(call bare_objects,daemon/runners/common/wall.c)
 
-all: $(B)/lib/snip-exec $(B)/lib/snip-preload.so
-
-$(B)/lib/snip-exec: $(call bare_objects,daemon/runners/exec.c) $(JOB)
-	@mkdir -p $(@D)
-	$(LINK) -static-pie $^ -o $@
-
-$(B)/lib/snip-preload.so: $(call bare_objects,daemon/runners/preload.c) $(JOB)
-	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,--version-script=daemon/runners/preload.map $^ -o $@
+# $(call placed,FOLDER,SOURCES) names the sources' copies in /snip/lib/FOLDER.
+placed = $(addprefix $(B)/lib/$(1)/,$(notdir $(wildcard $(2))))

@@ -1,6 +1,10 @@
 BUN_RUNNER := $(addprefix $(B)/lib/bun/,park.js output.js entry.ts bunfig.toml)
+BUN_SESSION := $(call placed,session,daemon/runners/bun/session/*.js)
 
-all: $(BUN_RUNNER)
+all: $(BUN_RUNNER) $(BUN_SESSION)
 
 $(BUN_RUNNER): $(B)/lib/%: daemon/runners/%
+	install -D -m 644 $< $@
+
+$(BUN_SESSION): $(B)/lib/session/%: daemon/runners/bun/session/%
 	install -D -m 644 $< $@

@@ -1,6 +1,6 @@
 /* job.node: takes the job for node and for bun. Runs confined, as the run's user. */
 #include "base/buffer.h"
-#include "runners/job.h"
+#include "runners/common/job.h"
 #include "runners/node/heap.h"
 #include "runners/node/napi.h"
 

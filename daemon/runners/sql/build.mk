@@ -1,14 +1,14 @@
 # The libraries that are preloaded into a shell find the engine's functions there.
 sql_objects = $(call bare_objects,$(patsubst %,daemon/runners/sql/%.c,$(1)))
 SQL_SHARED := $(call sql_objects,script result layout) $(JOB)
-SQL_SESSION := $(call bare_objects,$(addprefix daemon/runners/session/,call.c sql.c))
+SQL_SESSION := $(call sql_objects,session) $(CALL)
 SQL_LIBRARIES := $(patsubst %,$(B)/lib/snip-%.so,sqlite postgres wal)
 SQL_LIBS := -lunistring -lresolv
 
 all: $(SQL_LIBRARIES) $(B)/lib/snip-duckdb
 
-$(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite wal shell) $(SQL_SESSION) \
-	$(call bare_objects,daemon/runners/session/sqlite.c) $(SQL_SHARED)
+$(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite sqlite_session wal shell) $(SQL_SESSION) \
+	$(SQL_SHARED)
 $(B)/lib/snip-postgres.so: $(call sql_objects,postgres shell) $(SQL_SHARED)
 $(B)/lib/snip-wal.so: $(call sql_objects,wal_library wal) $(BARE_BASE)
 $(B)/lib/snip-wal.so: SQL_LIBS := -lsqlite3

@@ -1,7 +1,7 @@
 /* snip-duckdb [--session] LIBRARY: runs SQL on libduckdb, a statement at a time. Runs confined. */
-#include "runners/session/sql.h"
 #include "runners/sql/duckdb_rows.h"
 #include "runners/sql/script.h"
+#include "runners/sql/session.h"
 #include "runners/sql/split.h"
 
 #include <err.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "runners/job.h"
+#include "runners/common/job.h"
 #include "runners/sql/result.h"
 
 struct script {

@@ -2,8 +2,8 @@
  * snip-sqlite.so, preloaded into the sqlite3 shell. The shell splits the snippet, runs its dot
  * commands and reports errors; this stands between it and libsqlite3 and takes the rows.
  */
-#include "runners/session/sqlite.h"
 #include "runners/sql/shell.h"
+#include "runners/sql/sqlite_session.h"
 #include "runners/sql/wal.h"
 
 #include <dlfcn.h>

@@ -1,8 +1,8 @@
 /* call.node: takes a session's calls for node and for bun. Runs confined, as the run's user. */
+#include "runners/common/call.h"
 #include "runners/node/heap.h"
 #include "runners/node/napi.h"
-#include "runners/session/call.h"
-#include "runners/session/interrupt.h"
+#include "runners/node/session/interrupt.h"
 
 /* begin() waits for a call, and returns [[directory, file, source], args, variables]. */
 static void *begin(void *env, void *call UNUSED)

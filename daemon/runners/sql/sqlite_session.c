@@ -1,6 +1,6 @@
-#include "runners/session/sqlite.h"
+#include "runners/sql/sqlite_session.h"
 
-#include "runners/session/call.h"
+#include "runners/common/call.h"
 
 #include <dlfcn.h>
 #include <setjmp.h>

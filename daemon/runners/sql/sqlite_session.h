@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runners/session/sql.h"
+#include "runners/sql/session.h"
 
 #include <sqlite3.h>
 

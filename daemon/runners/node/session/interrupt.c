@@ -1,6 +1,6 @@
-#include "runners/session/interrupt.h"
+#include "runners/node/session/interrupt.h"
 
-#include "runners/job.h"
+#include "runners/common/job.h"
 #include "runners/node/napi.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "runners/pure/lua_json.h"
+#include "runners/lua/lua_json.h"
 
 #include "base/json_write.h"
 

@@ -4,7 +4,7 @@
  * `exit`, `set -e` and `set -u` all end a script by jumping to bash's top level. Here that lands in
  * the loop over calls, which unwinds as an interactive shell does after Ctrl-C.
  */
-#include "runners/session/call.h"
+#include "runners/common/call.h"
 
 #include <setjmp.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 /* A session runner's side of "In a session" in ../README.md. Runs confined, as the run's user. */
 #pragma once
 
-#include "runners/job.h"
+#include "runners/common/job.h"
 
 /*
  * Waits for the next call, and takes over its stdin, stdout and stderr. The first time, it says

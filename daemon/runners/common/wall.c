@@ -1,4 +1,4 @@
-#include "runners/pure/wall.h"
+#include "runners/common/wall.h"
 
 #include "base/json_write.h"
 

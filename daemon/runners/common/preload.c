@@ -2,7 +2,7 @@
  * snip-preload.so: parks a dynamically linked program just before its main, so that loading and
  * linking it are off the caller's path. Runs confined, as the run's user.
  */
-#include "runners/job.h"
+#include "runners/common/job.h"
 
 #include <dlfcn.h>
 

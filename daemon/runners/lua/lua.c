@@ -1,6 +1,6 @@
 /* The pure tier's Lua: one snippet, JSON in and one value out. Runs confined, behind the wall. */
-#include "runners/pure/lua_json.h"
-#include "runners/pure/wall.h"
+#include "runners/common/wall.h"
+#include "runners/lua/lua_json.h"
 
 #include <lauxlib.h>
 #include <lualib.h>

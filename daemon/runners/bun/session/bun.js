@@ -8,8 +8,11 @@ const process = require('node:process');
 const { inspect, types } = require('node:util');
 const vm = require('node:vm');
 const { expect } = require(/** @type {string} */ ('bun:test'));
-const calls = require('./calls.js');
-const { open, withoutOurFrames } = require('./notebook.js');
+// In /snip/lib, node's files lie beside this one.
+/** @type {typeof import('../../node/session/calls.js')} */
+const calls = require(/** @type {string} */ ('./calls.js'));
+/** @type {typeof import('../../node/session/notebook.js')} */
+const { open, withoutOurFrames } = require(/** @type {string} */ ('./notebook.js'));
 const { remember, translate } = require('./places.js');
 
 const parser = process.argv[2];

@@ -1,6 +1,6 @@
 /* wall.node: wall.h for node. Runs confined, as the run's user. */
+#include "runners/common/wall.h"
 #include "runners/node/napi.h"
-#include "runners/pure/wall.h"
 
 /* enter() returns [source, input]. */
 static void *enter(void *env, void *call UNUSED)

@@ -1,5 +1,5 @@
 /* snip-exec COMMAND...: the runner of a language that has none. Waits, then executes COMMAND. */
-#include "runners/job.h"
+#include "runners/common/job.h"
 
 #include <err.h>
 

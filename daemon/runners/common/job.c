@@ -1,4 +1,4 @@
-#include "runners/job.h"
+#include "runners/common/job.h"
 
 #include <err.h>
 

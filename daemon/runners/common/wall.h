@@ -1,7 +1,7 @@
 /* How a pure runner begins and ends. Runs confined, as the run's user. */
 #pragma once
 
-#include "runners/job.h"
+#include "runners/common/job.h"
 
 /*
  * Loads the filter in /snip/wall on all of this process's threads, and only then waits for the job.

@@ -1,4 +1,4 @@
-#include "runners/session/call.h"
+#include "runners/common/call.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
-#include "runners/session/sql.h"
+#include "runners/sql/session.h"
 
-#include "runners/session/call.h"
+#include "runners/common/call.h"
 
 #include <setjmp.h>
 
