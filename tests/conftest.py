@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from harness import Daemon, Endpoint
 
+pytest_plugins = ["sampling"]
+
 
 @pytest.fixture(scope="session")
 def daemon():

@@ -115,7 +115,7 @@ class Sandboxed:
 
 @contextlib.contextmanager
 def private_daemon(policy=""):
-    daemon = Daemon(policy)
+    daemon = Daemon(policy, stretched=False)
     try:
         yield daemon
     finally:

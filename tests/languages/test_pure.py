@@ -7,6 +7,7 @@ import re
 import struct
 
 import pytest
+from harness import SLOW
 
 both_languages = pytest.mark.parametrize("language", ["javascript", "lua"])
 NEST = {
@@ -153,9 +154,19 @@ def test_code_is_limited_to_64_kib(daemon, language):
     ],
 )
 def test_time_is_limited(daemon, language, code):
-    result = pure(daemon, language, code)
+    result = pure(daemon, language, code, timeout_ms=1000 * SLOW)
 
     assert (result.status, result.stdout) == ("timeout", "a\n") and "value" not in result
+
+
+@both_languages
+def test_the_shipped_limit_is_half_a_second(start, language):
+    daemon = start(stretched=False)
+    endless = {"javascript": "for (;;);", "lua": "repeat until nil"}[language]
+    result = pure(daemon, language, endless)
+
+    assert result.status == "timeout" and "500 ms" in result.message
+    assert "at most 500" in pure(daemon, language, "emit(1)", timeout_ms=501).error.message
 
 
 @pytest.mark.parametrize(

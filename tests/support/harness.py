@@ -141,20 +141,21 @@ class Endpoint:
 
 
 def slow_policy():
-    """Stretches the shipped time limits on a slow machine."""
+    """Stretches the shipped time limits on a slow machine, and that of `pure` on any: a busy
+    one can keep a run waiting for longer than that allows."""
+    pure = f"[tier pure]\ntimeout = {10 * SLOW}s\nmax_timeout = {10 * SLOW}s\n"
     if SLOW == 1:
-        return ""
-    return (
+        return pure
+    return pure + (
         f"[defaults]\ntimeout = {10 * SLOW}s\nmax_timeout = {60 * SLOW}s\n"
         f"start_timeout = {30 * SLOW}s\n"
-        f"[tier pure]\ntimeout = {500 * SLOW}ms\nmax_timeout = {500 * SLOW}ms\n"
     )
 
 
 class Daemon(Endpoint):
     """A private snipd, with `policy` as a drop-in over the shipped files."""
 
-    def __init__(self, policy="", args=(), wrapper=()):
+    def __init__(self, policy="", args=(), wrapper=(), stretched=True):
         self.dir = Path(tempfile.mkdtemp(prefix="snipd-test-"))
         self.dir.chmod(0o755)
         super().__init__(self.dir / "snipd.sock")
@@ -162,7 +163,8 @@ class Daemon(Endpoint):
         self.policy_dir.mkdir()
         self.policy_file = self.policy_dir / "50-test.conf"
         self.policy_file.write_text(policy)
-        (self.policy_dir / "00-slow.conf").write_text(slow_policy())
+        if stretched:
+            (self.policy_dir / "00-slow.conf").write_text(slow_policy())
         self.audit_file = self.dir / "audit.jsonl"
         self.log_file = self.dir / "log"
         self.command = [
