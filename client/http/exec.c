@@ -1,8 +1,9 @@
-/* POST /v1/exec. Only the fields listed here reach snipd, which checks their values. */
+/* POST /v1/exec. Only limits and the fields listed here reach snipd, which checks them. */
 #include <microhttpd.h>
 
 #include "base/json_write.h"
 #include "http/apis.h"
+#include "lib/limits.h"
 #include "lib/reply.h"
 
 #define MAX_ID_BYTES 256
@@ -15,9 +16,6 @@ static const struct field {
 	{ .name = "language" },
 	{ .name = "code" },
 	{ .name = "tier" },
-	{ .name = "timeout_ms" },
-	{ .name = "cpu_limit_ms" },
-	{ .name = "memory_mb" },
 	{ .name = "stdin" },
 	{ .name = "stdin_base64" },
 	{ .name = "args" },
@@ -43,12 +41,17 @@ static const struct {
 	{ "unavailable", MHD_HTTP_NOT_IMPLEMENTED },
 };
 
-static const struct field *find_field(struct json key)
+/* Gives the field's place among `fields` and then `limit_table`, or -ENOENT. */
+static int find_field(struct json key, struct field *field)
 {
-	for (size_t i = 0; i < COUNT(fields); i++)
-		if (json_equals(key, fields[i].name))
-			return &fields[i];
-	return NULL;
+	for (size_t i = 0; i < COUNT(fields) + limit_count; i++) {
+		*field = i < COUNT(fields)
+				 ? fields[i]
+				 : (struct field){ .name = limit_table[i - COUNT(fields)].field };
+		if (json_equals(key, field->name))
+			return (int)i;
+	}
+	return -ENOENT;
 }
 
 /* True for a value that says what leaving the field out would. */
@@ -78,29 +81,32 @@ static bool take_id(struct exchange *exchange)
 
 static bool translate(struct exchange *exchange, UNUSED struct json info, struct buffer *request)
 {
-	bool seen[COUNT(fields)] = { 0 }, seen_id = false;
+	bool seen[COUNT(fields) + MAX_LIMITS] = { 0 }, seen_id = false;
 
 	if (!take_id(exchange))
 		return false;
 	for (struct json key, value = { 0 }; json_next(exchange->fields, &key, &value);) {
-		const struct field *field = find_field(key);
+		struct field field;
+		int place = find_field(key, &field);
 
-		if (!field && !json_equals(key, "id"))
+		if (place < 0 && !json_equals(key, "id"))
 			return exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "bad_request",
 					       "unknown field '%.64s'", label_of(key).text);
 
-		bool *met = field ? &seen[field - fields] : &seen_id;
+		bool *met = place < 0 ? &seen_id : &seen[place];
 		if (*met)
 			return exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "bad_request",
 					       "the field '%s' is repeated", label_of(key).text);
 		*met = true;
-		if (field && !field->why_not)
-			add_member(request, field->name, value);
-		else if (field && !is_default(field, value))
+		if (place < 0)
+			continue;
+		if (!field.why_not)
+			add_member(request, field.name, value);
+		else if (!is_default(&field, value))
 			return exchange_refuse(
-				exchange, field->status,
-				field->status == MHD_HTTP_FORBIDDEN ? "forbidden" : "bad_request",
-				"'%s' cannot be used over HTTP: %s", field->name, field->why_not);
+				exchange, field.status,
+				field.status == MHD_HTTP_FORBIDDEN ? "forbidden" : "bad_request",
+				"'%s' cannot be used over HTTP: %s", field.name, field.why_not);
 	}
 	return true;
 }

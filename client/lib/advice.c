@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "base/units.h"
+#include "lib/limits.h"
 #include "lib/reply.h"
 
 /* A failed run, with its entries of `info` looked up. */
@@ -17,29 +17,20 @@ struct context {
 	struct label tier_name;
 };
 
-static struct quantity mib_text(uint64_t mib)
-{
-	return size_text(mib * MIB);
-}
-
-/* A limit that `info` shows. One with a `field` may be raised by the request, up to `ceiling`. */
-static const struct limit {
-	const char *key, *noun, *field, *flag, *ceiling;
-	struct quantity (*spell)(uint64_t);
-	const char *otherwise;
-} limits[] = {
-	{ "timeout", "time", "timeout_ms", "--timeout", "max_timeout_ms", duration_text, NULL },
-	{ "memory", "memory", "memory_mb", "--memory", "max_memory_mb", mib_text, NULL },
-	{ "cpu_limit", "CPU time", "cpu_limit_ms", "--cpu-limit", .spell = duration_text },
-	{ "tasks", "processes and threads", .otherwise = "start fewer at once" },
-	{ "scratch", "scratch space", .otherwise = "write less" },
-	{ "output", "output", .ceiling = "output_bytes", size_text, "print less" },
-	{ "output_lines", "lines of output", .otherwise = "print less" },
-	{ "stream", "streamed output", .otherwise = "print less" },
-	{ "network_connections", "network connections", .otherwise = "reuse a connection" },
-	{ "network_bytes", "network traffic", .otherwise = "transfer less" },
-	{ "files", "files", .otherwise = "fetch fewer" },
-	{ "files_size", "the size of files", .otherwise = "fetch less" },
+/* The limits that only policy sets, and what a caller can do about each. */
+static const struct fixed_limit {
+	const char *key, *noun, *otherwise;
+	const char *shown; /* its name among the `limits` of `info`, if it is there */
+} fixed_limits[] = {
+	{ "tasks", "processes and threads", "start fewer at once", NULL },
+	{ "scratch", "scratch space", "write less", NULL },
+	{ "output", "output", "print less", "output_bytes" },
+	{ "output_lines", "lines of output", "print less", NULL },
+	{ "stream", "streamed output", "print less", NULL },
+	{ "network_connections", "network connections", "reuse a connection", NULL },
+	{ "network_bytes", "network traffic", "transfer less", NULL },
+	{ "files", "files", "fetch fewer", NULL },
+	{ "files_size", "the size of files", "fetch less", NULL },
 };
 
 static uint64_t limit_in(const struct context *c, const char *tier, const char *name)
@@ -106,39 +97,54 @@ static void offer(struct buffer *out, const struct context *c, const char *tier,
 		buffer_printf(out, "try --tier %s\n", tier);
 }
 
+/* `ceiling` may be NULL. */
+static void offer_more(struct buffer *out, const struct context *c, const char *ceiling,
+		       const char *prefix, const char *key)
+{
+	auto_free char *remedy = format("raise %s%s", prefix, key);
+
+	offer(out, c, ceiling ? find_tier(c, allows_more, ceiling).text : "", remedy);
+}
+
+static void advise_on_asking(struct buffer *out, const struct context *c, const struct limit *limit)
+{
+	uint64_t asked = reply_number(c->run->request, limit->field);
+	uint64_t had = asked ?: limit_in(c, c->tier_name.text, limit->field);
+	uint64_t most = limit->ceiling ? limit_in(c, c->tier_name.text, limit->ceiling) : 0;
+
+	if (had < most && c->run->by_model)
+		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit->field, most);
+	else if (had < most)
+		buffer_printf(out, "ask for more with --%s, up to %s\n", limit->flag,
+			      limit->unit->spell(most).text);
+	else if (asked && !limit->ceiling && !c->run->by_model)
+		buffer_printf(out, "raise or leave out --%s\n", limit->flag);
+	else
+		offer_more(out, c, limit->ceiling, most ? "max_" : "", limit->key);
+}
+
 static void advise_on_limit(struct buffer *out, const struct context *c, const char *key,
 			    const char *rule)
 {
 	const char *base = starts_with(key, "max_") ? key + strlen("max_") : key;
-	struct limit limit = { .noun = key };
+	const struct limit *settable = NULL;
+	struct fixed_limit fixed = { .noun = key };
 
-	for (size_t i = 0; i < COUNT(limits); i++)
-		if (same(limits[i].key, base))
-			limit = limits[i];
-	buffer_printf(out, "limit on %s reached (%s): ", limit.noun, rule);
-
-	uint64_t asked = limit.field ? reply_number(c->run->request, limit.field) : 0;
-	uint64_t had = asked || !limit.field ? asked : limit_in(c, c->tier_name.text, limit.field);
-	uint64_t most = limit.ceiling ? limit_in(c, c->tier_name.text, limit.ceiling) : 0;
-	bool settable = limit.field && (!c->run->by_model || limit.ceiling);
-
-	if (settable && had < most && c->run->by_model) {
-		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit.field, most);
-	} else if (settable && had < most) {
-		buffer_printf(out, "ask for more with %s, up to %s\n", limit.flag,
-			      limit.spell(most).text);
-	} else if (settable && asked && !limit.ceiling) {
-		buffer_printf(out, "raise or leave out %s\n", limit.flag);
-	} else {
-		auto_free char *remedy =
-			format("raise %s%s", limit.field && most && had >= most ? "max_" : "",
-			       limit.field ? base : key);
-
-		if (limit.otherwise)
-			buffer_printf(out, "%s, or ", limit.otherwise);
-		offer(out, c, limit.ceiling ? find_tier(c, allows_more, limit.ceiling).text : "",
-		      remedy);
+	for (size_t i = 0; i < limit_count; i++)
+		if (same(limit_table[i].key, base))
+			settable = &limit_table[i];
+	for (size_t i = 0; i < COUNT(fixed_limits); i++)
+		if (same(fixed_limits[i].key, base))
+			fixed = fixed_limits[i];
+	buffer_printf(out, "limit on %s reached (%s): ", settable ? settable->noun : fixed.noun,
+		      rule);
+	if (settable) {
+		advise_on_asking(out, c, settable);
+		return;
 	}
+	if (fixed.otherwise)
+		buffer_printf(out, "%s, or ", fixed.otherwise);
+	offer_more(out, c, fixed.shown, "", key);
 }
 
 static void advise_on_denial(struct buffer *out, const struct context *c, struct json denial)

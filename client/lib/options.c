@@ -7,6 +7,7 @@
 #define AT(member) offsetof(struct options, member)
 /* getopt_long() gives this plus the row, for a long name. */
 #define FIRST_ROW 256
+#define EVERY_LIMIT "limits"
 
 static const struct flag {
 	const char *name;
@@ -21,9 +22,7 @@ static const struct flag {
 	{ "tier", "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", 't', false },
 	{ "workspace", "DIR", AT(workspace), "show DIR, as the working directory", 'w', false },
 	{ "session", "NAME", AT(session), "keep state between the runs of this name", 's', false },
-	{ "timeout", "TIME", AT(timeout), "the limit on wall time, such as 30s", 0, false },
-	{ "cpu-limit", "TIME", AT(cpu_limit), "the limit on CPU time, such as 500ms", 0, false },
-	{ "memory", "SIZE", AT(memory), "the limit on memory, such as 1G", 0, false },
+	{ .name = EVERY_LIMIT },
 	{ "env", "NAME[=VALUE]", AT(env), "set a variable, or pass on your own", 'e', true },
 	{ "stdin", "FILE", AT(stdin_file), "forward FILE in place of stdin", 0, false },
 	{ "no-stdin", NULL, AT(no_stdin), "forward no stdin", 'n', false },
@@ -49,17 +48,45 @@ static bool takes(const struct command *command, const struct flag *flag)
 	return strstr(all, word);
 }
 
+/* The flags of one command. */
+struct taken {
+	struct flag rows[COUNT(flags) + MAX_LIMITS];
+	size_t count;
+};
+
+static struct taken flags_of(const struct command *command)
+{
+	struct taken taken = { 0 };
+
+	for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
+		if (!takes(command, flag))
+			continue;
+		if (!same(flag->name, EVERY_LIMIT)) {
+			taken.rows[taken.count++] = *flag;
+			continue;
+		}
+		for (size_t i = 0; i < limit_count; i++)
+			taken.rows[taken.count++] = (struct flag){
+				.name = limit_table[i].flag,
+				.value = limit_table[i].unit->placeholder,
+				.offset = AT(limits) + i * sizeof(char *),
+				.help = limit_table[i].help,
+			};
+	}
+	return taken;
+}
+
 static void add_word(struct words *words, const char *word)
 {
 	words->items = must(reallocarray(words->items, words->count + 1, sizeof(char *)));
 	words->items[words->count++] = word;
 }
 
-static void set(struct options *options, int code, const char *value)
+static void set(struct options *options, const struct taken *taken, int code, const char *value)
 {
-	const struct flag *flag = flags;
+	const struct flag *flag = taken->rows;
 
-	while (flag->letter != code && flag - flags != code - FIRST_ROW)
+	while (flag->letter != code && flag - taken->rows != code - FIRST_ROW)
 		flag++;
 
 	void *field = (char *)options + flag->offset;
@@ -88,17 +115,17 @@ static void set_operand(const struct command *command, struct options *options, 
 void options_parse(const struct command *command, int argc, char **argv, struct options *options)
 {
 	auto_buffer struct buffer letters = { 0 };
-	struct option known[COUNT(flags) + 1] = { 0 }, *next = known;
+	struct taken taken = flags_of(command);
+	struct option known[COUNT(taken.rows) + 1] = { 0 };
 
 	/* Operands come in order, so that those after "--" can be told apart. */
 	buffer_puts(&letters, "-:");
-	for (size_t i = 0; i < COUNT(flags); i++) {
-		if (!takes(command, &flags[i]))
-			continue;
-		*next++ = (struct option){ flags[i].name, !!flags[i].value, NULL,
-					   FIRST_ROW + (int)i };
-		if (flags[i].letter)
-			buffer_printf(&letters, "%c%s", flags[i].letter, flags[i].value ? ":" : "");
+	for (size_t i = 0; i < taken.count; i++) {
+		const struct flag *flag = &taken.rows[i];
+
+		known[i] = (struct option){ flag->name, !!flag->value, NULL, FIRST_ROW + (int)i };
+		if (flag->letter)
+			buffer_printf(&letters, "%c%s", flag->letter, flag->value ? ":" : "");
 	}
 	for (;;) {
 		const char *word = argv[optind];
@@ -113,7 +140,7 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
 		if (code == 1)
 			set_operand(command, options, optarg);
 		else
-			set(options, code, optarg);
+			set(options, &taken, code, optarg);
 	}
 	for (int i = optind; i < argc; i++) {
 		if (strstr(command->operands, "ARG"))
@@ -125,13 +152,13 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
 
 void options_help(const struct command *command, struct buffer *out)
 {
+	struct taken taken = flags_of(command);
+
 	buffer_printf(out, "Usage: snipctl %s [OPTION]...%s%s\n%s.\n\n", command->name,
 		      *command->operands ? " " : "", command->operands, command->summary);
-	for (const struct flag *flag = flags; flag < flags + COUNT(flags); flag++) {
-		char letter[4] = "", name[32];
+	for (const struct flag *flag = taken.rows; flag < taken.rows + taken.count; flag++) {
+		char letter[4] = "", name[64];
 
-		if (!takes(command, flag))
-			continue;
 		if (flag->letter)
 			FORMAT(letter, "-%c,", flag->letter);
 		FORMAT(name, "--%s %s", flag->name, flag->value ? flag->value : "");

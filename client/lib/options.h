@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "lib/limits.h"
 
 struct words {
 	const char **items;
@@ -11,8 +12,9 @@ struct words {
 /* Each is as it was typed, or NULL. */
 struct options {
 	const char *file; /* the operand */
-	const char *lang, *code, *tier, *timeout, *cpu_limit, *memory, *workspace, *session;
+	const char *lang, *code, *tier, *workspace, *session;
 	const char *stdin_file, *input, *database, *format, *out, *id, *jobs;
+	const char *limits[MAX_LIMITS]; /* by row of `limit_table` */
 	struct words env, files, fetch, args;
 	bool json, no_stdin, no_stream, yes, help;
 };
@@ -20,7 +22,7 @@ struct options {
 struct command {
 	const char *name, *summary;
 	int (*run)(const struct options *options);
-	const char *flags;    /* long names, with spaces between */
+	const char *flags;    /* long names, with spaces between; `limits` is every limit's */
 	const char *operands; /* as in the usage line: FILE goes to `file`, others to `args` */
 	const char *details;  /* the end of its help */
 };

@@ -95,25 +95,15 @@ void request_add_text(struct buffer *request, const char *key, const char *text)
 		json_add_text(request, key, checked(text));
 }
 
-static void add_time(struct buffer *request, const char *key, const char *flag, const char *text)
+static void add_limit(struct buffer *request, const struct limit *limit, const char *text)
 {
-	uint64_t ms;
+	uint64_t amount;
 
 	if (!text)
 		return;
-	if (parse_duration(text, &ms) < 0 || ms == 0)
-		die("%s %s: expected a time above zero, with its unit, such as 5s or 500ms", flag,
-		    text);
-	json_add_number(request, key, ms);
-}
-
-static void add_memory(struct buffer *request, const char *text)
-{
-	uint64_t bytes;
-
-	if (parse_size(text, &bytes) < 0 || bytes == 0 || bytes % MIB)
-		die("--memory %s: expected whole MiB, with the unit, such as 256M or 1G", text);
-	json_add_number(request, "memory_mb", bytes / MIB);
+	if (limit->unit->parse(text, &amount) < 0 || amount == 0)
+		die("--%s %s: expected %s", limit->flag, text, limit->unit->expected);
+	json_add_number(request, limit->field, amount);
 }
 
 static void add_input(struct buffer *request, const char *argument)
@@ -210,10 +200,8 @@ void request_add_flags(struct buffer *request, const struct options *options)
 	request_add_text(request, "session", options->session);
 	request_add_text(request, "database", options->database);
 	request_add_text(request, "format", options->format);
-	add_time(request, "timeout_ms", "--timeout", options->timeout);
-	add_time(request, "cpu_limit_ms", "--cpu-limit", options->cpu_limit);
-	if (options->memory)
-		add_memory(request, options->memory);
+	for (size_t i = 0; i < limit_count; i++)
+		add_limit(request, &limit_table[i], options->limits[i]);
 	if (options->input)
 		add_input(request, options->input);
 	add_each(request, "args", "[]", &options->args, add_argument);

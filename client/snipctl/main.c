@@ -7,7 +7,7 @@
 
 static const struct command commands[] = {
 	{ "exec", "Run a snippet in a sandbox", command_exec,
-	  "lang code tier workspace timeout cpu-limit memory env stdin no-stdin input database "
+	  "lang code tier workspace limits env stdin no-stdin input database "
 	  "format file fetch out no-stream id json session",
 	  "[FILE | -c CODE] [-- ARG...]",
 	  "With neither FILE nor -c, the code is read from stdin. The exit status is the run's,\n"
@@ -19,13 +19,13 @@ static const struct command commands[] = {
 	  "  snipctl exec chart.py --file sales.csv --fetch '*.png' --out charts\n"
 	  "  snipctl exec --lang js --tier pure --input '[1,2]' -c 'emit(input.length)'\n" },
 	{ "batch", "Run JSON lines of requests, and print the replies in order", command_batch,
-	  "lang tier workspace timeout cpu-limit memory database format jobs session", "[FILE]",
+	  "lang tier workspace limits database format jobs session", "[FILE]",
 	  "Flags fill the fields that a line leaves out. The exit status is 125 if any line was\n"
 	  "refused.\n\n"
 	  "Example:\n"
 	  "  echo '{\"code\":\"print(6 * 7)\"}' | snipctl batch --lang python\n" },
 	{ "block", "Run the code block of a model's reply, once you approve it", command_block,
-	  "tier workspace timeout cpu-limit memory input database yes", "[FILE]",
+	  "tier workspace limits input database yes", "[FILE]",
 	  "The tier defaults to pure. stdout gets Markdown to send back to the model. The exit\n"
 	  "status is 1 if the run failed, 3 if there is no block, and 4 if you declined.\n\n"
 	  "Example:\n"

@@ -32,7 +32,7 @@ $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*
 	$(CLIENT_SOURCES))
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
 $(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c fusion.c) \
-	client/lib/reply.c)
+	client/lib/limits.c client/lib/reply.c)
 $(FUZZ)/proxy: $(call fuzz_objects,daemon/proxy/hop.c daemon/proxy/rules.c daemon/policy/hosts.c)
 
 -include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)
