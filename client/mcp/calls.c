@@ -98,24 +98,25 @@ static void close_session(const char *member)
 
 static void start_run(struct call *call)
 {
-	auto_buffer struct buffer closing = { 0 }, why_not = { 0 };
+	struct order order = { 0 };
 
-	buffer_puts(&call->request, "{");
-	json_add_number(&call->request, "id", call->number = ++last_number);
-
-	int r = tools_translate(&setup, call->rpc.params, &call->request, &closing, &why_not);
-	if (r == -ENOENT) {
-		rpc_error(call->rpc.id, RPC_INVALID_PARAMS, why_not.data);
+	if (tools_call(&setup, call->rpc.params, &order) < 0) {
+		rpc_error(call->rpc.id, RPC_INVALID_PARAMS, order.why_not.data);
 		rpc_finish();
 		call_free(call);
-	} else if (r < 0) {
-		refuse(call, "bad_request", why_not.data);
+	} else if (order.answer.size) {
+		json_add_raw(rpc_result(&call->rpc), NULL, order.answer.data);
+		rpc_finish();
+		call_free(call);
 	} else {
-		if (closing.size)
-			close_session(closing.data);
-		buffer_puts(&call->request, "}");
+		call->number = ++last_number;
+		if (order.closing.size)
+			close_session(order.closing.data);
+		buffer_printf(&call->request, "{\"id\":%" PRIu64 ",%s}", call->number,
+			      order.request.data);
 		connection_send(&snipd, call->request.data, call->request.size);
 	}
+	order_free(&order);
 }
 
 static void announce_changes(void)

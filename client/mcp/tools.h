@@ -14,13 +14,17 @@ struct setup {
 /* Appends the member `tools`. */
 void tools_list(struct buffer *out, const struct setup *setup);
 
-/*
- * Appends the members of snipd's request for a call, and to `closing` the member `session` if one
- * is to be closed first. Or it says in `why_not` what is wrong: -ENOENT, there is no such tool;
- * -EINVAL, something that the model should be told.
- */
-int tools_translate(const struct setup *setup, struct json params, struct buffer *request,
-		    struct buffer *closing, struct buffer *why_not);
+/* What a call comes to. The first three hold members of an object, without its braces. */
+struct order {
+	struct buffer answer;  /* the tool's result, if it has one already; the rest is then void */
+	struct buffer request; /* for snipd */
+	struct buffer closing; /* `session`, if one is to be closed first */
+	struct buffer why_not;
+};
+
+/* Checks a call's arguments and runs its handler. -ENOENT: there is no such tool; see `why_not`. */
+int tools_call(const struct setup *setup, struct json params, struct order *order);
+void order_free(struct order *order);
 
 /* The tier of repl_write, or NULL if there is no such tool. */
 const char *tools_write_tier(const struct setup *setup);
