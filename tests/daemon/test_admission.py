@@ -67,6 +67,7 @@ def test_a_flood_delays_another_caller_by_one_slot_at_most(start):
         runs[0].cancel()
 
         assert other.read().stdout == "mine\n"
+        assert runs[1].started(), "it waited until a second slot came free"
 
 
 @pytest.mark.parametrize("count", [1, 3])

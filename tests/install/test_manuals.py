@@ -1,6 +1,8 @@
 """What the manuals point at exists."""
 
+import ast
 import re
+from collections import Counter
 
 from harness import ROOT
 
@@ -15,6 +17,19 @@ def test_each_promise_names_tests_that_exist():
     assert len(table) > 1
     for promise, names in table[1:]:
         assert set(names.replace("`", "").split(", ")) <= tests, promise
+
+
+def test_each_test_that_security_cites_is_defined_exactly_once():
+    """Of two functions of one name in a file, only the second runs."""
+    cited = re.findall(r"\btest_\w+\b(?!\.py)", (ROOT / "daemon/SECURITY.md").read_text())
+    defined = Counter(
+        node.name
+        for path in ROOT.glob("tests/**/test_*.py")
+        for node in ast.parse(path.read_text()).body
+        if isinstance(node, ast.FunctionDef)
+    )
+
+    assert cited and {name: defined[name] for name in cited if defined[name] != 1} == {}
 
 
 def test_each_link_leads_to_a_file():

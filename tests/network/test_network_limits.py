@@ -7,6 +7,7 @@ import host
 import pytest
 from harness import wait_until
 from network_lab import API, denied, lab_fixture, shared_lab_fixture, statuses  # noqa: F401
+from privileges import assert_own_filter, assert_spare_identity
 
 TUNNEL = f"CONNECT {API}:7 HTTP/1.1\r\n\r\n"
 HOLD_A_TUNNEL = f"""
@@ -146,6 +147,8 @@ def test_each_run_has_a_confined_proxy_of_its_own(lab):
             lines = (proxy / "status").read_text().splitlines()
             status = {key: value.split() for key, value in (line.split(":", 1) for line in lines)}
             users.update(status["Uid"])
+            assert_spare_identity(proxy.name)
+            assert_own_filter(proxy.name, lab.daemon.process.pid)
             assert status["CapPrm"] == status["CapBnd"] == ["0" * 16]
             assert (status["NoNewPrivs"], status["Seccomp"]) == (["1"], ["2"])
             assert status["Threads"] == ["1"] and os.listdir(proxy / "root") == []

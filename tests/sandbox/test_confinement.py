@@ -11,6 +11,7 @@ import textwrap
 import host
 import pytest
 from host import Sleeper
+from privileges import assert_own_filter, assert_spare_identity
 
 pytestmark = pytest.mark.guest
 
@@ -35,9 +36,9 @@ def status(name):
 
 @pytest.fixture(params=["forked", "fresh"])
 def inside(request, daemon):
-    """Runs Python, and returns the value of its last line."""
+    """Runs Python, and returns the value of its last line. `denied` is then what was refused."""
 
-    def evaluate(code, **fields):
+    def evaluate(code, daemon=daemon, **fields):
         *body, last = textwrap.dedent(code).strip().splitlines()
         program = PRELUDE + "\n".join(body) + f"\nprint(repr(({last})))\n"
         if request.param == "forked":
@@ -48,6 +49,7 @@ def inside(request, daemon):
         else:
             result = daemon.shell('exec python3 -Sc "$1"', args=[program], **fields)
         assert result.status == "ok", result
+        evaluate.denied = set(host.denied(result))
         return ast.literal_eval(result.stdout)
 
     evaluate.language = "python" if request.param == "forked" else "shell"
@@ -83,6 +85,14 @@ def test_loopback_is_the_only_network(inside):
         )
 
     assert seen == ((1, "lo"), [], "ECONNREFUSED", "ECONNREFUSED", "ok")
+    # Some kernels give every namespace tunnel devices, which are down.
+    assert inside(
+        """
+        import fcntl, struct
+        ask = lambda name: fcntl.ioctl(socket.socket(), 0x8913, struct.pack("40s", name.encode()))
+        [name for _, name in socket.if_nameindex() if struct.unpack_from("H", ask(name), 16)[0] & 1]
+    """
+    ) == ["lo"]
 
 
 def test_the_host_name_is_the_sandboxs_own_and_resolves(inside):
@@ -194,6 +204,46 @@ def test_the_root_is_read_only_and_holds_nothing_of_the_host(inside, folder):
     assert set(top) - {"lib64"} == set("bin dev etc lib proc sbin snip tmp usr var".split())
     assert set(writes) <= {"EROFS", "EACCES"} and set(hidden) == {"ENOENT"}
     assert users == ["root", "snip", "nobody"]
+    # The run owns none of these, so only the mounts' flags show that they are read-only. The root
+    # is unsealed for a moment to take a workspace.
+    sealed = '["/", "/etc", "/dev", "/var", "/usr", "/snip/lib"]'
+    flags = f"[path for path in {sealed} if not os.statvfs(path).f_flag & os.ST_RDONLY]"
+    assert inside(flags) == inside(flags, workspace=str(folder)) == []
+
+
+def test_what_policy_names_is_read_only_though_anyone_may_write_it(start, inside, folder):
+    for name in "system", "mounts":
+        (folder / name).mkdir()
+        (folder / name).chmod(0o777)
+    daemon = start(f"[defaults]\nsystem += {folder}/system\nmounts += {folder}/mounts")
+
+    writes = inside(
+        f"[attempt(open, '{folder}/' + name + '/new', 'w') for name in ('system', 'mounts')]",
+        daemon,
+    )
+
+    assert writes == ["EROFS"] * 2 and list(folder.glob("*/*")) == []
+
+
+def test_every_file_in_the_root_is_named_by_policy_or_made_up(daemon, inside):
+    (profile,) = daemon.ask(op="policy", language=inside.language, tier="read-only").profiles
+    rules = [rule["value"] for rule in profile["rules"] if rule["key"] == "system"]
+    named = " ".join(rules).split()
+    made_up = {f"/etc/{name}" for name in "passwd group hosts hostname nsswitch.conf mtab".split()}
+
+    found = inside(
+        f"""
+        from fnmatch import fnmatch
+        def walk(folder):
+            for entry in os.scandir(folder):
+                if any(fnmatch(entry.path, each) for each in {named + ["/proc", "/dev", "/snip"]}):
+                    continue
+                yield from walk(entry) if entry.is_dir(follow_symlinks=False) else [entry.path]
+        list(walk("/"))
+    """
+    )
+
+    assert set(found) == made_up
 
 
 def test_every_mount_is_nosuid_and_only_scratch_is_writable(inside):
@@ -227,7 +277,8 @@ def test_nothing_is_left_for_the_next_run(inside):
         found, written
     """
 
-    assert [inside(code) for _ in range(3)] == [([[]] * 6, ["ok"] * 6)] * 3
+    # More runs than a pool holds, so that a sandbox that went back into it would come round.
+    assert [inside(code) for _ in range(10)] == [([[]] * 6, ["ok"] * 6)] * 10
 
 
 def test_dangerous_calls_fail_and_ordinary_ones_work(inside):
@@ -256,6 +307,9 @@ def test_dangerous_calls_fail_and_ordinary_ones_work(inside):
     expected.update(dict.fromkeys(["io_uring", "clone3", "unknown"], "ENOSYS"))
     expected.update(dict.fromkeys(["fifo", "unix", "fork"], "ok"))
     assert outcomes == expected
+    # The kernel too says EPERM to these, for want of a capability. The filter must say it first.
+    assert {"mount", "chroot", "bpf"} <= inside.denied
+    assert inside('call("socket", 17, 3, 0)') == "EPERM" and inside.denied == {"socket"}
 
 
 def test_a_run_cannot_answer_for_its_own_filter(inside):
@@ -285,6 +339,22 @@ def test_a_call_of_another_abi_never_runs(inside):
     )
 
     assert outcome == (-31 if platform.machine() == "x86_64" else 0)
+    if platform.machine() != "x86_64":
+        return
+    # i386's getpid: mov $20, %eax; int $0x80; ret. A kernel without that ABI gives SIGSEGV.
+    outcome = inside(
+        """
+        import mmap
+        page = mmap.mmap(-1, 4096, prot=7)
+        page.write(bytes.fromhex("b814000000cd80c3"))
+        pid = os.fork()
+        if pid == 0:
+            ctypes.CFUNCTYPE(ctypes.c_int)(ctypes.addressof(ctypes.c_char.from_buffer(page)))()
+            os._exit(0)
+        os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    """
+    )
+    assert outcome in (-31, -11)
 
 
 def test_no_capability_is_held_or_can_be_gained(inside):
@@ -350,6 +420,8 @@ def test_the_helpers_are_unprivileged_and_filtered(start, program, has_root):
         (pid,) = host.children(daemon.process.pid, program)
         status, root = host.status_of(pid), os.listdir(f"/proc/{pid}/root")
         own_group = host.cgroups_of(pid)[""] != host.cgroups_of(run.pid)[""]
+        assert_spare_identity(pid)
+        assert_own_filter(pid, daemon.process.pid)
 
     assert host.FIRST_ID <= int(status["Uid"].split()[0]) != run.uid and own_group
     assert (status["Seccomp"], status["NoNewPrivs"], bool(root)) == ("2", "1", has_root)

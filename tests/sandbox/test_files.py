@@ -54,6 +54,19 @@ def test_only_regular_files_come_back(daemon):
 
     assert result.files == {"a": b"hi\n"} and result.status == "ok" and "images" not in result
 
+    # What these links lead to would be believed, as the copies show.
+    plant = """mkdir /tmp/i; printf '\\x89PNG\\r\\n\\x1a\\n' >/tmp/i/1.png
+        echo 'message "planted"' >/tmp/r
+        cd /snip/out; rmdir images; """
+    copied = daemon.shell(plant + "cp -r /tmp/i images; cp /tmp/r report")
+    assert len(copied.images) == 1 and copied.message == "planted"
+    for links in (
+        "ln -s ../tmp/i images; ln -s ../tmp/r report",
+        "mkdir images; ln -s /tmp/i/1.png images/1.png; ln -s /tmp/r report",
+    ):
+        linked = daemon.shell(plant + links)
+        assert linked.status == "ok" and not {"images", "message"} & set(linked)
+
 
 def test_what_cannot_come_back_is_counted(daemon):
     result = daemon.shell(

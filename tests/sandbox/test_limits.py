@@ -1,9 +1,12 @@
 """Hogs, each bounded so that it does no harm if its limit fails, beside a neighbour."""
 
+import os
+import signal
+
 import host
 import pytest
-from harness import SLOW
-from host import LONG, denied, rule_text
+from harness import SLOW, wait_until
+from host import LONG, OUTLASTING, denied, rule_text
 
 pytestmark = pytest.mark.guest
 BOTH = pytest.mark.parametrize("path", ["forked", "fresh"])
@@ -159,6 +162,26 @@ def test_everything_is_dead_before_the_result_is_sent(daemon):
     )
 
     assert result.status == "ok" and host.named(name) == []
+
+
+def test_a_stray_dies_with_its_run_and_not_with_the_answer(start):
+    """The front is stopped, so no answer can go. The stray holds no pipe that would delay one."""
+    daemon = start()
+    main, stray = (f"{part}-{daemon.process.pid}" for part in ("main", "stray"))
+    code = f"(exec -a {stray} sleep {OUTLASTING}) &>/dev/null & exec -a {main} sleep {LONG}"
+    with daemon.connect() as connection:
+        connection.send(language="shell", code=code, timeout_ms=LONG * 1000)
+        (pid,) = wait_until(lambda: host.named(stray) and host.named(main), "both to start")
+        (front,) = host.children(daemon.process.pid, "snipd-front")
+        os.kill(front, signal.SIGSTOP)
+        try:
+            host.kill(pid)
+            wait_until(lambda: not host.named(stray), "the stray to die")
+            assert daemon.audit() == [], "the run was given up, and only that ended the stray"
+        finally:
+            os.kill(front, signal.SIGCONT)
+
+        assert connection.read().status == "signal"
 
 
 def test_a_stopped_process_still_times_out(daemon):

@@ -6,6 +6,7 @@ import host
 import pytest
 from harness import SLOW, wait_until
 from host import Sleeper
+from privileges import assert_spare_identity
 
 # Forks of one template share its hash seed; fresh interpreters do not.
 SEED = "print(hash('snip'))"
@@ -74,6 +75,7 @@ def test_a_template_has_no_privilege_no_network_and_a_read_only_root(start):
     with Sleeper(daemon, "python") as run:
         (pid,) = templates(daemon)
         status = host.status_of(pid)
+        assert_spare_identity(pid)
 
     assert host.FIRST_ID <= host.uid_of(pid) != run.uid and status["NoNewPrivs"] == "1"
     assert {status[f"Cap{name}"] for name in ("Inh", "Prm", "Eff", "Bnd", "Amb")} == {"0" * 16}

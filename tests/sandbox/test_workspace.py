@@ -2,8 +2,10 @@
 
 import grp
 import os
+import platform
 import socket
 import stat
+import struct
 import subprocess
 from pathlib import Path
 
@@ -184,6 +186,7 @@ for action in (lambda: socket.socket(socket.AF_UNIX).connect("sock"), lambda: os
         os.close(reader)
 
     assert closed.stdout == "closed\nclosed\n" and "closed" not in opened.stdout
+    assert opened.status == "ok" and opened.stdout.startswith("connected\n")
 
 
 def test_a_run_cannot_set_a_set_id_bit_or_make_a_device(daemon, project):
@@ -213,6 +216,31 @@ for action in (
 
     assert result.stdout.split() == ["refused"] * 9 + ["done"]
     assert not any(path.stat().st_mode & 0o6000 for path in project.iterdir())
+
+
+def test_no_other_call_sets_a_set_id_bit(daemon, project):
+    """The C library chooses among several calls, and a run need not use the library."""
+    here, create = -100, os.O_CREAT | os.O_WRONLY
+    calls = {
+        "fchmodat": ({"x86_64": 268, "aarch64": 53}[platform.machine()], here, b"notes", 0o4755),
+        "fchmodat2": (452, here, b"notes", 0o4755, 0),
+        "openat2": (437, here, b"a", struct.pack("QQQ", create, 0o4755, 0), 24),
+    }
+    if platform.machine() == "x86_64":
+        calls.update(open=(2, b"b", create, 0o4755), creat=(85, b"c", 0o4755))
+        calls.update(mknod=(133, b"d", stat.S_IFREG | 0o4755, 0), chmod=(90, b"notes", 0o4755))
+    code = f"""
+import ctypes
+wide = lambda args: [ctypes.c_long(each) if type(each) is int else each for each in args]
+print([name for name, args in {calls}.items() if ctypes.CDLL(None).syscall(*wide(args)) >= 0])
+"""
+
+    result = daemon.python(code, workspace=str(project), uid=ALICE, tier=WRITE)
+
+    assert result.stdout == "[]\n"
+    assert [(path.name, path.stat().st_mode & 0o6000) for path in project.iterdir()] == [
+        ("notes", 0)
+    ]
 
 
 def test_chmod_works_in_a_directory_that_is_set_gid_already(daemon, project):

@@ -7,13 +7,15 @@ import signal
 import uuid
 from pathlib import Path
 
-from harness import SLOW, wait_until
+from harness import PATIENCE, SLOW, wait_until
 
 FIRST_ID, BLOCK_SIZE = 0x70000000, 16384
 BASE = Path("/sys/fs/cgroup")
 HYBRID = not (BASE / "cgroup.controllers").exists()
 # Long enough that a test never sees it end, and short enough to do no harm if it is left.
 LONG = 50 * SLOW
+# A process that must be killed outlasts the wait for it, or it would pass by ending of itself.
+OUTLASTING = 2 * PATIENCE
 
 
 def read(path):
@@ -65,8 +67,8 @@ class Sleeper:
     def __init__(self, daemon, language="shell", uid=0, connection=None, **fields):
         self.name = f"sleeper-{uuid.uuid4().hex}"
         code = {
-            "shell": f"exec -a {self.name} sleep {LONG}",
-            "python": f"import os; os.execv('/bin/sleep', ['{self.name}', '{LONG}'])",
+            "shell": f"exec -a {self.name} sleep {OUTLASTING}",
+            "python": f"import os; os.execv('/bin/sleep', ['{self.name}', '{OUTLASTING}'])",
         }[language]
         self.connection = connection or daemon.connect(uid=uid)
         self.connection.send(
