@@ -3,7 +3,7 @@ POLICY_SOURCES := $(wildcard daemon/policy/*.c)
 SANDBOX_SOURCES := $(wildcard daemon/sandbox/*.c)
 MONITOR_SOURCES := $(wildcard daemon/monitor/*.c) daemon/wire/front.c $(POLICY_SOURCES) \
 	$(filter-out %/jail.c,$(SANDBOX_SOURCES))
-MONITOR_LIBS := -lsystemd -lseccomp -lcap -lnl-3 -linih
+MONITOR_LIBS := -lsystemd -lseccomp -lcap -lnl-3
 JAIL_SOURCES := $(addprefix daemon/sandbox/,jail.c privilege.c root.c)
 FRONT_SOURCES := $(wildcard daemon/front/*.c) daemon/wire/front.c daemon/policy/spelling.c \
 	$(JAIL_SOURCES)

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "monitor/ids.h"
 #include "monitor/session.h"
+#include "policy/calls.h"
 #include "policy/filter.h"
 #include "sandbox/cgroup.h"
 
@@ -107,7 +108,7 @@ static void list_denials(const struct run *run, bool out_of_tasks,
 	for (int call = 0; call < MAX_CALL_NUMBER && verdict->denial_count < MAX_DENIALS; call++) {
 		if (!isset(run->end.denied_calls, call))
 			continue;
-		auto_free char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, call);
+		auto_free char *name = calls_name(call);
 		if (name)
 			deny(verdict, "syscall", name,
 			     filter_rule_for(run->policy, run->permit.profile->filter, call));

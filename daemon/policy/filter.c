@@ -3,6 +3,11 @@
 #include <ctype.h>
 #include <sys/mman.h>
 
+#include "policy/calls.h"
+
+/* libseccomp 2.4 cannot say "notify", so it is told this, and its program is then corrected. */
+#define NOTIFY_STAND_IN SCMP_ACT_TRACE(0)
+
 static bool take_number(const char **text, char before, scmp_datum_t *number)
 {
 	char *end;
@@ -19,7 +24,7 @@ int filter_parse_rule(const char *text, struct call_rule *rule)
 {
 	auto_free char *name = must(strndup(text, strcspn(text, ":")));
 
-	*rule = (struct call_rule){ .number = seccomp_syscall_resolve_name(name) };
+	*rule = (struct call_rule){ .number = calls_number(name) };
 	if (rule->number == __NR_SCMP_ERROR)
 		return -ENOENT;
 	for (text += strlen(name); *text;) {
@@ -36,20 +41,26 @@ int filter_parse_rule(const char *text, struct call_rule *rule)
 	return 0;
 }
 
-/* Fills `by_number` with the last item under `key` that names each call. */
+/* Fills `by_number` with the last item of `calls` that names each call. */
+static void index_items(const struct value *calls, const struct item **by_number)
+{
+	struct call_rule rule;
+
+	FOR_EACH_ITEM(item, calls)
+		if (filter_parse_rule(item->text, &rule) == 0 && rule.number >= 0 &&
+		    rule.number < MAX_CALL_NUMBER)
+			by_number[rule.number] = item;
+}
+
+/* The same for what stands under `key` in each of `lists`. */
 static void index_calls(const struct policy *policy, const struct value *lists, enum key key,
 			const struct item **by_number)
 {
 	FOR_EACH_ITEM(name, lists) {
 		const struct section *list = policy_section(policy, IN_SECCOMP, name->text, NULL);
-		struct call_rule rule;
 
-		if (!list)
-			continue;
-		FOR_EACH_ITEM(item, &list->values[key])
-			if (filter_parse_rule(item->text, &rule) == 0 && rule.number >= 0 &&
-			    rule.number < MAX_CALL_NUMBER)
-				by_number[rule.number] = item;
+		if (list)
+			index_items(&list->values[key], by_number);
 	}
 }
 
@@ -61,10 +72,16 @@ static int add_rules(struct policy *policy, const struct filter *filter, scmp_fi
 	index_calls(policy, filter->lists, KEY_DENY, denied);
 	index_calls(policy, filter->lists, KEY_ALLOW, allowed);
 	index_calls(policy, filter->lists, KEY_ABSENT, absent);
-	for (int number = 0; number < MAX_CALL_NUMBER; number++)
-		if (absent[number] && !allowed[number] && !denied[number] &&
-		    filter->otherwise != SCMP_ACT_ERRNO(ENOSYS))
+	for (int number = 0; number < MAX_CALL_NUMBER; number++) {
+		if (allowed[number] || denied[number] ||
+		    filter->otherwise == SCMP_ACT_ERRNO(ENOSYS))
+			continue;
+		/* Init would refuse a new call that only another filter's lists name. */
+		if (absent[number] ||
+		    (filter->otherwise == SECCOMP_RET_USER_NOTIF &&
+		     isset(policy->named_calls, number) && !calls_is_reviewed(number)))
 			TRY(seccomp_rule_add(context, SCMP_ACT_ERRNO(ENOSYS), number, 0));
+	}
 
 	FOR_EACH_ITEM(name, filter->lists) {
 		const struct section *list = policy_section(policy, IN_SECCOMP, name->text, NULL);
@@ -90,7 +107,9 @@ static int export_program(struct policy *policy, struct filter *filter, scmp_fil
 	TRY_SYS(fd);
 	/* libseccomp's own choice for a foreign ABI would kill only the thread. */
 	TRY(seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+#if SCMP_VER_MAJOR > 2 || SCMP_VER_MINOR >= 5
 	TRY(seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2));
+#endif
 	TRY(add_rules(policy, filter, context));
 	TRY(seccomp_export_bpf(context, fd));
 
@@ -100,7 +119,14 @@ static int export_program(struct policy *policy, struct filter *filter, scmp_fil
 	filter->program.len = (unsigned short)(size / sizeof(struct sock_filter));
 	filter->program.filter = policy_alloc(policy, size);
 	TRY_SYS(lseek(fd, 0, SEEK_SET));
-	return read_all(fd, filter->program.filter, size);
+	TRY(read_all(fd, filter->program.filter, size));
+	for (size_t i = 0; i < filter->program.len; i++) {
+		struct sock_filter *step = &filter->program.filter[i];
+
+		if (step->code == (BPF_RET | BPF_K) && step->k == NOTIFY_STAND_IN)
+			step->k = SECCOMP_RET_USER_NOTIF;
+	}
+	return 0;
 }
 
 static bool same_lists(const struct value *a, const struct value *b)
@@ -125,7 +151,8 @@ const struct filter *filter_compile(struct policy *policy, const struct value *l
 		(struct filter){ .next = policy->filters, .lists = lists, .otherwise = otherwise };
 	policy->filters = filter;
 
-	scmp_filter_ctx context = seccomp_init(otherwise);
+	scmp_filter_ctx context =
+		seccomp_init(otherwise == SECCOMP_RET_USER_NOTIF ? NOTIFY_STAND_IN : otherwise);
 	int r = context ? export_program(policy, filter, context) : -EOPNOTSUPP;
 	seccomp_release(context);
 	if (r < 0)
@@ -135,12 +162,15 @@ const struct filter *filter_compile(struct policy *policy, const struct value *l
 
 void filter_list_names(struct policy *policy)
 {
-	for (int number = 0; number < MAX_CALL_NUMBER; number++) {
-		auto_free char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, number);
+	const struct item *named[MAX_CALL_NUMBER] = { 0 };
 
-		if (name)
-			setbit(policy->named_calls, number);
+	FOR_EACH_SECTION(list, policy, IN_SECCOMP) {
+		index_items(&list->values[KEY_ALLOW], named);
+		index_items(&list->values[KEY_DENY], named);
 	}
+	for (int number = 0; number < MAX_CALL_NUMBER; number++)
+		if (named[number] || calls_is_reviewed(number))
+			setbit(policy->named_calls, number);
 }
 
 const char *filter_rule_for(const struct policy *policy, const struct filter *filter, int number)

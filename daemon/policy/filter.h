@@ -3,6 +3,7 @@
 
 #include "policy/policy.h"
 
+#include <linux/seccomp.h>
 #include <seccomp.h>
 
 struct call_rule {
@@ -18,6 +19,7 @@ int filter_parse_rule(const char *text, struct call_rule *rule);
 const struct filter *filter_compile(struct policy *policy, const struct value *lists,
 				    uint32_t otherwise);
 
+/* Fills `named_calls`. It comes before any filter is compiled. */
 void filter_list_names(struct policy *policy);
 
 /* The line to change so that the filter allows the call. */

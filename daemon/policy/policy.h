@@ -82,7 +82,7 @@ struct policy {
 	struct filter *filters;
 	const struct value *daemon;
 	const struct filter *front_filter, *init_filter, *proxy_filter;
-	uint8_t named_calls[MAX_CALL_NUMBER / 8]; /* a bit for each that libseccomp can name */
+	uint8_t named_calls[MAX_CALL_NUMBER / 8]; /* those refused with EPERM, and not ENOSYS */
 };
 
 struct policy_source {

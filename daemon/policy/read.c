@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <ini.h>
 #include <libgen.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 #include "policy/spelling.h"
 
 #define MAX_LINE 4096
+#define BLANKS " \t\v\f"
 
 /* In the order of enum section_kind. */
 static const char *const kinds[] = { "daemon", "defaults", "language", "tier",   "user",
@@ -112,20 +112,17 @@ static int find_key(struct reader *reader, const char *name)
 	return -ENOENT;
 }
 
-static int add_setting(void *context, const char *heading UNUSED, const char *left,
-		       const char *text)
+static void add_setting(struct reader *reader, char *name, const char *text)
 {
-	struct reader *reader = context;
 	struct policy *policy = reader->policy;
 
 	if (!reader->section) {
 		if (!reader->bad_heading)
 			policy_error(policy, reader->rule, "'%s' stands before any [section]",
-				     left);
-		return 1;
+				     name);
+		return;
 	}
 
-	auto_free char *name = must(strdup(left));
 	struct setting *setting = policy_alloc(policy, sizeof(*setting));
 	size_t length = strlen(name);
 	setting->append = length && name[length - 1] == '+';
@@ -139,24 +136,47 @@ static int add_setting(void *context, const char *heading UNUSED, const char *le
 
 	int key = find_key(reader, name);
 	if (key < 0)
-		return 1;
+		return;
 	if (setting->append && policy_keys[key].type < NAMES)
 		policy_error(policy, reader->rule,
 			     "'%s' is not a list, so it takes = and not +=", name);
 	setting->key = (enum key)key;
 	setting->drop_in = reader->drop_in;
 	setting->value.rule = reader->rule;
-	/* inih leaves a comment that is the whole value. */
-	setting->value.text = policy_format(policy, "%s", strchr("#;", *text) ? "" : text);
+	setting->value.text = policy_format(policy, "%s", text);
 	value_parse(policy, setting->key, &setting->value);
 
 	struct section *section = reader->section;
 	*(section->last_setting ? &section->last_setting->next : &section->settings) = setting;
 	section->last_setting = setting;
-	return 1;
 }
 
-/* inih gets one line at a time: by itself it reports only the first error, and no empty section. */
+static char *trim(char *text)
+{
+	for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
+		text[--length] = '\0';
+	return text + strspn(text, BLANKS);
+}
+
+/* A comment starts after a blank, or in place of the value. */
+static void read_setting(struct reader *reader, char *line)
+{
+	for (char *mark = line; (mark = strpbrk(mark + 1, "#;"));) {
+		if (isspace((unsigned char)mark[-1])) {
+			*mark = '\0';
+			break;
+		}
+	}
+
+	char *value = line, *name = strsep(&value, "=:");
+	if (value)
+		add_setting(reader, trim(name), strchr("#;", *value) ? "" : trim(value));
+	else
+		policy_error(
+			reader->policy, reader->rule,
+			"expected 'key = value' or a [section]; continue a list with 'key +='");
+}
+
 static void read_line(struct reader *reader, char *line, size_t length)
 {
 	if (strlen(line) != length) {
@@ -168,9 +188,8 @@ static void read_line(struct reader *reader, char *line, size_t length)
 		at[0] = at[1] = ' ';
 	while (length && isspace((unsigned char)line[length - 1]))
 		line[--length] = '\0';
-	if (starts_with(line, "\uFEFF"))
+	while (starts_with(line += strspn(line, BLANKS), "\uFEFF"))
 		line += strlen("\uFEFF");
-	line += strspn(line, " \t");
 
 	if (strchr(line, '\r')) {
 		policy_error(reader->policy, reader->rule,
@@ -185,10 +204,8 @@ static void read_line(struct reader *reader, char *line, size_t length)
 	} else if (*line == '[') {
 		reader->section = open_section(reader, line);
 		reader->bad_heading = !reader->section;
-	} else if (ini_parse_string(line, add_setting, reader) != 0) {
-		policy_error(
-			reader->policy, reader->rule,
-			"expected 'key = value' or a [section]; continue a list with 'key +='");
+	} else {
+		read_setting(reader, line);
 	}
 }
 
@@ -257,10 +274,6 @@ static void read_directory(struct policy *policy, const struct policy_source *so
 
 void policy_read(struct policy *policy, const struct policy_source *source)
 {
-	static char comment_marks[] = ";#";
-
-	ini_inline_comment_prefixes = comment_marks;
-	ini_max_line = MAX_LINE + 3;
 	read_directory(policy, source, source->shipped, false);
 	for (const char *const *dir = source->drop_ins; *dir; dir++)
 		read_directory(policy, source, *dir, true);

@@ -262,7 +262,7 @@ static void add_profile(struct policy *policy, const struct section *language,
 
 	profile->language = language;
 	profile->tier = tier;
-	profile->filter = filter_compile(policy, &values[KEY_SECCOMP], SCMP_ACT_NOTIFY);
+	profile->filter = filter_compile(policy, &values[KEY_SECCOMP], SECCOMP_RET_USER_NOTIF);
 	if (values[KEY_WALL].count)
 		profile->wall = filter_compile(policy, &values[KEY_WALL], SCMP_ACT_ERRNO(EPERM));
 	profile->code_file =
@@ -298,13 +298,13 @@ void policy_resolve(struct policy *policy, bool warn)
 	}
 	check_needed(policy, daemon->values, daemon, IN_DAEMON);
 	policy->daemon = daemon->values;
+	filter_list_names(policy);
 	policy->front_filter =
 		filter_compile(policy, &daemon->values[KEY_FRONT_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
 	policy->init_filter =
 		filter_compile(policy, &daemon->values[KEY_INIT_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
 	policy->proxy_filter =
 		filter_compile(policy, &daemon->values[KEY_PROXY_SECCOMP], SCMP_ACT_ERRNO(ENOSYS));
-	filter_list_names(policy);
 
 	FOR_EACH_SECTION(database, policy, IN_DATABASE)
 		check_database(policy, database);
