@@ -5,6 +5,7 @@ import os
 import socket
 from ctypes import c_bool, c_char, c_int32, c_uint8, c_uint32, c_uint64
 
+import host
 from harness import PATIENCE
 
 MONITOR_FD, PIDFD_GETFD = 3, 438
@@ -51,10 +52,10 @@ Note = struct(
 
 def socket_of(pid):
     """A copy of a helper's socket to the monitor."""
-    pidfd = os.pidfd_open(pid)
-    fd = ctypes.CDLL(None, use_errno=True).syscall(PIDFD_GETFD, pidfd, MONITOR_FD, 0)
-    os.close(pidfd)
-    assert fd >= 0, os.strerror(ctypes.get_errno())
+    with host.held(pid) as pidfd:
+        fd = ctypes.CDLL(None, use_errno=True).syscall(PIDFD_GETFD, pidfd, MONITOR_FD, 0)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     taken = socket.socket(fileno=fd)
     # Unlike settimeout(), this leaves the helper's own copy blocking.
     patience = bytes((c_uint64 * 2)(PATIENCE, 0))

@@ -66,15 +66,16 @@ def as_front(daemon):
     with daemon.connect(uid=UID) as first:
         first.ask(op="info")
         (front,) = set(host.children(daemon.process.pid, "snipd-front")) - set(others)
-        os.kill(front, signal.SIGSTOP)
-        wait_until(lambda: host.status_of(front)["State"].startswith("T"), "the front to stop")
-        try:
-            with socket_of(front) as monitor, daemon.connect(uid=UID):
-                tell, (accepted,) = wire.hear(monitor)
-                os.close(accepted)
-                yield monitor, tell.connection
-        finally:
-            host.kill(front)
+        with host.held(front) as pidfd:
+            signal.pidfd_send_signal(pidfd, signal.SIGSTOP)
+            try:
+                wait_until(lambda: host.status_of(front)["State"].startswith("T"), "it to stop")
+                with socket_of(front) as monitor, daemon.connect(uid=UID):
+                    tell, (accepted,) = wire.hear(monitor)
+                    os.close(accepted)
+                    yield monitor, tell.connection
+            finally:
+                host.kill_held(pidfd)
 
 
 def arbitrary_ask(dice, number, folder):
@@ -179,10 +180,7 @@ def test_a_broken_init_cannot_keep_its_run_going_after_the_answer(guarded, field
     with guarded.connect(uid=UID) as connection:
         for note in arbitrary_notes(dice, 2):
             run = Sleeper(guarded, connection=connection, **fields).wait()
-            init = run.pid
-            while host.status_of(init)["NSpid"].split()[-1] != "1":
-                init = int(host.status_of(init)["PPid"])
-            with socket_of(init) as monitor:
+            with socket_of(host.init_of(run.pid)) as monitor:
                 send(monitor, note)
             assert connection.read().id == run.name
             wait_until(lambda: not run.started() or is_frozen(run.pid), "the run to stop")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import select
 import signal
 import uuid
 from pathlib import Path
@@ -47,9 +48,41 @@ def children(pid, program):
     return [child for child in pids if program in read(f"/proc/{child}/cmdline")]
 
 
+def init_of(pid):
+    """The first process of the sandbox that `pid` is in."""
+    inside = os.readlink(f"/proc/{pid}/ns/pid")
+    assert inside != os.readlink("/proc/self/ns/pid"), f"{pid} is in no sandbox"
+    for each in living():
+        with contextlib.suppress(OSError, KeyError):
+            if os.readlink(f"/proc/{each}/ns/pid") == inside:
+                if status_of(each)["NSpid"].split()[-1] == "1":
+                    return each
+    raise ProcessLookupError(pid)
+
+
+@contextlib.contextmanager
+def held(pid):
+    """A pidfd, and only for a process that descends from the tests: a pid may be stale."""
+    pidfd = os.pidfd_open(pid)
+    try:
+        ancestor = pid
+        while (ancestor := int(status_of(ancestor).get("PPid", 0))) != os.getpid():
+            if ancestor == 0:
+                raise ProcessLookupError(f"{pid} is no process of this test")
+        yield pidfd
+    finally:
+        os.close(pidfd)
+
+
+def kill_held(pidfd):
+    with contextlib.suppress(ProcessLookupError):
+        signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+    assert select.select([pidfd], [], [], PATIENCE)[0], "gave up waiting for a process to die"
+
+
 def kill(pid):
-    os.kill(pid, signal.SIGKILL)
-    wait_until(lambda: pid not in living(), "a process to die")
+    with held(pid) as pidfd:
+        kill_held(pidfd)
 
 
 def cgroups_of(pid):

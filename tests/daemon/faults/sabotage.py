@@ -9,7 +9,7 @@ import uuid
 from dataclasses import dataclass, field
 
 import host
-from harness import BUILD, Reply, wait_until
+from harness import BUILD, Reply
 
 STATUS = ("Uid", "Gid", "Groups", "CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb", "NoNewPrivs",
           "Seccomp", "Seccomp_filters")  # fmt: skip
@@ -18,6 +18,11 @@ CGROUP_LIMITS = ("memory.max", "memory.swap.max", "memory.oom.group", "cpu.max",
                  "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", "memory.swappiness",
                  "memory.kmem.tcp.limit_in_bytes", "cpu.cfs_quota_us")  # fmt: skip
 HELPERS = ("snipd-front", "snipd-proxy", "template")
+
+
+def is_isolated():
+    own = " ".join(os.readlink(f"/proc/self/ns/{kind}") for kind in ("pid", "mnt"))
+    return os.environ.get("SNIP_TEST_ISOLATED") == own
 
 
 def anonymous(text):
@@ -45,8 +50,7 @@ def walls_of(pid):
 
 
 def walls_around(daemon, runner):
-    init = int(host.status_of(runner)["PPid"])
-    walls = {"runner": walls_of(runner), "init": walls_of(init)}
+    walls = {"runner": walls_of(runner), "init": walls_of(host.init_of(runner))}
     walls["runner"]["descriptors"] = sorted(os.listdir(f"/proc/{runner}/fd"))
     walls["runner"]["oom"] = host.read(f"/proc/{runner}/oom_score_adj")
     for program in HELPERS:
@@ -63,7 +67,13 @@ class Trial:
     printed: str = ""
     walls: dict = field(default_factory=dict)
     points: list = field(default_factory=list)
+    programs: dict = field(default_factory=dict)
     struck: bool = False
+
+    def process_of(self, program):
+        """The saboteur's name for the one process that came to run `program`."""
+        (name,) = [name for name, last in self.programs.items() if last.startswith(program)]
+        return name
 
 
 def attempt(daemon, request):
@@ -91,7 +101,7 @@ def look(daemon, name):
     """Nothing, if a process that was killed went away meanwhile."""
     try:
         return walls_around(daemon, host.named(name)[0])
-    except (IndexError, KeyError, OSError):
+    except (LookupError, OSError):
         return {}
 
 
@@ -103,16 +113,11 @@ def sabotage(daemon, request, point="", victim="", also=()):
             try:
                 assert saboteur.stderr.readline() == b"attached\n"
                 trial = attempt(daemon, request)
-                # Let go in between, and the call would be replaced but not yet failed.
-                wait_until(lambda: not_mid_call(saboteur.pid), "the saboteur to rest")
             finally:
                 saboteur.terminate()
         log.seek(0)
         lines = log.read().splitlines()
     trial.struck = "struck" in lines
-    trial.points = [tuple(line.rsplit(" ", 1)) for line in lines if line != "struck"]
+    trial.points = [tuple(line.rsplit(" ", 1)) for line in lines if line[0].isdigit()]
+    trial.programs = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("runs "))
     return trial
-
-
-def not_mid_call(pid):
-    return not host.status_of(pid).get("State", "").startswith("R")

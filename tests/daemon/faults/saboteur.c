@@ -3,7 +3,8 @@
  * in it. Each process is named by descent: "0" is the first PID, and "0.2" its third child. Each
  * system call is a point, such as "0.2 mount 3", and is printed with the process's program. At
  * POINT the call fails with ENOMEM or, if VICTIM is not "", that process is killed. SIGTERM lets
- * go. An interpreter is traced only as a template, and only once it is ready. For x86-64.
+ * go. An interpreter is traced only as a template, and only once it is ready. For x86-64, and
+ * only under `isolate`.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -16,6 +17,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 
+#include "base/syscalls.h"
 #include "base/util.h"
 
 #define MAX_CALLS 1024
@@ -23,12 +25,13 @@
 
 static struct tracee {
 	pid_t pid;
+	int pidfd; /* once we have let go, another may reap it and the pid be used again */
 	char name[32], program[32];
 	unsigned children;
 	uint16_t calls[MAX_CALLS];
 	bool waiting; /* it stopped before its parent had named it */
-	bool failing, filtered;
-	uint64_t first_argument;
+	bool failing, filtered, executed;
+	uint64_t call, first_argument;
 } tracees[256];
 
 static const char *point, *victim;
@@ -45,10 +48,14 @@ static struct tracee *find(pid_t pid)
 {
 	struct tracee *tracee = tracees;
 
+	if (pid <= 1)
+		errx(EXIT_FAILURE, "%d is no daemon's pid", pid);
+	/* The last entry stays empty, and ends the list. */
 	while (tracee->pid && tracee->pid != pid)
-		if (++tracee == tracees + COUNT(tracees))
+		if (++tracee == tracees + COUNT(tracees) - 1)
 			errx(EXIT_FAILURE, "too many processes");
-	tracee->pid = pid;
+	if (!tracee->pid)
+		*tracee = (struct tracee){ .pid = pid, .pidfd = pidfd_open(pid, 0) };
 	return tracee;
 }
 
@@ -59,58 +66,101 @@ static void read_program(struct tracee *tracee)
 	read_text_at(AT_FDCWD, FORMAT(path, "/proc/%d/cmdline", tracee->pid), command,
 		     sizeof(command));
 	FORMAT(tracee->program, "%s", basename(command));
+	tracee->executed = true;
+	printf("runs %s %s\n", tracee->name, tracee->program);
 }
 
-static void strike(struct tracee *tracee, struct user_regs_struct *registers)
+/* Were we to end halfway through a failure, the tracee would go on with a wrong register. */
+static void set_failing(struct tracee *tracee, bool failing)
 {
-	for (const struct tracee *each = tracees; *victim && each->pid; each++)
-		if (same(each->name, victim) && kill(each->pid, SIGKILL) == 0)
+	sigset_t all;
+
+	sigfillset(&all);
+	sigprocmask(failing ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
+	tracee->failing = failing;
+}
+
+static void kill_victim(void)
+{
+	for (const struct tracee *each = tracees; each->pid; each++)
+		if (same(each->name, victim) &&
+		    pidfd_send_signal(each->pidfd, SIGKILL, NULL, 0) == 0)
 			puts("struck");
-	if (*victim)
+}
+
+/* In its place goes a call that does nothing but fail, and that every filter allows. */
+static void replace_call(struct tracee *tracee)
+{
+	struct user_regs_struct registers;
+
+	if (ptrace(PTRACE_GETREGS, tracee->pid, 0, &registers) < 0)
 		return;
-	/* In its place goes a call that does nothing, and that every filter allows. */
-	tracee->failing = true;
-	tracee->first_argument = registers->rdi;
-	registers->orig_rax = SYS_close;
-	registers->rdi = -1;
-	ptrace(PTRACE_SETREGS, tracee->pid, 0, registers);
-	puts("struck");
+	set_failing(tracee, true);
+	tracee->first_argument = registers.rdi;
+	registers.orig_rax = SYS_close;
+	registers.rdi = -1;
+	if (ptrace(PTRACE_SETREGS, tracee->pid, 0, &registers) == 0)
+		puts("struck");
+}
+
+static void finish_failure(struct tracee *tracee)
+{
+	struct user_regs_struct registers;
+
+	if (ptrace(PTRACE_GETREGS, tracee->pid, 0, &registers) == 0) {
+		registers.rax = -ENOMEM;
+		registers.rdi = tracee->first_argument;
+		ptrace(PTRACE_SETREGS, tracee->pid, 0, &registers);
+	}
+	set_failing(tracee, false);
+}
+
+static void on_entry(struct tracee *tracee, uint64_t first_argument)
+{
+	uint64_t call = tracee->call;
+	char word[64], here[128];
+
+	tracee->filtered |= call == SYS_seccomp;
+	auto_free char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)call);
+	if (call >= MAX_CALLS || !name || strstr(spared, FORMAT(word, " %s ", name)) ||
+	    (call == SYS_prctl && first_argument == PR_CAPBSET_READ))
+		return;
+	/* A helper makes this one only as libc or a sanitizer starts, and the latter aborts. */
+	if (call == SYS_prlimit64 && tracee->executed && starts_with(tracee->program, "snipd-"))
+		return;
+	FORMAT(here, "%s %s %u", tracee->name, name, ++tracee->calls[call]);
+	printf("%s %s\n", here, tracee->program);
+	if (same(here, point) && *victim)
+		kill_victim();
+	else if (same(here, point))
+		replace_call(tracee);
 }
 
 /* False when the tracee is confined, and what it does next is the snippet's business. */
 static bool on_call(struct tracee *tracee)
 {
-	struct user_regs_struct registers;
-	char word[64], here[128];
+	struct __ptrace_syscall_info info = { 0 };
 
-	if (ptrace(PTRACE_GETREGS, tracee->pid, 0, &registers) < 0)
+	/* The registers cannot tell an entry from the exit of a call that gave ENOSYS. */
+	if (ptrace(PTRACE_GET_SYSCALL_INFO, tracee->pid, sizeof(info), &info) < 0)
 		return true;
-	if (tracee->failing) {
-		registers.rax = -ENOMEM;
-		registers.rdi = tracee->first_argument;
-		ptrace(PTRACE_SETREGS, tracee->pid, 0, &registers);
-		tracee->failing = false;
-		return true;
+	if (info.op == PTRACE_SYSCALL_INFO_ENTRY) {
+		tracee->call = info.entry.nr;
+		on_entry(tracee, info.entry.args[0]);
+	} else if (tracee->failing) {
+		finish_failure(tracee);
+	} else if (tracee->filtered && tracee->call == SYS_sendmsg) {
+		return false;
 	}
-	uint64_t call = registers.orig_rax;
-	if (call >= MAX_CALLS)
-		return true;
-	if (registers.rax != (uint64_t)-ENOSYS)
-		return !(tracee->filtered && call == SYS_sendmsg);
-	tracee->filtered |= call == SYS_seccomp;
-
-	auto_free char *name = seccomp_syscall_resolve_num_arch(SCMP_ARCH_NATIVE, (int)call);
-	if (!name || strstr(spared, FORMAT(word, " %s ", name)) ||
-	    (call == SYS_prctl && registers.rdi == PR_CAPBSET_READ))
-		return true;
-	/* A helper makes this one only as libc or a sanitizer starts, and the latter aborts. */
-	if (call == SYS_prlimit64 && starts_with(tracee->program, "snipd-"))
-		return true;
-	FORMAT(here, "%s %s %u", tracee->name, name, ++tracee->calls[call]);
-	printf("%s %s\n", here, tracee->program);
-	if (same(here, point))
-		strike(tracee, &registers);
 	return true;
+}
+
+static void on_end(struct tracee *tracee)
+{
+	if (tracee->failing)
+		set_failing(tracee, false);
+	close_fd(&tracee->pidfd);
+	*tracee = (struct tracee){ .pid = -1, .pidfd = -1 };
 }
 
 static void on_fork(struct tracee *parent)
@@ -147,12 +197,23 @@ static void on_stop(struct tracee *tracee, int status)
 	       event || signal == SYSCALL_STOP ? 0 : signal);
 }
 
+static bool is_isolated(void)
+{
+	char pids[64] = "", mounts[64] = "", both[128];
+
+	return readlink("/proc/self/ns/pid", pids, sizeof(pids) - 1) > 0 &&
+	       readlink("/proc/self/ns/mnt", mounts, sizeof(mounts) - 1) > 0 &&
+	       same(getenv("SNIP_TEST_ISOLATED") ?: "", FORMAT(both, "%s %s", pids, mounts));
+}
+
 int main(int argc, char **argv)
 {
 	int status;
 
 	if (argc < 4)
 		errx(EXIT_FAILURE, "usage: saboteur POINT VICTIM PID...");
+	if (!is_isolated())
+		errx(EXIT_FAILURE, "this runs only in namespaces of its own: make test-faults");
 	point = argv[1];
 	victim = argv[2];
 	(void)setvbuf(stdout, NULL, _IOLBF, 0);
@@ -174,7 +235,7 @@ int main(int argc, char **argv)
 		if (WIFSTOPPED(status))
 			on_stop(find(pid), status);
 		else
-			*find(pid) = (struct tracee){ .pid = -1 };
+			on_end(find(pid));
 	}
 	return EXIT_SUCCESS;
 }

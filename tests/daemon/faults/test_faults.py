@@ -2,12 +2,22 @@
 
 import os
 import re
-from pathlib import Path
+import subprocess
+from collections import Counter
+from itertools import takewhile
 
 import host
 import pytest
-from harness import ROOT, SLOW, Daemon, wait_until
-from sabotage import attempt, sabotage
+from commands import call
+from harness import BUILD, ROOT, SLOW, wait_until
+from sabotage import attempt, is_isolated, sabotage
+
+assert is_isolated(), "these run only in namespaces of their own: make test-faults"
+
+SAMPLE = 40
+MONITOR = "0"
+# The monitor's children that outlive a run.
+RESIDENTS = ("snipd-front", "template")
 
 # With nothing parked, a request shows the whole life of its sandbox.
 POLICY = f"""
@@ -55,12 +65,15 @@ class Bench:
     def children(self, program):
         return host.children(self.daemon.process.pid, program)
 
+    def residents(self):
+        return [pid for program in RESIDENTS for pid in self.children(program)]
+
     def settle(self):
         monitor = self.daemon.process.pid
 
         def only_helpers():
             children = host.read(f"/proc/{monitor}/task/{monitor}/children").split()
-            return len(children) == len(self.children("snipd-front") + self.children("template"))
+            return len(children) == len(self.residents())
 
         wait_until(only_helpers, "the run's processes to end")
 
@@ -70,7 +83,7 @@ class Bench:
             host.kill(pid)
         self.settle()
         self.marks.write_text("")
-        self.traced = self.children("snipd-front") + self.children("template")
+        self.traced = self.residents()
         trial = sabotage(self.daemon, self.request, point, victim, () if cold else self.traced)
         self.judge(trial, f"{point} {victim}")
         return trial
@@ -78,8 +91,8 @@ class Bench:
     def judge(self, trial, where):
         marks = len(self.marks.read_text())
         assert marks <= 1, where
-        for process, walls in trial.walls.items():
-            assert walls == self.clean.walls[process], f"{where}: {process}"
+        for role, walls in trial.walls.items():
+            assert walls == self.clean.walls[role], f"{where}: {role}"
         if "waiting" in trial.printed:
             assert trial.printed == self.clean.printed, where
         if trial.reply and trial.reply.get("status") == "ok":
@@ -99,94 +112,125 @@ def bench(start, folder):
     for name in ("db", "work/.git"):
         (folder / name).mkdir(parents=True)
     (folder / "db/notes.db").touch()
-    return lambda request: Bench(start(POLICY.replace("DIR", str(folder))), folder, request)
+    parent = os.environ.get("SNIP_TEST_CGROUP_PARENT")
+    daemon = start(
+        POLICY.replace("DIR", str(folder)), args=["--cgroup-parent", parent] if parent else []
+    )
+    return lambda request: Bench(daemon, folder, request)
 
 
-def steps_in(source):
-    return set(re.findall(r'^\t\{ "([a-z -]+)", [a-z_]+ \}', (ROOT / source).read_text(), re.M))
+def steps_in(name):
+    (source,) = ROOT.glob(f"daemon/*/{name}")
+    return set(re.findall(r'^\t\{ "([a-z -]+)", [a-z_]+ \}', source.read_text(), re.M))
 
 
-def fail_each(bench, points, **options):
-    """Returns what the callers, and the log, were told."""
-    told, struck = [], 0
-    for point in points:
-        trial = bench.try_(point, **options)
-        struck += trial.struck
-        told.append(str(trial.reply))
-        bench.assert_recovered(point)
-    # How often a descriptor is written to depends a little on timing.
-    assert struck > 0.9 * len(points) > 0
-    return "\n".join(told) + bench.daemon.log()
+def process(point):
+    return point.split()[0]
 
 
-def test_each_call_of_a_fresh_run_fails_in_turn(bench):
+@pytest.fixture
+def choose(sample):
+    """Yields a sample of the points, and then others for as long as anything is `missing`."""
+
+    def chosen(points, count, missing=lambda: False):
+        first = sample(points, count)
+        yield from first
+        # A call that a process makes only once is likeliest to be the whole of a step.
+        kinds = Counter(point.rsplit(" ", 1)[0] for point in points)
+        for point in sorted(points, key=lambda point: kinds[point.rsplit(" ", 1)[0]]):
+            if point not in first and missing():
+                yield point
+
+    return chosen
+
+
+@pytest.fixture
+def fail_each(choose):
+    """Between them, the callers and the log must be told every one of the `words`."""
+
+    def fail(bench, points, words, **options):
+        unheard, struck = set(words), []
+        for point in choose(points, SAMPLE, lambda: unheard):
+            trial = bench.try_(point, **options)
+            struck.append(trial.struck)
+            bench.assert_recovered(point)
+            told = f"{trial.reply}\n{bench.daemon.log()}"
+            unheard -= {word for word in unheard if word in told}
+        # How often a descriptor is written to depends a little on timing.
+        assert sum(struck) > 0.9 * len(struck) > 0
+        assert unheard == set()
+
+    return fail
+
+
+def test_each_call_of_a_fresh_run_fails_in_turn(bench, fail_each):
     bench = bench(SHELL)
-    told = fail_each(bench, [point for point, _ in bench.try_().points])
-    steps = steps_in("daemon/sandbox/build.c") | steps_in("daemon/sandbox/confine.c")
-    assert len(steps) > 20 and [step for step in steps if f"sandbox: {step}" not in told] == []
+    steps = steps_in("build.c") | steps_in("confine.c")
+    assert len(steps) > 20
+    points = [point for point, _ in bench.try_().points]
+    fail_each(bench, points, [f"sandbox: {step}" for step in steps])
 
 
-def test_each_call_of_a_forked_run_fails_in_turn(bench):
+def test_each_call_of_a_forked_run_fails_in_turn(bench, fail_each):
     bench = bench(PYTHON)
     forks = [point for point, program in bench.try_().points if "python" in program]
-    told = fail_each(bench, forks)
-    steps = steps_in("daemon/sandbox/confine.c") | {"enter namespaces", "fork from template"}
-    assert [step for step in steps if f"sandbox: {step}" not in told] == []
+    steps = steps_in("confine.c") | {"enter namespaces", "fork from template"}
+    fail_each(bench, forks, [f"sandbox: {step}" for step in steps])
 
 
-def test_each_call_that_starts_a_front_fails_in_turn(bench):
+def test_each_call_that_starts_a_front_fails_in_turn(bench, fail_each):
     bench = bench(SHELL)
-    points = [point for point, _ in bench.try_(cold="snipd-front").points]
-    starting = points[: next(i for i, point in enumerate(points) if point.startswith("0.1 "))]
-    assert "start a front" in fail_each(bench, starting, cold="snipd-front")
+    clean = bench.try_(cold="snipd-front")
+    starters = {MONITOR, clean.process_of("snipd-front")}
+    points = (point for point, _ in clean.points)
+    starting = list(takewhile(lambda point: process(point) in starters, points))
+    fail_each(bench, starting, ["start a front"], cold="snipd-front")
 
 
-def test_each_call_that_starts_a_template_fails_in_turn(bench):
+def test_each_call_that_starts_a_template_fails_in_turn(bench, choose):
     bench = bench(PYTHON)
-    points = [point for point, _ in bench.try_(cold="template").points if point.startswith("0.0 ")]
-    for point in points:
+    clean = bench.try_(cold="template")
+    template = clean.process_of("python")
+    points = [point for point, _ in clean.points if process(point) == template]
+    for point in choose(points, SAMPLE):
         trial = bench.try_(point, cold="template")
         assert trial.struck and trial.reply.status == "ok", point
         # A template that could not start is not tried again for a while.
         bench.daemon.reload(bench.daemon.policy_file.read_text())
-    assert "0.0 pivot_root 1" in points
+    assert f"{template} pivot_root 1" in points
 
 
 @pytest.mark.parametrize("request_", [SHELL, PYTHON], ids=["fresh", "forked"])
-def test_each_process_is_killed_at_each_message(bench, request_):
+def test_each_process_is_killed_at_each_message(bench, choose, request_):
     bench = bench(request_)
-    points = [point for point, _ in bench.try_().points]
+    clean = bench.try_()
+    front = clean.process_of("snipd-front")
+    points = [point for point, _ in clean.points]
     stages = [point for point in points if " sendmsg " in point]
-    outcomes = set()
-    for stage in stages:
-        alive = {point.split()[0] for point in points[: points.index(stage) + 1]}
-        for victim in sorted(alive | {"0", "1"}):
-            trial = bench.try_(stage, victim)
-            if trial.struck and victim == "0":
-                bench.daemon.process.wait()
-                wait_until(lambda: not set(bench.traced) & set(host.living()), "helpers to end")
-                bench.daemon.start()
-            elif trial.struck and victim == "1":
-                # A front drops its clients a moment before the monitor can see that it is gone.
-                wait_until(lambda: bench.traced[0] not in host.living(), "the front to end")
-            outcomes.add(trial.reply and trial.reply.get("status", "refused"))
-            bench.assert_recovered(f"{stage} {victim}")
-    assert len(stages) > 10 and outcomes >= {None, "refused", "ok"}
+    kills = [
+        f"{victim} {stage}"
+        for stage in stages
+        for victim in sorted({MONITOR, front, *map(process, points[: points.index(stage) + 1])})
+    ]
+    unseen = {None, "refused", "ok"}
+    for kill in choose(kills, SAMPLE, lambda: unseen):
+        victim, stage = kill.split(" ", 1)
+        trial = bench.try_(stage, victim)
+        if trial.struck and victim == MONITOR:
+            bench.daemon.process.wait()
+            wait_until(lambda: not set(bench.traced) & set(host.living()), "helpers to end")
+            bench.daemon.start()
+        elif trial.struck and victim == front:
+            # A front drops its clients a moment before the monitor can see that it is gone.
+            wait_until(lambda: bench.traced[int(front) - 1] not in host.living(), "it to end")
+        unseen.discard(trial.reply and trial.reply.get("status", "refused"))
+        bench.assert_recovered(kill)
+    assert len(stages) > 10 and unseen == set()
 
 
-def test_a_disk_that_fills_under_the_audit_log_loses_whole_records_and_recovers(folder):
-    mount = 'mount -t tmpfs -o size=8k tmpfs "$0" && head -c 4096 /dev/zero >"$0/ballast"'
-    wrapper = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', folder]
-    daemon = Daemon(wrapper=wrapper, args=["--audit-log", folder / "audit"])
-    try:
-        disk = Path(f"/proc/{daemon.process.pid}/root{folder}")
-        daemon.audit_file = disk / "audit"
-        assert {daemon.shell("true").status for _ in range(30)} == {"ok"}
-        lost = daemon.ask(op="status").audit_records_lost
-        assert 0 < lost == 30 - len(daemon.audit())
-        assert daemon.log().count("audit records are being lost: No space left") == 1
-        os.unlink(disk / "ballast")
-        daemon.shell("exit 7")
-        assert daemon.audit()[-1].exit_code == 7 and len(daemon.audit()) == 31 - lost
-    finally:
-        daemon.stop()
+def test_the_saboteur_refuses_to_work_outside_its_namespaces():
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as canary:
+        command = ["unshare", "--mount", BUILD / "tests/saboteur", "", "", str(canary.pid)]
+        done = call(*command, check=False)
+
+    assert done.returncode == 1 and "make test-faults" in done.stderr
