@@ -121,7 +121,8 @@ def test_installing_again_drops_an_older_versions_policy(folder):
     stale.parent.mkdir(parents=True)
     stale.touch()
 
-    make(ROOT, "install", f"DESTDIR={folder}")
+    # Other tests are running this build, so nothing of it may be made again.
+    make(ROOT, "--assume-old=all", "install", f"DESTDIR={folder}")
 
     assert files_in(stale.parent) == sorted(path.name for path in ROOT.glob("policy/*.conf"))
 
