@@ -1,3 +1,4 @@
+# Fault injection, which is no part of `make test`.
 .PHONY: test-faults check-faults
 
 test-faults: test-packages runtimes

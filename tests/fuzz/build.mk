@@ -8,8 +8,8 @@ FUZZ_SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 fuzz_objects = $(patsubst %.c,$(FUZZ)/obj/%.o,$(1))
 
 fuzz fuzz-short: fuzz-packages
-	@$(MAKE) --no-print-directory --silent $(TARGETS:%=$(FUZZ)/%)
-	@for target in $(TARGETS); do tests/fuzz/run $(FUZZ) $$target $(FUZZ_FORM) || exit; done
+	+@$(MAKE_AT_ONCE) --silent $(TARGETS:%=$(FUZZ)/%)
+	@printf '%s\n' $(TARGETS) | xargs -P $(CORES) -I {} tests/fuzz/run $(FUZZ) {} $(FUZZ_FORM)
 
 fuzz: FUZZ_FORM = -max_total_time=$$(($(MINUTES) * 60))
 fuzz-short: FUZZ_FORM = -seed=1 -runs=20000

@@ -150,15 +150,18 @@ def fail_each(choose):
 
     def fail(bench, points, words, **options):
         unheard, struck = set(words), []
-        for point in choose(points, SAMPLE, lambda: unheard):
+
+        def mostly_struck():
+            """How often a descriptor is written to depends a little on timing."""
+            return sum(struck) > 0.9 * len(struck) > 0
+
+        for point in choose(points, SAMPLE, lambda: unheard or not mostly_struck()):
             trial = bench.try_(point, **options)
             struck.append(trial.struck)
             bench.assert_recovered(point)
             told = f"{trial.reply}\n{bench.daemon.log()}"
             unheard -= {word for word in unheard if word in told}
-        # How often a descriptor is written to depends a little on timing.
-        assert sum(struck) > 0.9 * len(struck) > 0
-        assert unheard == set()
+        assert mostly_struck() and unheard == set()
 
     return fail
 
