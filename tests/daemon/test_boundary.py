@@ -137,7 +137,8 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
 def test_a_databases_path_names_only_what_the_run_sees_anyway(guarded, folder):
     secret = folder / "private/secret.db"
     secret.write_text("canary")
-    code = f'cat "${{SNIP_DATABASE_URL#*://}}" {secret}; find / -name secret.db 2>/dev/null'
+    search = "find / -path /usr -prune -o -name secret.db -print 2>/dev/null"
+    code = f'cat "${{SNIP_DATABASE_URL#*://}}" {secret}; {search}'
 
     assert "canary" in guarded.shell(code, database="secret").stdout
     for path in (str(secret), f"../..{secret}"):

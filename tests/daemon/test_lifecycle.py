@@ -116,7 +116,7 @@ def test_a_pool_grows_with_demand_and_an_idle_daemon_holds_nothing(start):
     daemon.reload("[daemon]\nidle_timeout = 200ms")
     assert daemon.python("1").status == "ok"
     wait_until(lambda: not host.children(daemon.process.pid, ""), "everything to stop")
-    assert daemon.ask(op="status").leased_ids == 1  # the front that this started
+    wait_until(lambda: daemon.ask(op="status").leased_ids == 1, "only this front's id to be left")
 
 
 def test_no_pool_means_nothing_is_parked(start):

@@ -6,7 +6,7 @@ import socket
 
 import host
 import pytest
-from harness import encode, wait_until
+from harness import AMPLE_MS, encode, wait_until
 from host import Sleeper
 
 
@@ -50,8 +50,8 @@ def test_an_id_comes_back_as_it_was_written(daemon, text):
         assert connection.lines.readline().startswith(b'{"id":%s,' % text.encode())
 
 
-def test_info_lists_what_the_caller_may_use(daemon):
-    info = daemon.ask(op="info")
+def test_info_lists_what_the_caller_may_use(start):
+    info = start(stretched=False).ask(op="info")
     python = next(language for language in info.languages if language["name"] == "python")
 
     assert info.protocol == 1 and info.databases == []
@@ -288,8 +288,8 @@ def test_a_caller_who_never_reads_stalls_only_that_connection(start):
 
 def test_a_stream_that_is_not_read_slows_its_run(daemon):
     with daemon.connect() as deaf:
-        deaf.send(language="shell", code="head -c 200M /dev/zero", stream=True, timeout_ms=500)
-        wait_until(lambda: daemon.ask(op="status").running, "the run to start")
+        deaf.send(language="shell", code="head -c 200M /dev/zero", stream=True, timeout_ms=AMPLE_MS)
+        assert deaf.socket.recv(1, socket.MSG_PEEK)
         wait_until(lambda: not daemon.ask(op="status").running, "the run to end")
         events = list(iter(lambda: deaf.read().get("event"), None))
 

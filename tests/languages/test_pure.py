@@ -7,7 +7,7 @@ import re
 import struct
 
 import pytest
-from harness import SLOW
+from harness import AMPLE_MS
 
 both_languages = pytest.mark.parametrize("language", ["javascript", "lua"])
 NEST = {
@@ -154,7 +154,7 @@ def test_code_is_limited_to_64_kib(daemon, language):
     ],
 )
 def test_time_is_limited(daemon, language, code):
-    result = pure(daemon, language, code, timeout_ms=1000 * SLOW)
+    result = pure(daemon, language, code, timeout_ms=AMPLE_MS)
 
     assert (result.status, result.stdout) == ("timeout", "a\n") and "value" not in result
 

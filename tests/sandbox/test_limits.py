@@ -3,9 +3,11 @@
 import os
 import signal
 
+import uuid
+
 import host
 import pytest
-from harness import SLOW, wait_until
+from harness import AMPLE_MS, SLOW, wait_until
 from host import LONG, OUTLASTING, denied, rule_text
 
 pytestmark = pytest.mark.guest
@@ -146,17 +148,18 @@ def test_an_output_hog_keeps_its_head_and_tail_and_runs_on(hog, path):
 
 
 def test_a_timeout_kills_every_process_and_keeps_what_was_printed(daemon):
-    stray = f"setsid bash -c 'exec -a stray-{id(daemon)} sleep {LONG}'"
+    name = f"stray-{uuid.uuid4().hex}"
+    stray = f"setsid bash -c 'exec -a {name} sleep {LONG}'"
     code = f"printf partial; trap '' TERM; {stray} & wait"
-    result = daemon.shell(code, timeout_ms=500 * SLOW)
+    result = daemon.shell(code, timeout_ms=AMPLE_MS)
 
     assert (result.status, result.exit_code, result.stdout) == ("timeout", 124, "partial")
     assert result.stderr == f"snipd: {result.message}\n" and "timed out" in result.message
-    assert host.named(f"stray-{id(daemon)}") == []
+    assert host.named(name) == []
 
 
 def test_everything_is_dead_before_the_result_is_sent(daemon):
-    name = f"stray-{id(daemon)}"
+    name = f"stray-{uuid.uuid4().hex}"
     result = daemon.shell(
         f"(exec -a {name} sleep {LONG}) & until grep -qs ^{name} /proc/$!/cmdline; do :; done"
     )

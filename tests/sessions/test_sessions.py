@@ -2,7 +2,7 @@
 
 import host
 import pytest
-from harness import SLOW, encode, wait_until
+from harness import AMPLE_MS, SLOW, encode, wait_until
 from host import LONG
 
 
@@ -134,7 +134,7 @@ def test_a_vanished_caller_interrupts_its_call_and_keeps_the_state(start):
 def test_a_call_that_ignores_the_interrupt_is_killed(start):
     daemon = start("[defaults]\ninterrupt_timeout = 100ms")
     call(daemon, "x = 1")
-    result = call(daemon, "import os; os.kill(os.getpid(), 19)", timeout_ms=200)
+    result = call(daemon, "import os; os.kill(os.getpid(), 19)", timeout_ms=AMPLE_MS)
 
     assert (result.status, result.session_state) == (
         "timeout",

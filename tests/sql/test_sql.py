@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SLOW, Daemon
+from harness import AMPLE_MS, BUILD, SLOW, Daemon
 from sql_servers import Cluster
 
 MILLION = """WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
@@ -135,7 +135,7 @@ def test_json_keeps_the_tables_before_an_error(sql):
 
 
 def test_printed_rows_survive_a_timeout(sql):
-    result = sql(f"SELECT 1 AS a;\n{ENDLESS}", timeout_ms=500 * SLOW)
+    result = sql(f"SELECT 1 AS a;\n{ENDLESS}", timeout_ms=AMPLE_MS)
 
     assert (result.status, result.stdout) == ("timeout", "a\n1\n")
 

@@ -3,7 +3,7 @@
 import functools
 
 import pytest
-from harness import SLOW, encode
+from harness import AMPLE_MS, SLOW, encode
 
 SALES = {"sales.csv": encode(b'item,price\ntea,3\n"nuts, salted",4\ntea,5\n')}
 TOTALS = "SELECT item, sum(price) AS total FROM sales GROUP BY 1 ORDER BY 1"
@@ -117,14 +117,14 @@ def test_a_plan_is_printed_as_the_engine_draws_it(daemon, engine, plan):
 @pytest.mark.parametrize("layout, row", [("csv", "1\n"), ("table", "| 1 |\n")])
 def test_rows_of_a_query_that_stalls_survive_its_timeout(daemon, layout, row):
     code = f"{ENDLESS} SELECT i FROM n WHERE i = 1"
-    result = daemon.run("sql", code, format=layout, timeout_ms=1000 * SLOW)
+    result = daemon.run("sql", code, format=layout, timeout_ms=AMPLE_MS)
 
     assert result.status == "timeout" and result.stdout.endswith(row)
 
 
 def test_endless_json_is_flagged_as_cut_when_it_times_out(daemon):
     code = f"{ENDLESS} SELECT zeroblob(9999) FROM n"
-    result = daemon.run("sql", code, format="json", timeout_ms=500 * SLOW)
+    result = daemon.run("sql", code, format="json", timeout_ms=AMPLE_MS)
 
     assert result.status == "timeout" and result.tables[0]["rows"] and "tables" in result.truncated
 

@@ -1,7 +1,7 @@
 """The two recipes for PostgreSQL, with the shipped files and real servers."""
 
 import pytest
-from harness import SLOW, Daemon, wait_until
+from harness import AMPLE_MS, Daemon, wait_until
 from sql_servers import Cluster
 
 WRITING = {"tier": "workspace-write"}
@@ -121,7 +121,7 @@ def test_a_run_leaves_nothing_on_its_connection_for_the_next(bounced):
 
 
 def test_a_query_ends_on_the_server_when_its_run_does(sales):
-    assert sales("SELECT pg_sleep(3600)", timeout_ms=500 * SLOW).status == "timeout"
+    assert sales("SELECT pg_sleep(3600)", timeout_ms=AMPLE_MS).status == "timeout"
 
     sleeping = "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     wait_until(lambda: sales.cluster.sql(sleeping) == "0\n", "the query to end")

@@ -22,6 +22,8 @@ SNIPCTL = str(BUILD / "snipctl")
 # How many times slower this machine is than a real one; an emulated guest sets it.
 SLOW = int(os.environ.get("SNIP_TEST_SLOW", "1"))
 PATIENCE = 60 * SLOW
+# A time limit for a run that must get somewhere before it is stopped, on a busy machine too.
+AMPLE_MS = 1500 * SLOW
 
 
 def wait_until(condition, what):
@@ -141,19 +143,16 @@ class Endpoint:
 
 
 def slow_policy():
-    """Stretches the shipped time limits on a slow machine, and that of `pure` on any: a busy
-    one can keep a run waiting for longer than that allows."""
-    pure = f"[tier pure]\ntimeout = {10 * SLOW}s\nmax_timeout = {10 * SLOW}s\n"
-    if SLOW == 1:
-        return pure
-    return pure + (
-        f"[defaults]\ntimeout = {10 * SLOW}s\nmax_timeout = {60 * SLOW}s\n"
+    """Stretches the shipped time limits, which a slow or busy machine can miss."""
+    return (
+        f"[defaults]\ntimeout = {30 * SLOW}s\nmax_timeout = {60 * SLOW}s\n"
         f"start_timeout = {30 * SLOW}s\n"
+        f"[tier pure]\ntimeout = {10 * SLOW}s\nmax_timeout = {10 * SLOW}s\n"
     )
 
 
 class Daemon(Endpoint):
-    """A private snipd, with `policy` as a drop-in over the shipped files."""
+    """A private snipd, with `policy` as a drop-in over the shipped files and `slow_policy`."""
 
     def __init__(self, policy="", args=(), wrapper=(), stretched=True):
         self.dir = Path(tempfile.mkdtemp(prefix="snipd-test-"))

@@ -21,7 +21,8 @@ OUTLASTING = 2 * PATIENCE
 
 def read(path):
     with contextlib.suppress(OSError):
-        return Path(path).read_text(errors="replace")
+        with open(path, "rb", buffering=0) as file:
+            return file.read().decode(errors="replace")
     return ""
 
 
@@ -33,13 +34,18 @@ def uid_of(pid):
     return int(status_of(pid).get("Uid", "-1").split()[0])
 
 
+def every_pid():
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
 def living():
-    pids = (int(name) for name in os.listdir("/proc") if name.isdigit())
-    return [pid for pid in pids if not status_of(pid).get("State", "Z").startswith("Z")]
+    states = ((pid, read(f"/proc/{pid}/stat").rpartition(") ")[2][:1]) for pid in every_pid())
+    return [pid for pid, state in states if state not in ("", "Z")]
 
 
 def named(name):
-    return [pid for pid in living() if read(f"/proc/{pid}/cmdline").startswith(name + "\0")]
+    """A zombie has no command line."""
+    return [pid for pid in every_pid() if read(f"/proc/{pid}/cmdline").startswith(name + "\0")]
 
 
 def children(pid, program):
@@ -52,7 +58,7 @@ def init_of(pid):
     """The first process of the sandbox that `pid` is in."""
     inside = os.readlink(f"/proc/{pid}/ns/pid")
     assert inside != os.readlink("/proc/self/ns/pid"), f"{pid} is in no sandbox"
-    for each in living():
+    for each in every_pid():
         with contextlib.suppress(OSError, KeyError):
             if os.readlink(f"/proc/{each}/ns/pid") == inside:
                 if status_of(each)["NSpid"].split()[-1] == "1":

@@ -28,11 +28,6 @@ def tool(name):
     return max(found, key=lambda path: int(path.parts[-3]))
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
-
-
 class Cluster(contextlib.ExitStack):
     """A server with the databases `sales` and `payroll`, and the recipes' roles."""
 
@@ -42,6 +37,13 @@ class Cluster(contextlib.ExitStack):
         self.callback(shutil.rmtree, self.dir)
         shutil.chown(self.dir, "postgres", "postgres")
         self.port = 5432
+
+    def reserve_port(self):
+        """A socket that does not listen keeps others off its port, yet lets the server bind it."""
+        holder = self.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return holder.getsockname()[1]
 
     def run(self, *command, **options):
         done = subprocess.run(command, capture_output=True, text=True, **AS_POSTGRES, **options)
@@ -82,7 +84,7 @@ class Cluster(contextlib.ExitStack):
 
     def start_behind_pgbouncer(self):
         """Returns the policy of the second recipe."""
-        self.port = free_port()
+        self.port = self.reserve_port()
         key, certificate = self.dir / "server.key", self.dir / "server-ca.crt"
         self.run(
             "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost",
