@@ -6,6 +6,7 @@
 enum finding {
 	FINDING_OK,
 	FINDING_UNTRIED,
+	FINDING_MISSING, /* an optional runtime, or a part of one */
 	FINDING_FAILED,
 };
 
@@ -16,7 +17,7 @@ struct doctor {
 	unsigned counts[FINDING_FAILED + 1];
 };
 
-/* Reports one check. `mend` may be NULL, and is shown only if the check failed. */
+/* Reports one check. `mend` may be NULL, and is shown only for what failed or is missing. */
 void doctor_report(struct doctor *doctor, enum finding finding, const char *name,
 		   const char *detail, const char *mend);
 
@@ -30,3 +31,6 @@ void doctor_check_host(struct doctor *doctor, int error);
 void doctor_check_access(struct doctor *doctor, struct json error);
 
 void doctor_check_protections(struct doctor *doctor);
+
+/* Each language and database that the caller has. */
+void doctor_check_runtimes(struct doctor *doctor);

@@ -136,7 +136,8 @@ static const struct sample *choose(const struct doctor *doctor, const struct pro
 		const struct sample *sample = sample_for(language);
 
 		/* Shell is best, as no other interpreter's start counts against the limits. */
-		if (!sample || !sample->shell || !json_is_true(json_get(language, "available")) ||
+		if (!sample || !sample->shell || !sample_is_shipped(language) ||
+		    !json_is_true(json_get(language, "available")) ||
 		    (chosen && !json_equals(json_get(language, "name"), "shell")))
 			continue;
 		FOR_EACH_ITEM(name, json_get(language, "tiers")) {

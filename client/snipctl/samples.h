@@ -12,3 +12,9 @@ struct sample {
 
 /* For a language's entry in `info`, or the one that it extends. NULL if there is none. */
 const struct sample *sample_for(struct json language);
+
+/* True if the shipped policy has a language of this name. */
+bool sample_is_shipped(struct json language);
+
+/* A program that prints 42, for a language in which an empty one is an error. Or NULL. */
+const char *sample_by_extension(struct json language);

@@ -96,6 +96,73 @@ def test_doctor_finds_what_policy_has_broken(start):
     assert "To mend it: get it\n" in done.stdout
 
 
+def test_doctor_calls_every_shipped_runtime_that_is_absent_missing_and_passes(daemon, start):
+    others = {language["name"] for language in daemon.ask(op="info").languages} - {"shell"}
+    bare = start("".join(f"[language {name}]\nneeds = /absent\n" for name in others))
+
+    done, text = bare.snipctl("doctor", "--json"), bare.snipctl("doctor")
+
+    missing = {name: each for name, each in checks(done).items() if each["state"] == "missing"}
+    assert set(missing) == others and all(each["mend"] for each in missing.values())
+    assert (done.returncode, text.returncode, failed(done)) == (0, 0, {})
+    assert re.search(r"^missing +ruby .*\n +To install it: sudo apt install ruby$", text.stdout, re.M)
+    assert text.stdout.endswith(f" 0 failed, 0 untried, {len(others)} missing\n")
+
+
+def test_doctor_notices_that_acorn_is_missing_and_leaves_no_session(daemon, start):
+    (profile,) = daemon.ask(op="policy", language="typescript", tier="read-only").profiles
+    command = " ".join(rule["value"] for rule in profile["rules"] if rule["key"] == "session")
+    lacking = start(
+        f"[language typescript]\nsession = {command.replace('acorn.js', 'absent/acorn.js')}\n"
+        "[user root]\nlanguages = typescript shell\n"
+    )
+
+    done = lacking.snipctl("doctor", "--json")
+
+    found = checks(done)["typescript, session"]
+    assert found["state"] == "missing" and "acorn.js" in found["detail"]
+    assert found["mend"].startswith("sudo ") and "snipd-install-runtimes" in found["mend"]
+    assert checks(done)["typescript"]["state"] == checks(done)["shell, session"]["state"] == "ok"
+    assert done.returncode == 0 and lacking.ask(op="session_list").sessions == []
+
+
+def test_doctor_fails_a_broken_session_runner(start):
+    daemon = start("[language shell]\nsession = /usr/bin/false\n[user root]\nlanguages = shell\n")
+
+    assert list(failed(daemon.snipctl("doctor", "--json"))) == ["shell, session"]
+
+
+def test_doctor_does_not_fail_a_caller_who_has_no_room_for_a_session(start):
+    daemon = start("[defaults]\nmax_sessions = 1\n[user root]\nlanguages = shell\n")
+    daemon.shell("kept=1", session="mine")
+
+    done = daemon.snipctl("doctor", "--json")
+
+    assert done.returncode == 0 and checks(done)["shell, session"]["state"] == "untried"
+    assert daemon.shell("echo $kept", session="mine").stdout == "1\n"
+
+
+def test_doctor_passes_the_working_languages_that_an_administrator_added(start):
+    compile_c = 'sh -c "cc -x c $0 -o /tmp/a && /tmp/a" {file}'
+    added = {
+        "empty-is-fine": ("command = perl {file}", "ok"),
+        "needs-a-main": (f"extensions = c\ncommand = {compile_c}", "ok"),
+        "borrows-mounts": ("extends = shell\nsession =\ncommand = perl {file}", "ok"),
+        "unknown-and-needs-a-main": (f"command = {compile_c}", "untried"),
+        "compiler-is-broken": ("extensions = cc\ncommand = cc -nostdinc -x c {file}", "failed"),
+        "cannot-start": ('command = sh -c "absent $0" {file}', "failed"),
+        "only-fails": ("command = /usr/bin/false", "failed"),
+    }
+    policy = "".join(f"[language {name}]\n{keys}\n" for name, (keys, _) in added.items())
+    daemon = start(f"{policy}[user root]\nlanguages = {' '.join(added)}\n")
+
+    found = checks(daemon.snipctl("doctor", "--json"))
+
+    assert {name: found[name]["state"] for name in added} == {
+        name: state for name, (_, state) in added.items()
+    }
+
+
 def test_doctor_finds_a_filter_that_lets_namespaces_be_made(start):
     daemon = start("[seccomp ordinary]\ndeny =\nallow += unshare\n[user root]\nlanguages = shell\n")
 

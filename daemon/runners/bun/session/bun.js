@@ -17,7 +17,8 @@ const { remember, translate } = require('./places.js');
 
 const parser = process.argv[2];
 if (!require('node:fs').existsSync(parser)) {
-  console.error(`sessions need ${parser}: run snipd-install-runtimes`);
+  const command = 'sudo snipd-install-runtimes (in a checkout: sudo make runtimes)';
+  console.error(`sessions need ${parser}. To install it: ${command}`);
   process.exit(127);
 }
 
