@@ -134,6 +134,31 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
     assert "secret" not in {record.get("database") for record in ran}
 
 
+def test_each_thing_that_its_caller_lacks_is_refused_to_a_broken_front(guarded, folder):
+    """Random asks seldom go far enough to show one check missing. Each of these has one fault."""
+    lacking = {
+        "language": b"python",
+        "tier": b"workspace-write",
+        "database": b"secret",
+        "workspace": bytes(folder / "private"),
+        "memory_mb": 101,
+        "timeout_ms": 1 << 40,
+    }
+    allowed = {"language": b"shell", "workspace": bytes(folder / "public"), "memory_mb": 100}
+
+    def answer(**fields):
+        with as_front(guarded) as (monitor, number):
+            send(monitor, Ask(type=wire.EXEC, connection=number, ticket=1, **{**allowed, **fields}))
+            tell, fds = wire.hear(monitor)
+            for fd in fds:
+                os.close(fd)
+            return tell.type
+
+    assert answer() == wire.START
+    answers = {name: answer(**{name: value}) for name, value in lacking.items()}
+    assert answers == dict.fromkeys(lacking, wire.REFUSAL)
+
+
 def test_a_databases_path_names_only_what_the_run_sees_anyway(guarded, folder):
     secret = folder / "private/secret.db"
     secret.write_text("canary")

@@ -1,5 +1,6 @@
 """Starting, stopping and dying: nothing is left behind, and the next request works."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -33,10 +34,16 @@ def test_a_killed_daemon_and_a_restart_leave_nothing(start):
     with Sleeper(daemon) as run:
         groups = host.cgroups_of(run.pid).values()
         processes = set(host.processes_in_block(run.uid))
-        daemon.process.kill()
-        daemon.process.wait()
-        assert b'"status"' not in run.connection.lines.read()
-        wait_until(lambda: not processes & set(host.living()), "its processes to end")
+        directory = os.open(host.cgroups_of(run.pid)[""].parent, os.O_RDONLY)
+        try:
+            daemon.process.kill()
+            # Any daemon that starts would clear up after this one, unless its lock is held.
+            fcntl.flock(directory, fcntl.LOCK_EX)
+            daemon.process.wait()
+            assert b'"status"' not in run.connection.lines.read()
+            wait_until(lambda: not processes & set(host.living()), "its processes to end")
+        finally:
+            os.close(directory)
 
     daemon.start()
     wait_until(lambda: not any(group.exists() for group in groups), "its cgroups to go")
