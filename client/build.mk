@@ -4,3 +4,8 @@ CLIENT := $(B)/obj/client.a
 
 $(CLIENT): $(call objects,$(CLIENT_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
+
+# `make packages` packs the libraries. That needs none of what the daemon is built with.
+.PHONY: packages pack-packages
+pack-packages:
+	@tests/setup/install-packages tests/setup/packages/*.pack

@@ -10,11 +10,12 @@ from harness import BUILD, ROOT, SNIPD
 PROGRAMS = ["awk", "bash", "echo", "find", "grep", "make", "sh", "sort", "xargs"]
 
 
-def test_with_only_make_the_demo_begins_by_installing_what_is_missing(folder):
+def make_on_a_bare_machine(folder, target, known):
+    """Gives the words that a mock apt-get, which fails, was given last, and how make ended."""
     for name in PROGRAMS:
         (folder / name).symlink_to(shutil.which(name))
     mocks = {
-        "dpkg-query": "echo installed gcc; echo config-files pkgconf",
+        "dpkg-query": known,
         "apt-get": f'echo "$@" >{folder}/asked; case "$*" in *update) ;; *) exit 1 ;; esac',
     }
     for name, body in mocks.items():
@@ -22,12 +23,25 @@ def test_with_only_make_the_demo_begins_by_installing_what_is_missing(folder):
         (folder / name).chmod(0o755)
 
     env = {"PATH": str(folder)}
-    done = subprocess.run(["make", "demo"], cwd=ROOT, env=env, capture_output=True)
+    done = subprocess.run(["make", target], cwd=ROOT, env=env, capture_output=True)
+    return set((folder / "asked").read_text().split()), done
 
-    asked = set((folder / "asked").read_text().split())
+
+def test_with_only_make_the_demo_begins_by_installing_what_is_missing(folder):
+    known = "echo installed gcc; echo config-files pkgconf"
+
+    asked, done = make_on_a_bare_machine(folder, "demo", known)
+
     assert {"install", "libseccomp-dev", "npm", "pkgconf"} <= asked
     assert not {"gcc", "clang-tidy"} & asked
     assert done.returncode != 0 and b"not found" not in done.stderr, done.stderr
+
+
+def test_make_packages_begins_by_installing_what_packs_the_libraries(folder):
+    asked, done = make_on_a_bare_machine(folder, "packages", "true")
+
+    assert {"npm", "python3-pip", "python3-setuptools", "python3-wheel"} <= asked
+    assert "gcc" not in asked and done.returncode != 0
 
 
 def test_the_demo_runs():
