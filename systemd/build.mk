@@ -1,11 +1,12 @@
 # Manuals, installation and the Debian package. snipd finds its parts relative to its own
 # executable, so only the units depend on PREFIX.
-.PHONY: man install uninstall deb
+.PHONY: man install uninstall deb lint-deb
 
-MANUALS := $(shell find client daemon policy -name '*.[1578].md')
+MANUALS := $(shell find client daemon policy systemd -name '*.[1578].md')
 MAN_PAGES := $(addprefix $(B)/man/,$(notdir $(MANUALS:.md=)))
 DEB := $(B)/deb/snipd_$(VERSION)_$(shell dpkg --print-architecture 2>/dev/null).deb
-INSTALL_FILES = B='$(B)' PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' systemd/install-files
+INSTALL_FILES = B='$(B)' PYTHON='$(PYTHON)' PREFIX='$(PREFIX)' DESTDIR='$(DESTDIR)' \
+	systemd/install-files
 
 man: $(MAN_PAGES)
 
@@ -29,3 +30,9 @@ deb: build-packages
 
 $(DEB): all man
 	@systemd/debian/make-deb $@ $(VERSION) $(B) $(MANUALS)
+
+# The project states no licence, so the package has no copyright file.
+lint: lint-deb
+lint-deb: lint-packages
+	$(if $(filter systemd/%,$(LINTED)),@$(MAKE) --no-print-directory --silent $(DEB) && \
+		lintian --allow-root --fail-on error --suppress-tags no-copyright-file $(DEB))

@@ -1,7 +1,9 @@
 """`make install`, `make uninstall` and `make deb`, from a fresh copy of the sources."""
 
+import json
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -35,6 +37,10 @@ def made():
         top.chmod(0o755)
         checkout = top / "checkout"
         shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns("build", ".git"))
+        # Whatever the build leaves in libexec is installed, with no list to add it to.
+        (checkout / "build/libexec").mkdir(parents=True)
+        (checkout / "build/libexec/unlisted").write_text("#!/bin/sh\n")
+        (checkout / "build/libexec/unlisted").chmod(0o700)
         make(checkout, f"-j{os.cpu_count()}", "install", f"DESTDIR={top}/root", f"PREFIX=/{PREFIX}")
         make(checkout, "deb")
         next(checkout.glob("build/deb/snipd_*.deb")).rename(top / "snipd.deb")
@@ -99,10 +105,50 @@ def test_bash_finds_the_completion(installed):
 
 def test_the_package_holds_what_is_installed_and_names_its_libraries(made, installed, folder):
     output("dpkg-deb", "--extract", made / "snipd.deb", folder)
+    # Only a package has a changelog, and its byte code is made as it is configured.
+    (folder / "usr/share/doc/snipd/changelog.gz").unlink()
+    assert list(folder.rglob("*.pyc")) == []
+    output(folder / "usr/lib/snipd/compile-runners")
     packed = [re.sub(r"(\.\d)\.gz$", r"\1", name) for name in files_in(folder / "usr")]
 
     assert sorted(packed) == files_in(installed)
     assert "libseccomp2" in output("dpkg-deb", "--field", made / "snipd.deb", "Depends")
+
+
+def test_every_program_in_libexec_is_installed(installed):
+    assert os.access(installed / "lib/snipd/libexec/unlisted", os.X_OK)
+
+
+def test_each_advice_to_install_names_a_command_or_package_that_exists(made, installed, folder):
+    sections = "defaults", "language duckdb"
+    (folder / "50-absent.conf").write_text("".join(f"[{at}]\nneeds = /absent\n" for at in sections))
+    daemon = [installed / "sbin/snipd", "--policy-dir", folder, "--"]
+    info = json.loads(output(*daemon, installed / "bin/snipctl", "languages", "--json", env={}))
+    advice = [language["install"] for language in info["languages"]]
+    for runner in (installed / "lib/snipd/lib").rglob("*.js"):
+        advice += re.findall(r"'(sudo [^']*)'", runner.read_text())
+
+    assert len(advice) > len(info["languages"])
+    for sudo, command, *arguments in map(shlex.split, advice):
+        assert sudo == "sudo"
+        if command == "apt":
+            # The tests have these, so they are what the tests show to work.
+            lists = "".join(path.read_text() for path in ROOT.glob("tests/setup/packages/*"))
+            assert arguments[0] == "install" and set(arguments[1:]) <= {"bash", *lists.split()}
+        else:
+            assert arguments == [] and os.access(f"{made}/root{command}", os.X_OK), command
+
+
+def test_the_readmes_examples_work_in_order_in_an_empty_folder(installed, folder):
+    examples = re.findall(r"^    (?!\$|\{)(.*snipctl .*)$", (ROOT / "README.md").read_text(), re.M)
+    daemon = [installed / "sbin/snipd", "--policy-dir", folder, "--"]
+    script = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(examples)]
+
+    printed = output(*daemon, *script, cwd=folder, env={"PATH": f"{installed}/bin:/usr/bin"})
+
+    *plain, batch = printed.splitlines()
+    assert plain == ["5050", "42"] and json.loads(batch)["stdout"] == "42\n"
+    assert (folder / "today.txt").exists() and (folder / "today.txt.gz").exists()
 
 
 def test_uninstall_removes_its_own_files_and_no_others(made, folder):
