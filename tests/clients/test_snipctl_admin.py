@@ -105,7 +105,7 @@ def test_doctor_calls_every_shipped_runtime_that_is_absent_missing_and_passes(da
     missing = {name: each for name, each in checks(done).items() if each["state"] == "missing"}
     assert set(missing) == others and all(each["mend"] for each in missing.values())
     assert (done.returncode, text.returncode, failed(done)) == (0, 0, {})
-    assert re.search(r"^missing +ruby .*\n +To install it: sudo apt install ruby$", text.stdout, re.M)
+    assert re.search(r"\nmissing +ruby .*\n +To install it: sudo apt install ruby\n", text.stdout)
     assert text.stdout.endswith(f" 0 failed, 0 untried, {len(others)} missing\n")
 
 
