@@ -49,7 +49,7 @@ provider = {
 }
 config = {"provider": {"scripted": provider}, "model": "scripted/model", "snapshot": False}
 subprocess.run(
-    [*sys.argv[2:], "--title", "test", "go"],
+    ["setpriv", "--pdeathsig", "KILL", *sys.argv[2:], "--title", "test", "go"],
     env={**os.environ, "OPENCODE_CONFIG_CONTENT": json.dumps(config)},
     stdin=subprocess.DEVNULL,
     stdout=sys.stderr,

@@ -4,7 +4,7 @@ import subprocess
 
 import host
 import pytest
-from harness import ROOT
+from harness import AMPLE_MS, ROOT
 from host import denied, rule_text
 
 
@@ -149,14 +149,15 @@ def test_a_call_in_no_list_points_at_the_seccomp_key(start, key, errno, listed):
     assert [rule_text(rule) for rule in denied(result).values()] == ["seccomp = ordinary"] * listed
 
 
-def test_a_million_forbidden_calls_grow_nothing_and_spare_a_neighbour(start):
-    daemon = start()
+def test_a_million_forbidden_calls_grow_nothing_and_spare_a_neighbour(start, pytestconfig):
+    """Only ALL=1 waits for the last of them."""
+    daemon, limit_ms = start(), 60000 if pytestconfig.option.all else 2 * AMPLE_MS
     code = (
         "import ctypes; f = ctypes.CDLL(None).chroot; print(flush=True)\n"
         "exit(sum(f(b'/') for _ in range(1000000)) != -1000000)"
     )
     with daemon.connect() as connection:
-        connection.ask(language="python", code=code, stream=True, timeout_ms=60000)
+        connection.ask(language="python", code=code, stream=True, timeout_ms=limit_ms)
         assert daemon.shell("echo fine").stdout == "fine\n"
         before = host.status_of(daemon.process.pid)
         result = next(reply for reply in iter(connection.read, None) if "status" in reply)

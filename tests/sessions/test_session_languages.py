@@ -192,6 +192,7 @@ def sales():
     shutil.rmtree(folder)
 
 
+@pytest.mark.large
 def units_at_least(least):
     return sum(range(least, 100)) * ROWS // 100
 
@@ -214,6 +215,7 @@ def test_pandas_loads_100_mb_once_and_answers_twenty_questions(session, sales):
     assert notebook.out("id(df) == loaded, df.shape") == f"(True, ({ROWS}, 6))\n"
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     "language, load",
     [

@@ -189,6 +189,7 @@ def test_duckdb_is_sized_to_the_run(start):
     assert daemon.run("duckdb", code, memory_mb=1000).stdout == "m,t\n600.0 MiB,2\n"
 
 
+@pytest.mark.large
 def test_duckdb_without_its_library_is_unavailable(start):
     daemon = start("[language duckdb]\nneeds = /usr/local/lib/absent/libduckdb.so\n")
     error = daemon.run("duckdb", "SELECT 1").error
