@@ -17,6 +17,13 @@ def test_many(n): assert n >= 0
 @pytest.mark.parametrize("n", range(2))
 def test_few(n): assert n >= 0
 """
+PRODUCT = """
+import pytest
+@pytest.mark.sampled
+@pytest.mark.parametrize("n", range(9))
+@pytest.mark.parametrize("letter", "abcd")
+def test_product(n, letter): assert letter * n is not None
+"""
 
 
 def run_pytest(*arguments):
@@ -24,16 +31,28 @@ def run_pytest(*arguments):
     return call(sys.executable, "-m", "pytest", "-q", *arguments, cwd=ROOT, env=env, check=False)
 
 
-def test_a_seed_picks_the_sample_and_all_takes_every_case(folder):
-    def collected(*options):
+@pytest.fixture
+def collected(folder):
+    def collect(source, *options):
+        (folder / "test_cases.py").write_text(source)
         done = run_pytest("-p", "sampling", "--collect-only", *options, "--rootdir", folder, folder)
         return {line.split("::")[1] for line in done.stdout.splitlines() if "::" in line}
 
-    (folder / "test_cases.py").write_text(CASES)
-    first, second = collected("--seed=1"), collected("--seed=2")
+    return collect
 
-    assert len(first) == len(second) == 3 + 2 and first != second and first == collected()
-    assert len(collected("--all")) == 50 + 2 and len(collected("--one-case=test_cases")) == 2
+
+def test_a_seed_picks_the_sample_and_all_takes_every_case(collected):
+    first, second = collected(CASES, "--seed=1"), collected(CASES, "--seed=2")
+
+    assert len(first) == len(second) == 3 + 2 and first != second and first == collected(CASES)
+    assert len(collected(CASES, "--all")) == 50 + 2
+    assert len(collected(CASES, "--one-case=test_cases")) == 2
+
+
+def test_a_sample_of_a_product_has_every_value(collected):
+    cases = [name.partition("[")[2] for name in collected(PRODUCT)]
+
+    assert len(cases) < 9 + 4 and set("".join(cases)) >= set("012345678abcd")
 
 
 def test_a_test_that_a_worker_skips_fails_the_run(folder):

@@ -112,7 +112,7 @@ def python(request, daemon):
         server.stop()
 
 
-@pytest.mark.sampled(90)
+@pytest.mark.sampled
 @pytest.mark.parametrize("name", SNIPPETS)
 def test_a_snippet_runs_as_in_the_plain_interpreter(python, name):
     assert_as_bare(python.daemon, "python", python.prefix + SNIPPETS[name])

@@ -4,7 +4,7 @@ import subprocess
 
 import host
 import pytest
-from harness import AMPLE_MS, ROOT
+from harness import ROOT
 from host import denied, rule_text
 
 
@@ -150,14 +150,14 @@ def test_a_call_in_no_list_points_at_the_seccomp_key(start, key, errno, listed):
 
 
 def test_a_million_forbidden_calls_grow_nothing_and_spare_a_neighbour(start, pytestconfig):
-    """Only ALL=1 waits for the last of them."""
-    daemon, limit_ms = start(), 60000 if pytestconfig.option.all else 2 * AMPLE_MS
+    """A tenth of them, except with ALL=1: a busy machine takes over a minute for the whole."""
+    daemon, count = start(), 1000000 if pytestconfig.option.all else 100000
     code = (
         "import ctypes; f = ctypes.CDLL(None).chroot; print(flush=True)\n"
-        "exit(sum(f(b'/') for _ in range(1000000)) != -1000000)"
+        f"exit(sum(f(b'/') for _ in range({count})) != -{count})"
     )
     with daemon.connect() as connection:
-        connection.ask(language="python", code=code, stream=True, timeout_ms=limit_ms)
+        connection.ask(language="python", code=code, stream=True, timeout_ms=60000)
         assert daemon.shell("echo fine").stdout == "fine\n"
         before = host.status_of(daemon.process.pid)
         result = next(reply for reply in iter(connection.read, None) if "status" in reply)

@@ -102,7 +102,7 @@ def test_exit_ends_only_the_call(js):
     assert js.out("x") == "1\n"
 
 
-@pytest.mark.sampled(16)
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "endless",
     [
