@@ -11,6 +11,10 @@
 /* The kernel grows a receive buffer to megabytes, and the proxy has memory for only a few such. */
 #define MAX_ROOMY 4
 
+#define BAD_REQUEST "400 Bad Request"
+#define FORBIDDEN "403 Forbidden"
+#define BAD_GATEWAY "502 Bad Gateway"
+
 enum phase {
 	READING_HEAD,
 	DIALLING,
@@ -52,8 +56,8 @@ struct relay *relay_new(int client)
 	struct relay *relay = must(malloc(sizeof(*relay)));
 
 	*relay = (struct relay){ .client = client, .server = -1 };
-	hop_start(&relay->request, HTTP_REQUEST);
-	hop_start(&relay->response, HTTP_RESPONSE);
+	hop_start(&relay->request, HOP_REQUEST);
+	hop_start(&relay->response, HOP_RESPONSE);
 	tune(client);
 	return relay;
 }
@@ -87,15 +91,15 @@ static void stop_sending(struct relay *relay)
  * The reason is in the status line too, since that is all that clients show of a failed CONNECT.
  * The rest of the request is still read, because closing on it would reset the answer away.
  */
-static int answer(struct relay *relay, enum http_status status, const char *what, const char *why)
+static int answer(struct relay *relay, const char *status, const char *what, const char *why)
 {
 	auto_free char *line = format("snipd: %s%s", what, why);
 
 	buffer_printf(&relay->down.waiting,
-		      "HTTP/1.1 %d %s (%s)\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
+		      "HTTP/1.1 %s (%s)\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
 		      "Connection: close\r\n\r\n",
-		      status, http_status_str(status), line, strlen(line) + 1);
-	if (relay->request.parser.method != HTTP_HEAD)
+		      status, line, strlen(line) + 1);
+	if (!hop_is_head(&relay->request))
 		buffer_printf(&relay->down.waiting, "%s\n", line);
 	relay->phase = ANSWERING;
 	relay->down.ended = true;
@@ -106,12 +110,12 @@ static int answer(struct relay *relay, enum http_status status, const char *what
 
 static int answer_bad_request(struct relay *relay)
 {
-	return answer(relay, HTTP_STATUS_BAD_REQUEST, "bad request: ", relay->request.fault);
+	return answer(relay, BAD_REQUEST, "bad request: ", relay->request.fault);
 }
 
 static int answer_bad_response(struct relay *relay, const char *why)
 {
-	return answer(relay, HTTP_STATUS_BAD_GATEWAY, "bad response from the server: ", why);
+	return answer(relay, BAD_GATEWAY, "bad response from the server: ", why);
 }
 
 /* Whatever follows a plain request's body is dropped. */
@@ -156,7 +160,7 @@ static int take_response(struct relay *relay, const char *data, size_t size)
 		hop_pass_response(&relay->response, &relay->down.waiting);
 		relay->responded = !hop_is_interim(&relay->response);
 		hop_free(&relay->response);
-		hop_start(&relay->response, HTTP_RESPONSE);
+		hop_start(&relay->response, HOP_RESPONSE);
 		data += used;
 		size -= (size_t)used;
 	}
@@ -175,7 +179,7 @@ static int read_client(struct relay *relay)
 	if (relay->phase != READING_HEAD)
 		return take_payload(relay, data, (size_t)size);
 	if (size == 0)
-		return answer(relay, HTTP_STATUS_BAD_REQUEST, "bad request: ", "it ends too soon");
+		return answer(relay, BAD_REQUEST, "bad request: ", "it ends too soon");
 	return take_request_head(relay, data, (size_t)size);
 }
 
@@ -184,7 +188,7 @@ static int out_of_bytes(struct relay *relay)
 	tally_out_of_bytes();
 	if (relay->phase == TUNNELLING || relay->responded)
 		return -EDQUOT;
-	return answer(relay, HTTP_STATUS_FORBIDDEN, "", "this run has used up its network_bytes");
+	return answer(relay, FORBIDDEN, "", "this run has used up its network_bytes");
 }
 
 static int read_server(struct relay *relay)
@@ -237,9 +241,9 @@ static void follow_dial(struct relay *relay, bool ready)
 
 	dial_continue(dial, ready);
 	if (dial->state == DIAL_REFUSED)
-		answer(relay, HTTP_STATUS_FORBIDDEN, "", dial->why);
+		answer(relay, FORBIDDEN, "", dial->why);
 	if (dial->state == DIAL_FAILED)
-		answer(relay, HTTP_STATUS_BAD_GATEWAY, "", dial->why);
+		answer(relay, BAD_GATEWAY, "", dial->why);
 	if (dial->state != DIAL_CONNECTED)
 		return;
 	relay->server = take_fd(&dial->fd);

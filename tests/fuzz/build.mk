@@ -21,7 +21,7 @@ $(FUZZ)/obj/%.o: %.c Makefile
 
 $(TARGETS:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/targets/%.c $(BASE_SOURCES))
 	clang -fsanitize=fuzzer $(FUZZ_SANITIZERS) $(FUZZ_LINK) $^ \
-		$(MONITOR_LIBS) -lmd -lhttp_parser $(BASE_LIBS) -o $@
+		$(MONITOR_LIBS) -lmd $(HOP_LIBS) $(BASE_LIBS) -o $@
 
 $(FUZZ)/request $(FUZZ)/frames: $(call fuzz_objects,tests/fuzz/front.c \
 	$(filter-out %/main.c $(JAIL_SOURCES),$(FRONT_SOURCES)))
@@ -33,6 +33,6 @@ $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
 $(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c fusion.c) \
 	client/lib/limits.c client/lib/reply.c)
-$(FUZZ)/proxy: $(call fuzz_objects,daemon/proxy/hop.c daemon/proxy/rules.c daemon/policy/hosts.c)
+$(FUZZ)/proxy: $(call fuzz_objects,$(HOP_SOURCES) daemon/policy/hosts.c)
 
 -include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)

@@ -15,7 +15,7 @@ boot-guest: all $(GUEST_DEB) $(GUEST)/disk.img
 # The list keeps its date unless it changes, and so the image is kept too.
 $(GUEST)/packages: tests/guest/packages $(wildcard tests/setup/packages/*.build)
 	@mkdir -p $(@D)
-	@grep -h '^lib' $^ | sort -u - $< >$@.new
+	@grep -h '^lib' $^ | tr '|' '\n' | $(ONLY_INSTALLED) | sort -u - $< >$@.new
 	@cmp -s $@.new $@ && rm $@.new || mv $@.new $@
 
 $(GUEST)/disk.img: $(GUEST)/packages tests/guest/make-image tests/guest/guest.service

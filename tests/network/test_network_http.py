@@ -20,6 +20,28 @@ def test_the_server_is_told_the_checked_host_and_nothing_meant_for_the_proxy(lab
     ]  # fmt: skip
 
 
+def test_the_fields_that_connection_names_are_dropped_but_never_the_framing(lab):
+    hidden = "GET /hidden HTTP/1.1\r\n\r\n"
+    result = lab.talk(
+        f"GET http://{API}/fields HTTP/1.1\r\nX-Hop: 1\r\nConnection: x-hop\r\nX-End: 2\r\n\r\n",
+        f"POST http://{API}/ HTTP/1.1\r\nConnection: Content-Length\r\n"
+        f"Content-Length: {len(hidden)}\r\n\r\n{hidden}",
+    )
+
+    assert [name for name, _ in json.loads(body(result.answers[0]))] == [
+        "Host", "X-End", "Connection",
+    ]  # fmt: skip
+    assert body(result.answers[1]) == hidden and lab.web.requests == ["/fields", "/"]
+
+
+def test_a_response_with_a_space_before_a_colon_is_mended(lab):
+    result = lab.shell(f"curl -sSi {API}/untidy | grep -v '^Date\\|^Server'")
+
+    assert result.stdout == (
+        "HTTP/1.1 200 OK\r\nContent-Length: 6\r\nX-Padded: 1\r\nConnection: close\r\n\r\nhello\n"
+    )
+
+
 def test_a_second_request_never_reaches_the_first_ones_server(lab):
     result = lab.talk(
         f"GET http://{API}/stubborn HTTP/1.1\r\n\r\n"

@@ -7,6 +7,10 @@ PURPOSES := build test lint fuzz guest bench
 $(PURPOSES:=-packages): %-packages:
 	@tests/setup/install-packages tests/setup/packages/*.build tests/setup/packages/*.$*
 
+# A filter for a list of packages, which keeps those that this machine has.
+ONLY_INSTALLED := xargs dpkg-query --show -f '$${db:Status-Status} $${Package}\n' 2>/dev/null | \
+	sed -n 's/^installed //p'
+
 lint-packages bench-packages: test-packages
 
 runtimes: build-packages

@@ -103,6 +103,9 @@ class Web(http.server.BaseHTTPRequestHandler):
                 self.reply(b"x" * int(count))
             case ["unframed", count]:
                 self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + b"x" * int(count))
+            case ["untidy"]:
+                fields = {"X-Padded ": "1", "X-Hop": "2", "Connection": "x-hop, content-length"}
+                self.reply(b"hello\n", **fields)
             case ["garbage"]:
                 self.wfile.write(b"this is not HTTP\r\n\r\n")
             case ["stubborn"]:

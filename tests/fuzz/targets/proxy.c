@@ -15,7 +15,7 @@ static bool read_message(struct hop *hop, const char *data, size_t size, size_t 
 		if ((used = hop_read_head(hop, data, MIN(size, piece))) < 0)
 			return false;
 	/* A fault in the body comes too late to hold the head back. */
-	for (; size && hop->parser.type == HTTP_REQUEST && !hop_is_connect(hop) &&
+	for (; size && hop->tidy.is_request && !hop_is_connect(hop) &&
 	       (used = hop_read_body(hop, data, MIN(size, piece))) > 0;
 	     data += used)
 		size -= (size_t)used;
@@ -53,16 +53,18 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 	size_t piece = (unsigned char)*data++ ?: size;
 	rules_load("example.com:80\0*.example.org:443\0"
 		   "192.0.2.1:80\0");
-	hop_start(&request, HTTP_REQUEST);
+	hop_start(&request, HOP_REQUEST);
 	if (read_message(&request, data, size, piece) &&
 	    hop_pass_request(&request, &target, &request_head) == 0) {
 		check_target(&target);
 		if (!hop_is_connect(&request))
 			assert_one_head(&request_head);
 	}
-	hop_start(&response, HTTP_RESPONSE);
-	if (read_message(&response, data, size, piece))
+	hop_start(&response, HOP_RESPONSE);
+	if (read_message(&response, data, size, piece)) {
 		hop_pass_response(&response, &response_head);
+		assert_one_head(&response_head);
+	}
 	hop_free(&request);
 	hop_free(&response);
 	return 0;
