@@ -119,6 +119,20 @@ def test_a_mistake_is_reported_once_with_its_line(check, text, line, cause):
     assert said.count(": error: ") == 1
 
 
+@pytest.mark.parametrize(
+    "line, value",
+    [
+        ("env += V=a#b;c # d", "a#b;c"),
+        ("env+:V=a:b=c\t;d", "a:b=c"),
+        ("\fenv += V=" + "x" * 4000 + " # past the 200th byte", "x" * 4000),
+        ("env += V=a\nenv +=#V=b", "a"),
+    ],
+    ids=range(4),
+)
+def test_a_value_ends_where_a_comment_starts(start, line, value):
+    assert start(f"[defaults]\n{line}").shell('printf %s "$V"').stdout == value
+
+
 def test_every_error_is_reported(check):
     _, said = check("[defaults]\na = 1\ntasks = x\n???\n", "[user root]\ntiers = gold\n")
 
