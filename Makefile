@@ -28,6 +28,9 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
 bare_objects = $(patsubst %.c,$(B)/obj/bare/%.o,$(1))
 
+# $(call rather_static,NAME) links libNAME in where there is an archive of it, as on Debian.
+rather_static = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a 2>/dev/null)),-l$(1))
+
 .PHONY: all clean
 all:
 

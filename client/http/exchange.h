@@ -5,6 +5,10 @@
 
 #include "base/json_read.h"
 
+/* Before 0.9.74, as in RHEL 9, libmicrohttpd had other names for these. */
+#define HTTP_TOO_LARGE 413
+#define HTTP_UNPROCESSABLE 422
+
 struct exchange;
 
 /* What a route that needs snipd does. Without `translate`, it waits only until snipd answers. */

@@ -36,8 +36,10 @@ static const struct {
 	const char *code;
 	unsigned status;
 } refusals[] = {
-	{ "bad_request", MHD_HTTP_BAD_REQUEST },     { "unknown_language", MHD_HTTP_BAD_REQUEST },
-	{ "too_large", MHD_HTTP_CONTENT_TOO_LARGE }, { "forbidden", MHD_HTTP_FORBIDDEN },
+	{ "bad_request", MHD_HTTP_BAD_REQUEST },
+	{ "unknown_language", MHD_HTTP_BAD_REQUEST },
+	{ "too_large", HTTP_TOO_LARGE },
+	{ "forbidden", MHD_HTTP_FORBIDDEN },
 	{ "unavailable", MHD_HTTP_NOT_IMPLEMENTED },
 };
 

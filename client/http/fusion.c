@@ -10,7 +10,7 @@
 #include "http/apis.h"
 #include "lib/reply.h"
 
-#define BAD_BODY MHD_HTTP_UNPROCESSABLE_CONTENT
+#define BAD_BODY HTTP_UNPROCESSABLE
 #define MAX_FETCHED 1000
 /* Above any ceiling, and still exact in a double. */
 #define HUGE_LIMIT 1e15
@@ -232,7 +232,7 @@ static bool refuse_body(struct exchange *exchange, struct json error)
 
 	if (!large && !same(code.text, "bad_request") && !same(code.text, "unknown_language"))
 		return false;
-	exchange_refuse(exchange, large ? MHD_HTTP_CONTENT_TOO_LARGE : BAD_BODY, code.text, "%s",
+	exchange_refuse(exchange, large ? HTTP_TOO_LARGE : BAD_BODY, code.text, "%s",
 			reply_label(error, "message").text);
 	return true;
 }

@@ -220,7 +220,7 @@ static bool compose(struct exchange *exchange, struct buffer *request)
 		return false;
 	buffer_puts(request, "}");
 	return request->size < CONNECTION_MAX_LINE ||
-	       exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
+	       exchange_refuse(exchange, HTTP_TOO_LARGE, "too_large",
 			       "snipd takes at most 64 MiB in a request");
 }
 

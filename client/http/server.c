@@ -139,8 +139,7 @@ static void check_body(struct exchange *exchange, uint64_t size)
 		exchange_refuse(exchange, MHD_HTTP_BAD_REQUEST, "bad_request",
 				"this route takes no body");
 	else if (size > options.max_body_bytes)
-		exchange_refuse(exchange, MHD_HTTP_CONTENT_TOO_LARGE, "too_large",
-				"the body may be at most %s",
+		exchange_refuse(exchange, HTTP_TOO_LARGE, "too_large", "the body may be at most %s",
 				size_text(options.max_body_bytes).text);
 	else if (buffer_total() + size - exchange->body.size > QUEUE_MEMORY_BUDGET)
 		exchange_refuse(exchange, exchange->api->retry, "busy",

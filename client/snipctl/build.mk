@@ -4,4 +4,4 @@ all: $(B)/snipctl
 
 # cmark is linked in, as one command needs it and every command would pay to load it.
 $(B)/snipctl: $(call objects,$(SNIPCTL_SOURCES)) $(CLIENT) $(BASE)
-	$(LINK) $(SANITIZERS) -pie $^ -l:libcmark.a $(BASE_LIBS) -o $@
+	$(LINK) $(SANITIZERS) -pie $^ $(call rather_static,cmark) $(BASE_LIBS) -o $@

@@ -3,7 +3,7 @@ BASE_SOURCES := $(wildcard daemon/base/*.c)
 BASE := $(B)/obj/base.a
 BARE_BASE := $(B)/obj/bare/base.a
 # The small static parts cost less at start than two more shared libraries.
-BASE_LIBS := -Wl,-Bstatic -lunistring -lresolv -Wl,-Bdynamic -lcjson
+BASE_LIBS := $(call rather_static,unistring) $(call rather_static,resolv) -lcjson
 
 $(BASE): $(call objects,$(BASE_SOURCES))
 $(BARE_BASE): $(call bare_objects,$(BASE_SOURCES))
