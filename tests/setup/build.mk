@@ -1,6 +1,6 @@
 # Setting up a machine, the demo, and the linters.
 LINTERS := lint-format lint-c lint-python lint-js lint-other
-PURPOSES := build test lint fuzz guest bench
+PURPOSES := build test lint fuzz guest bench root
 .PHONY: $(PURPOSES:=-packages) runtimes demo lint $(LINTERS)
 
 # PURPOSE-packages installs the build's lists, and those named *.PURPOSE.
@@ -18,7 +18,7 @@ runtimes: build-packages
 
 # The flags for the build depend on what is installed, so a second make reads them afresh.
 demo: runtimes
-	@$(MAKE) --no-print-directory --silent all
+	+@$(MAKE_AT_ONCE) --silent all
 	$(B)/snipd -- tests/setup/demo $(B)/snipctl
 
 # `make lint FILES='daemon/base tests/support/harness.py'` checks only those files and folders.
