@@ -6,11 +6,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE
+from harness import PATIENCE, RUN_PATH
 
-PATH = "/usr/local/lib/snipd-runtimes/bin:/usr/local/bin:/usr/bin:/bin"
 INTERPRETERS = {
-    "python": ("/usr/bin/python3", "py"),
+    "python": ("python3", "py"),
     "javascript": ("node", "js"),
     "typescript": ("bun", "ts"),
     "ruby": ("ruby", "rb"),
@@ -33,10 +32,10 @@ def run_bare(language, code, stdin="", args=(), env=None):
         file = Path(f"{top}/code/main.{extension}")
         file.write_text(code)
         done = subprocess.run(
-            [shutil.which(program, path=PATH), file, *args],
+            [shutil.which(program, path=RUN_PATH), file, *args],
             input=stdin.encode(),
             cwd=f"{top}/files",
-            env={"PATH": PATH, "HOME": f"{top}/home", "LANG": "C.UTF-8", **(env or {})},
+            env={"PATH": RUN_PATH, "HOME": f"{top}/home", "LANG": "C.UTF-8", **(env or {})},
             capture_output=True,
             timeout=PATIENCE,
         )

@@ -24,6 +24,11 @@ SLOW = int(os.environ.get("SNIP_TEST_SLOW", "1"))
 PATIENCE = 60 * SLOW
 # A time limit for a run that must get somewhere before it is stopped, on a busy machine too.
 AMPLE_MS = 1500 * SLOW
+# A prefix whose interpreters come before the system's; `make test-runtimes` sets it.
+RUNTIMES = os.environ.get("SNIP_TEST_RUNTIMES")
+RUN_PATH = "/usr/local/lib/snipd-runtimes/bin:/usr/local/bin:/usr/bin:/bin"
+if RUNTIMES:
+    RUN_PATH = f"{RUNTIMES}/bin:{RUN_PATH}"
 
 
 def wait_until(condition, what):
@@ -151,6 +156,13 @@ def slow_policy():
     )
 
 
+def runtimes_policy():
+    """What snipd-languages(7) tells an administrator to write."""
+    if not RUNTIMES:
+        return ""
+    return f"[defaults]\nsystem += {RUNTIMES}\npath = {RUN_PATH.replace(':', ' ')}\n"
+
+
 class Daemon(Endpoint):
     """A private snipd, with `policy` as a drop-in over the shipped files and `slow_policy`."""
 
@@ -164,6 +176,7 @@ class Daemon(Endpoint):
         self.policy_file.write_text(policy)
         if stretched:
             (self.policy_dir / "00-slow.conf").write_text(slow_policy())
+        (self.policy_dir / "01-runtimes.conf").write_text(runtimes_policy())
         self.audit_file = self.dir / "audit.jsonl"
         self.log_file = self.dir / "log"
         self.command = [
