@@ -1,6 +1,6 @@
 """A Python snippet runs as in the plain interpreter, from each template and from none."""
 
-import gzip
+import bz2
 from types import SimpleNamespace
 
 import pytest
@@ -81,6 +81,22 @@ import sys
 for s in sys.stdin, sys.stdout, sys.stderr:
     print(s.name, s.encoding, s.errors, s.seekable(), s.isatty())
 """,
+    "annotations": """
+import sys, typing
+a: int = 1
+b: "str"
+print(typing.get_type_hints(sys.modules[__name__]), sys.modules[__name__].__annotations__)
+""",
+    "fork-server": """
+import multiprocessing, os
+def square(n):
+    return n * n
+if __name__ == "__main__":
+    print(multiprocessing.get_start_method(), flush=True)
+    for method in None, "forkserver":
+        with multiprocessing.get_context(method).Pool(1) as pool:
+            print(pool.map(square, [2, 3]), pool.apply(os.getcwd), flush=True)
+""",
     "seeded": "import random; random.seed(1); print(random.random())",
     "end-of-input": "input('name? ')",
 }  # fmt: skip
@@ -134,6 +150,13 @@ def test_each_run_has_random_streams_of_its_own(python):
     assert len(set(draws)) == 6
 
 
+def test_numpys_template_has_the_submodules_that_numpy_loads_late(daemon):
+    names = [f"numpy.{name}" for name in ("fft", "linalg", "ma", "polynomial", "random")]
+    code = f"import sys; print([name for name in {names} if name not in sys.modules])\nimport numpy"
+
+    assert daemon.python(code).stdout == "[]\n"
+
+
 @pytest.mark.parametrize("file", ["%s.py", "%s/__init__.py"])
 def test_a_local_module_shadows_an_installed_one(python, file):
     name = (python.module or "json").partition(".")[0]
@@ -157,12 +180,12 @@ def test_a_data_file_shadows_nothing(python):
 )
 def test_unclosed_files_are_flushed(python, holder, ending):
     code = f"""
-import gzip, helper, sys
+import bz2, helper, sys
 def keeps_the_globals_in_a_cycle(): pass
-{holder}, wrapper = open("a", "w"), gzip.open("b", "wb")
+{holder}, wrapper = open("a", "w"), bz2.open("b", "wb")
 {holder}.write("text"), wrapper.write(b"packed")
 {ending}"""
 
     result = python.run(code, files={"helper.py": encode(b"")}, fetch=["a", "b"])
 
-    assert (result.files["a"], gzip.decompress(result.files["b"])) == (b"text", b"packed")
+    assert (result.files["a"], bz2.decompress(result.files["b"])) == (b"text", b"packed")

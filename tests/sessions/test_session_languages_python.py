@@ -114,6 +114,8 @@ def test_streams_may_be_wrapped_anew(python):
                "sys.stdin = io.TextIOWrapper(sys.stdin.buffer)")  # fmt: skip
 
     assert python.out("input(), sys.stdout.encoding", stdin="in") == "('in', 'latin-1')\n"
+    python.out("sys.stdout.detach();")
+    assert python.out("'back'") == "'back'\n"
 
 
 def test_a_future_import_lasts(python):
@@ -166,3 +168,68 @@ def test_a_module_that_a_later_call_brings_is_found(python):
     python.fails("import later")
 
     assert python.out("import later; later.n", files={"later.py": encode(b"n = 1")}) == "1\n"
+
+
+STARTS = ["fork", "spawn", "forkserver"]
+
+
+@pytest.mark.parametrize("method", [None, *STARTS])
+def test_a_worker_does_not_run_the_call_again(python, method):
+    code = f"""import multiprocessing as m, math
+print("x")
+with m.get_context({method!r}).Pool(2) as pool: print(pool.map(math.sqrt, [1, 4]))"""
+
+    assert python.out(code) == "x\n[1.0, 2.0]\n"
+
+
+@pytest.mark.parametrize("method", STARTS)
+def test_a_worker_prints_for_the_call_that_started_it(python, method):
+    python.out(f"import multiprocessing as m, os; m.set_start_method({method!r})")
+    code = "p = m.Process(target=os.system, args=['echo $WORD']); p.start(); p.join()"
+
+    for word in "one", "two", "three":
+        assert python.out(code, env={"WORD": word}) == f"{word}\n"
+
+
+@pytest.mark.parametrize("method", STARTS)
+def test_a_call_that_is_written_as_a_script_can_pool_its_own_definitions(python, method):
+    code = f"""import dataclasses, multiprocessing
+@dataclasses.dataclass
+class Box:
+    n: int
+def grow(box):
+    return Box(box.n + %d)
+if __name__ == "__main__":
+    with multiprocessing.get_context({method!r}).Pool(1) as pool:
+        print(pool.map(grow, [Box(1)]))"""
+
+    for step in 1, 2:
+        assert python.out(code % step) == f"[Box(n={1 + step})]\n"
+
+
+@pytest.mark.parametrize("method", STARTS[1:])
+def test_a_fresh_worker_says_why_it_lacks_an_earlier_calls_function(python, method):
+    python.out("import multiprocessing as m\ndef square(n):\n    return n * n")
+
+    result = python.run(f"with m.get_context({method!r}).Pool(1) as pool: pool.map(square, [2])")
+
+    assert result.exit_code == 1 and "square was defined in a session" in result.stderr
+
+
+def test_a_process_pool_executor_has_what_earlier_calls_defined(python):
+    python.out("import concurrent.futures as futures\nk = 3\ndef scale(n):\n    return k * n")
+
+    assert python.out("futures.ProcessPoolExecutor(1).submit(scale, 2).result()") == "6\n"
+
+
+def test_annotations_gather_from_call_to_call(python):
+    python.out("import sys, typing\na: int = 1\nif a:\n    b: str\nelse:\n    c: str")
+    python.out("def f():\n    local: int = 1\nclass A:\n    field: int")
+    code = "d: 'float' = 2\ntyping.get_type_hints(sys.modules['__main__'])"
+
+    assert python.out(code) == f"{dict(a=int, b=str, d=float)}\n"
+    assert python.out("list(__annotations__), A.__annotations__['field']") == (
+        "(['a', 'b', 'd'], <class 'int'>)\n"
+    )
+    code = "from __future__ import annotations\ne: print('evaluated')\n__annotations__['e']"
+    assert python.out(code) == "\"print('evaluated')\"\n"

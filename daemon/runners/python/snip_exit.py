@@ -20,8 +20,10 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
 # The modules that were there before the snippet.
 kept: "set[str]" = set()
 last_kept = ""
-# Calls a function from "sys:1", which is where Python puts a warning that has no frame to blame.
+# Calls a function from where Python puts a warning that has no frame to blame.
 call_unseen = eval(compile("lambda function, *args: function(*args)", "sys", "eval"))
+if sys.version_info >= (3, 13):
+    call_unseen.__code__ = call_unseen.__code__.replace(co_filename="<sys>", co_firstlineno=0)
 
 
 def mark_start() -> None:

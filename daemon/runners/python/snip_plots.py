@@ -12,14 +12,15 @@ IMAGES = "/snip/out/images"
 
 
 def place_font_cache(folder: str) -> None:
-    """Copies in the list of fonts that the build made. Without it, matplotlib makes its own."""
+    """Copies in this interpreter's list of fonts, or the build's. Else matplotlib makes its own."""
     import shutil
 
-    with contextlib.suppress(OSError):
-        for name in os.listdir(f"{folder}/fonts"):
-            target = os.path.join(sys.modules["matplotlib"].get_cachedir(), name)
-            if not os.path.exists(target):
-                shutil.copyfile(f"{folder}/fonts/{name}", target)
+    for lists in f"{sys.prefix}/share/snipd/fonts", f"{folder}/fonts":
+        with contextlib.suppress(OSError):
+            for name in os.listdir(lists):
+                target = os.path.join(sys.modules["matplotlib"].get_cachedir(), name)
+                if not os.path.exists(target):
+                    shutil.copyfile(f"{lists}/{name}", target)
 
 
 def show_figure(figure: Any, warn: bool = True) -> None:

@@ -122,14 +122,17 @@ def serve(warmed: "set[str]") -> "NoReturn":
 
 
 def new_main(file: str) -> "dict[str, object]":
+    values = {
+        "__loader__": importer.SourceFileLoader("__main__", file),
+        "__annotations__": {},
+        "__builtins__": builtins,
+        "__file__": file,
+        "__cached__": None,
+    }
+    # Which of these a script has depends on the version; the runner's own script shows it.
+    present = vars(sys.modules["__main__"])
     main = sys.modules["__main__"] = type(sys)("__main__")
-    vars(main).update(
-        __loader__=importer.SourceFileLoader("__main__", file),
-        __annotations__={},
-        __builtins__=builtins,
-        __file__=file,
-        __cached__=None,
-    )
+    vars(main).update((name, values[name]) for name in present if name in values)
     return vars(main)
 
 

@@ -5,6 +5,8 @@ import _ast
 import builtins
 import sys
 
+import snip_annotations
+import snip_processes
 import snip_runner
 
 TYPE_CHECKING = False
@@ -27,6 +29,8 @@ def compile_cell(source: str, file: str) -> "list[CodeType]":
     is_shown = isinstance(last, _ast.Expr) and not ends_in_semicolon(source, last)
     if is_shown:
         tree.body.pop()
+    if sys.version_info >= (3, 14) and not postpones_annotations(tree):
+        snip_annotations.record_in(tree)
     parts = []
     if tree.body:
         parts.append(compile(tree, file, "exec", flags, dont_inherit=True))
@@ -34,6 +38,12 @@ def compile_cell(source: str, file: str) -> "list[CodeType]":
     if is_shown and isinstance(last, _ast.Expr):
         parts.append(compile(_ast.Expression(last.value), file, "eval", flags, dont_inherit=True))
     return parts
+
+
+def postpones_annotations(tree: "Any") -> bool:
+    imports = (node for node in tree.body if getattr(node, "module", None) == "__future__")
+    names = (alias.name for node in imports for alias in node.names)
+    return bool(flags & FUTURE_FLAGS) or "annotations" in names
 
 
 def ends_in_semicolon(source: str, last: "Any") -> bool:
@@ -97,20 +107,34 @@ def display(*values: object) -> None:
         print(repr(value))
 
 
-class PandasFinder:
+def widen_frames(pandas: "Any") -> None:
     """pandas takes a session for a terminal, and would leave out the columns that do not fit."""
+    pandas.set_option("display.max_columns", NOTEBOOK_COLUMNS)
+
+
+ADJUSTMENTS = {
+    "pandas": widen_frames,
+    "multiprocessing.context": snip_processes.fork_by_default,
+    "multiprocessing.spawn": snip_processes.replace_workers_main,
+}
+
+
+class AdjustingFinder:
+    """Fits a library to the session when it is imported."""
 
     @staticmethod
     def find_spec(name: str, path: object = None, target: object = None) -> "Any":
-        spec = name == "pandas" and snip_runner.importer.PathFinder.find_spec(name, path, target)
+        spec = name in ADJUSTMENTS and snip_runner.importer.PathFinder.find_spec(name, path, target)
         if not spec or not spec.loader:
             return None
         load = spec.loader.exec_module
 
-        def exec_module(pandas: "Any") -> None:
-            load(pandas)
-            if hasattr(pandas, "set_option"):
-                pandas.set_option("display.max_columns", NOTEBOOK_COLUMNS)
+        def exec_module(module: "Any") -> None:
+            load(module)
+            try:
+                ADJUSTMENTS[name](module)
+            except AttributeError:
+                pass  # It is a project's own module of that name.
 
         spec.loader.exec_module = exec_module
         return spec
@@ -118,7 +142,7 @@ class PandasFinder:
 
 def set_up() -> None:
     vars(builtins)["display"] = display
-    sys.meta_path.insert(0, PandasFinder)
+    sys.meta_path.insert(0, AdjustingFinder)
 
 
 def close_figures(draw: bool) -> None:

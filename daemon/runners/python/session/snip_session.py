@@ -13,6 +13,7 @@ import time
 
 import snip_cell
 import snip_exit
+import snip_processes
 import snip_streams
 
 TYPE_CHECKING = False
@@ -120,6 +121,7 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
     export(job["E"])
     sys.argv = [file, *job["A"]]
     names["__file__"] = file
+    names.setdefault("__annotations__", {})
     # It goes by line number alone, so one call's warning would silence another's.
     names.pop("__warningregistry__", None)
     save(file, source)
@@ -128,6 +130,7 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
     code = attempt(run_cell)
     if "matplotlib.pyplot" in sys.modules:
         code = attempt(snip_cell.close_figures, code != EXIT_INTERRUPTED) or code
+    snip_processes.retire_fork_server()
     # Only a function can bring these lines into a later traceback.
     if not snip_cell.has_definitions(parts):
         discard(file)
@@ -136,9 +139,11 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
 
 def move_to_venv(directory: str, data: bytes) -> "NoReturn":
     python = snip_runner.load_helper("snip_venv").activate(f"{directory}/.venv")
-    with open(os.memfd_create("job", 0), "w+b") as handover:
+    # Builds for older systems, such as conda's, have no os.memfd_create().
+    with open(os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o600), "w+b") as handover:
         handover.write(data)
         handover.seek(0)
+        os.set_inheritable(handover.fileno(), True)
         os.set_inheritable(channel.fileno(), True)
         os.execv(python, [python, f"{HERE}/serve.py", str(handover.fileno())])
 

@@ -64,9 +64,15 @@ def renew(name: str, stream: "Any") -> None:
     setattr(sys, f"__{name}__", stream)
 
 
+def is_closed(stream: "Any") -> bool:
+    try:
+        return bool(getattr(stream, "closed", False))
+    except ValueError:
+        return True  # Its buffer was detached.
+
+
 def is_usable(stream: "Any") -> bool:
-    buffer = getattr(stream, "buffer", None)
-    return isinstance(buffer, Output) and not buffer.closed
+    return not is_closed(stream) and isinstance(getattr(stream, "buffer", None), Output)
 
 
 def begin_call() -> None:
@@ -86,7 +92,7 @@ def begin_call() -> None:
             stream = io.TextIOWrapper(output, "utf-8", errors, write_through=True)
             setattr(stream, "mode", "w")
             renew(name, stream)
-        if getattr(getattr(sys, name), "closed", False):
+        if is_closed(getattr(sys, name)):
             setattr(sys, name, getattr(sys, f"__{name}__"))
 
 
