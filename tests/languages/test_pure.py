@@ -285,3 +285,17 @@ def test_input_and_value_travel_exactly(daemon, language, integer_bits, seed):
 def test_lua_refuses_input_that_utf8_cannot_hold(daemon):
     assert pure(daemon, "javascript", "emit(input)", input="\ud800").value == "\ud800"
     assert "surrogate" in pure(daemon, "lua", "emit(input)", input="\ud800").message
+
+
+def test_a_key_with_a_backslash_is_not_mistaken_for_an_escaped_one(daemon):
+    keys = ["\\", "\n", '"', "\\n", "\0\\", "\0", "a\\", "a\t", '\\":', "plain"]
+    value = [{key: {key: '\\":'}} for key in keys * 2]
+
+    assert daemon.run("javascript", "emit(input)", tier="pure", input=value).value == value
+
+
+def test_an_allocating_loop_prints_nothing(start):
+    daemon = start("[tier pure]\nmax_timeout = 1min\ntimeout = 1min\n")
+    code = "const a = []; for (let i = 0; i < 2e5; i++) a[i % 5e4] = [i, {i}]; emit(a.length)"
+
+    assert {pure(daemon, "javascript", code).stderr for _ in range(20)} == {""}

@@ -50,9 +50,10 @@ const realm = load('realm.js')(...['encode.js', 'inspect.js', 'console.js'].map(
 // loop many times slower. Variables of the same names avoid that.
 const builtIns = 'Array, BigInt, Map, Math, Number, Object, Set, String, parseFloat, parseInt';
 const setInput = vm.runInContext(
-  `let { ${builtIns} } = this, input; (text) => { this.input = input = JSON.parse(text); }`,
+  `let { ${builtIns} } = this, input;
+  (parse) => (text) => { this.input = input = parse(text); }`,
   context,
-);
+)(load('input.js'));
 
 /**
  * The snippet is a function's body, so that it may return, and may name its own variables `input`
