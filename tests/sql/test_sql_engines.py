@@ -95,7 +95,7 @@ def test_sqlite_refuses_lines_that_end_in_cr_alone(daemon):
 
 
 def test_a_snippet_may_choose_the_shells_own_layout(daemon):
-    assert daemon.run("sql", ".mode line\nSELECT 1 AS a").stdout == "    a = 1\n"
+    assert daemon.run("sql", ".mode line\nSELECT 1 AS a").stdout in ("    a = 1\n", "a: 1\n")
     assert daemon.run("sql", ".headers off\nSELECT 1 AS a").stdout == "1\n"
 
 
@@ -210,3 +210,41 @@ def test_duckdb_groups_a_gigabyte_of_csv_within_the_shipped_ceilings(daemon, fol
 
     total = repeats * sum(i % 97 for i in range(groups))
     assert result.stdout == f"groups,n,total\n{groups},{groups * repeats},{total}\n", result.stderr
+
+
+SCHEMA = "CREATE TABLE t (a); CREATE TABLE u (b); CREATE INDEX i ON t (a);\n"
+
+
+@pytest.mark.parametrize("layout", ["csv", "table", "json"])
+@pytest.mark.parametrize("before", ["", ".headers on\n", ".headers on\n.mode column\n"])
+def test_listings_have_no_titles(daemon, before, layout):
+    code = f"{SCHEMA}{before}.tables\n.indexes\n.schema u\n.ta u\r\n.fullschema"
+    result = daemon.run("sql", code, format=layout)
+
+    assert result.stdout.split() == f"t u i CREATE TABLE u (b); u {SCHEMA}".split() + (
+        "/* No STAT tables available */".split()
+    )
+    assert not result.get("tables")
+
+
+def test_a_listing_goes_where_the_output_does(daemon):
+    result = daemon.run("sql", f"{SCHEMA}.once names\n.tables", fetch=["names"])
+
+    assert (result.stdout, result.files["names"].split()[-2:]) == ("", [b"t", b"u"])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "SELECT t\n.a FROM t; SELECT t\n.a FROM t; SELECT a FROM t;",
+        "SELECT a FROM t; SELECT a FROM t; SELECT t\r\n.a FROM t" + " " * 200 + "-- long",
+        ".read inner.sql\nSELECT a FROM t;\n.read inner.sql",
+    ],
+)
+def test_the_snippets_queries_are_told_from_a_commands(daemon, code):
+    files = {"inner.sql": encode(b".tables\nSELECT a FROM t")}
+    code = f"{SCHEMA}INSERT INTO t VALUES (1);\n.tables\n{code}"
+
+    result = daemon.run("sql", code, files=files, format="json")
+
+    assert result.tables == [{"columns": ["a"], "rows": [[1]]}] * 3

@@ -1,7 +1,10 @@
 """The two recipes for PostgreSQL, with the shipped files and real servers."""
 
+import shutil
+import subprocess
+
 import pytest
-from harness import AMPLE_MS, Daemon, wait_until
+from harness import AMPLE_MS, RUN_PATH, Daemon, wait_until
 from sql_servers import Cluster
 
 WRITING = {"tier": "workspace-write"}
@@ -153,3 +156,44 @@ def test_postgres_without_a_database_says_what_it_needs(daemon):
     result = daemon.run("postgres", "SELECT 1")
 
     assert result.exit_code == 1 and "postgres needs a server" in result.stderr
+
+
+def test_the_first_psql_on_the_path_runs(local):
+    version = subprocess.check_output([shutil.which("psql", path=RUN_PATH), "--version"], text=True)
+
+    assert local("\\echo :VERSION_NAME").stdout.strip() in version
+
+
+@pytest.mark.parametrize("count", [0, 3, 4, 5])
+def test_fetch_count_changes_no_result(local, count):
+    queries = f"SELECT generate_series(1, {count}) AS n; SELECT 'x' AS s;"
+    code = f"\\set FETCH_COUNT 2\n{queries}"
+
+    for layout in "csv", "table":
+        assert local(code, format=layout).stdout == local(queries, format=layout).stdout != ""
+    for before in "", "\\pset null none\n":
+        assert local(before + code, format="json").tables == [
+            {"columns": ["n"], "rows": [[n + 1] for n in range(count)]},
+            {"columns": ["s"], "rows": [["x"]]},
+        ]
+
+
+def test_with_fetch_count_psql_still_prints_a_layout_of_the_snippets(local):
+    code = "\\set FETCH_COUNT 2\n\\pset format unaligned\n\\t\nSELECT generate_series(1, 5);"
+
+    assert local(code, format="json").stdout.split() == list("12345")
+
+
+def test_with_fetch_count_an_error_keeps_the_rows_before_it(local):
+    code = "\\set FETCH_COUNT 2\nSELECT 12 / (5 - n) AS q FROM generate_series(1, 9) n"
+    result = local(code, format="json")
+
+    assert result.exit_code == 1 and "division by zero" in result.stderr
+    assert result.tables == [{"columns": ["q"], "rows": [[3], [4], [6], [12]]}]
+
+
+def test_a_query_with_parameters_gives_its_table(local):
+    has_bind = int(local("\\echo :VERSION_NUM").stdout) >= 160000
+    code = "SELECT $1::int AS n \\bind 7 \\g" if has_bind else "SELECT 7 AS n \\g"
+
+    assert local(code, format="json").tables == [{"columns": ["n"], "rows": [[7]]}]

@@ -92,3 +92,9 @@ char **job_command(const struct job *job, char *const *command)
 	memcpy(argv + count, job->args, job->arg_count * sizeof(*argv));
 	return argv;
 }
+
+void job_unsupported(const char *program, const char *version, const char *lacks)
+{
+	dprintf(STDERR_FILENO, "%s %s is not supported: it lacks %s\n", program, version, lacks);
+	_exit(EXIT_CANNOT_RUN);
+}

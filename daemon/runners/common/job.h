@@ -32,3 +32,6 @@ char **job_command(const struct job *job, char *const *command);
 
 /* Sets `NAME=value`, keeping the string, or unsets a bare `NAME`. */
 void job_set_variable(char *assignment);
+
+/* Ends a runner whose interpreter lacks a private part that it leans on. Call it before `R`. */
+_Noreturn void job_unsupported(const char *program, const char *version, const char *lacks);

@@ -7,8 +7,10 @@ SQL_LIBS := -lunistring -lresolv
 
 all: $(SQL_LIBRARIES) $(B)/lib/snip-duckdb
 
-$(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite sqlite_session wal shell) $(SQL_SESSION) \
-	$(SQL_SHARED)
+$(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite sqlite_input sqlite_session wal shell) \
+	$(SQL_SESSION) $(SQL_SHARED)
+# A shell that lacks those functions must get far enough to be told so.
+$(B)/lib/snip-sqlite.so: SQL_LIBS += -Wl,-z,lazy
 $(B)/lib/snip-postgres.so: $(call sql_objects,postgres shell) $(SQL_SHARED)
 $(B)/lib/snip-wal.so: $(call sql_objects,wal_library wal) $(BARE_BASE)
 $(B)/lib/snip-wal.so: SQL_LIBS := -lsqlite3

@@ -10,6 +10,9 @@
 /* With one of these the snippet lays out, redirects or uses a result, so psql must receive it. */
 #define LAYOUT_COMMANDS                                                                            \
 	"(^|[^'\\\\])\\\\(g|gx|gset|gexec|gdesc|crosstabview|watch|pset|o|out|x|t|a|f|H|C)(\\s|$)"
+/* How psql 15 and 16 get rows with FETCH_COUNT. */
+#define FETCH_FORWARD "FETCH FORWARD "
+#define FROM_CURSOR " FROM _psql_cursor"
 
 /* The part of libpq that is used, so that building needs no PostgreSQL. psql has loaded it. */
 struct pg_conn;
@@ -17,7 +20,8 @@ struct pg_result;
 enum {
 	COMMAND_OK = 1,
 	TUPLES_OK = 2,
-	SINGLE_TUPLE = 9
+	SINGLE_TUPLE = 9,
+	TUPLES_CHUNK = 12 /* with FETCH_COUNT, from psql 17 on */
 };
 #define LIBPQ __attribute__((weak))
 LIBPQ int PQsetSingleRowMode(struct pg_conn *connection);
@@ -32,6 +36,11 @@ LIBPQ char *PQgetvalue(const struct pg_result *result, int row, int column);
 LIBPQ void PQclear(struct pg_result *result);
 LIBPQ unsigned char *PQunescapeBytea(const char *text, size_t *size);
 int PQsendQuery(struct pg_conn *connection, const char *sql);
+int PQsendQueryParams(struct pg_conn *connection, const char *sql, int count, const unsigned *types,
+		      const char *const *values, const int *sizes, const int *formats, int format);
+int PQsendQueryPrepared(struct pg_conn *connection, const char *name, int count,
+			const char *const *values, const int *sizes, const int *formats,
+			int format);
 struct pg_result *PQgetResult(struct pg_conn *connection);
 struct pg_result *PQexec(struct pg_conn *connection, const char *sql);
 
@@ -52,6 +61,8 @@ enum {
 
 static struct {
 	__typeof__(PQsendQuery) *send;
+	__typeof__(PQsendQueryParams) *send_bound;
+	__typeof__(PQsendQueryPrepared) *send_prepared;
 	__typeof__(PQgetResult) *get;
 	__typeof__(PQexec) *exec;
 } real;
@@ -61,23 +72,32 @@ static bool own_query; /* of a backslash command: psql uses PQexec for those alo
 static bool wanted;    /* the results on their way are the snippet's */
 static struct cell *cells;
 
-struct pg_result *PQexec(struct pg_conn *connection, const char *sql)
+static int expect_results(struct pg_conn *connection, int sent)
 {
-	own_query = true;
-	wanted = false;
-	struct pg_result *result = real.exec(connection, sql);
-	own_query = false;
-	return result;
-}
-
-int PQsendQuery(struct pg_conn *connection, const char *sql)
-{
-	int sent = real.send(connection, sql);
-
 	wanted = sent && !own_query && (as_json || !shell_prints);
 	if (wanted && !shell_prints)
 		PQsetSingleRowMode(connection);
 	return sent;
+}
+
+int PQsendQuery(struct pg_conn *connection, const char *sql)
+{
+	return expect_results(connection, real.send(connection, sql));
+}
+
+/* psql calls these two after \bind and \bind_named, and in a pipeline. */
+int PQsendQueryParams(struct pg_conn *connection, const char *sql, int count, const unsigned *types,
+		      const char *const *values, const int *sizes, const int *formats, int format)
+{
+	return expect_results(connection, real.send_bound(connection, sql, count, types, values,
+							  sizes, formats, format));
+}
+
+int PQsendQueryPrepared(struct pg_conn *connection, const char *name, int count,
+			const char *const *values, const int *sizes, const int *formats, int format)
+{
+	return expect_results(connection, real.send_prepared(connection, name, count, values, sizes,
+							     formats, format));
 }
 
 /* The caller frees a blob's data. */
@@ -120,25 +140,67 @@ static void add_rows(const struct pg_result *result)
 	}
 }
 
+static bool is_partial(const struct pg_result *result)
+{
+	return PQresultStatus(result) == SINGLE_TUPLE || PQresultStatus(result) == TUPLES_CHUNK;
+}
+
+/* Takes what ends a query's rows, and gives what psql is to see of it. */
+static struct pg_result *end_rows(struct pg_conn *connection, struct pg_result *last)
+{
+	bool has_rows = PQresultStatus(last) == TUPLES_OK;
+
+	if (has_rows)
+		add_rows(last);
+	result_end();
+	cells = NULL;
+	if (!has_rows || shell_prints)
+		return last;
+	PQclear(last);
+	return PQmakeEmptyPGresult(connection, COMMAND_OK);
+}
+
 struct pg_result *PQgetResult(struct pg_conn *connection)
 {
 	struct pg_result *result = real.get(connection);
 
 	if (!wanted)
 		return result;
-	for (; PQresultStatus(result) == SINGLE_TUPLE; result = real.get(connection)) {
+	for (; is_partial(result); result = real.get(connection)) {
 		add_rows(result);
+		if (shell_prints)
+			return result;
 		PQclear(result);
 	}
-	bool has_rows = PQresultStatus(result) == TUPLES_OK;
-	if (has_rows)
-		add_rows(result);
-	result_end();
-	cells = NULL;
-	if (!has_rows || shell_prints)
+	return end_rows(connection, result);
+}
+
+static struct pg_result *exec_unseen(struct pg_conn *connection, const char *sql)
+{
+	own_query = true;
+	wanted = false;
+	struct pg_result *result = real.exec(connection, sql);
+	own_query = false;
+	return result;
+}
+
+struct pg_result *PQexec(struct pg_conn *connection, const char *sql)
+{
+	struct pg_result *result = exec_unseen(connection, sql);
+	char *rest = NULL;
+
+	if (!starts_with(sql, FETCH_FORWARD) || (shell_prints && !as_json))
 		return result;
-	PQclear(result);
-	return PQmakeEmptyPGresult(connection, COMMAND_OK);
+	long count = strtol(sql + strlen(FETCH_FORWARD), &rest, 10);
+	if (!same(rest, FROM_CURSOR))
+		return result;
+	for (; PQntuples(result) == count; result = exec_unseen(connection, sql)) {
+		add_rows(result);
+		if (shell_prints)
+			return result;
+		PQclear(result);
+	}
+	return end_rows(connection, result);
 }
 
 /* psql exits with 2 if it cannot connect, and with 3 after an error in a script. */
@@ -150,12 +212,23 @@ static void exit_like_other_engines(int status, void *unused UNUSED)
 	}
 }
 
+static bool is_psql(void)
+{
+	auto_free char *program = realpath("/proc/self/exe", NULL);
+
+	return program && same(strrchr(program, '/'), "/psql");
+}
+
 int engine_main(main_function *shell, int argc, char **argv)
 {
 	/* Debian's psql is a script that executes the real one, into which we are loaded anew. */
-	if (!PQclear)
+	if (!PQclear && !is_psql())
 		return shell(argc, argv, environ);
+	/* Before 15, psql ran the snippet's queries as it runs its own. */
+	shell_require((const char *[]){ "PQsendQuery", "PQgetResult", "PQexec", NULL });
 	real.send = dlsym(RTLD_NEXT, "PQsendQuery");
+	real.send_bound = dlsym(RTLD_NEXT, "PQsendQueryParams");
+	real.send_prepared = dlsym(RTLD_NEXT, "PQsendQueryPrepared");
 	real.get = dlsym(RTLD_NEXT, "PQgetResult");
 	real.exec = dlsym(RTLD_NEXT, "PQexec");
 	on_exit(exit_like_other_engines, NULL);

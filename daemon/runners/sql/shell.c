@@ -1,7 +1,55 @@
 #include "runners/sql/shell.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <regex.h>
+
+bool shell_imports(const char *name)
+{
+	struct link_map *program = NULL;
+	uintptr_t names = 0;
+	size_t size = 0;
+
+	if (dlinfo(dlopen(NULL, RTLD_LAZY), RTLD_DI_LINKMAP, &program) < 0)
+		return false;
+	for (const ElfW(Dyn) *entry = program->l_ld; entry->d_tag != DT_NULL; entry++) {
+		if (entry->d_tag == DT_STRTAB)
+			names = entry->d_un.d_ptr;
+		else if (entry->d_tag == DT_STRSZ)
+			size = entry->d_un.d_val;
+	}
+	if (!names)
+		return false;
+	/* The loader makes this an address only where the section is writable. */
+	if (names < program->l_addr)
+		names += program->l_addr;
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): ELF keeps addresses as numbers */
+	return memmem((void *)names, size, name, strlen(name) + 1) &&
+	       dlsym(RTLD_NEXT, name);
+}
+
+void shell_unsupported(const char *lacks)
+{
+	char command[64], version[64] = "";
+
+	job_set_variable("LD_PRELOAD");
+	/* NOLINTNEXTLINE(cert-env33-c): only our own pid goes into the command */
+	FILE *answer = popen(FORMAT(command, "/proc/%d/exe --version", getpid()), "re");
+	if (answer) {
+		/* Either "3.40.1 DATE HASH", or "psql (PostgreSQL) 15.8". */
+		while (fscanf(answer, "%63s", version) == 1 && !strchr(version, '.'))
+			;
+		pclose(answer);
+	}
+	job_unsupported(program_invocation_short_name, version, lacks);
+}
+
+void shell_require(const char *const *names)
+{
+	for (; *names; names++)
+		if (!shell_imports(*names))
+			shell_unsupported(format("a call of %s in a shared library", *names));
+}
 
 int shell_run(main_function *shell, char **argv, const char *const *more)
 {

@@ -12,6 +12,18 @@ typedef int main_function(int argc, char **argv, char **envp);
 /* Takes the place of the shell's main. Each library defines it. */
 int engine_main(main_function *shell, int argc, char **argv);
 
+/*
+ * Whether the shell takes the function `name` from a shared library, so that ours can stand in for
+ * it.
+ */
+bool shell_imports(const char *name);
+
+/* Ends the runner before it is ready, naming the shell's version and what it `lacks`. */
+_Noreturn void shell_unsupported(const char *lacks);
+
+/* Does that unless the shell imports every function of a NULL-terminated list. */
+void shell_require(const char *const *names);
+
 /* Runs the shell with the arguments from policy and then `more`, skipping any that is "". */
 int shell_run(main_function *shell, char **argv, const char *const *more);
 

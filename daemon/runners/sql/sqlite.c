@@ -3,6 +3,7 @@
  * commands and reports errors; this stands between it and libsqlite3 and takes the rows.
  */
 #include "runners/sql/shell.h"
+#include "runners/sql/sqlite_input.h"
 #include "runners/sql/sqlite_session.h"
 #include "runners/sql/wal.h"
 
@@ -12,6 +13,7 @@
 
 #define BUSY_TIMEOUT_MS 5000
 #define REAL_SIZE 32
+#define OLDEST_VERSION 3033000 /* which brought -table and -markdown */
 
 /* With one of these the snippet lays out or redirects its own output, so the shell prints it. */
 #define LAYOUT_COMMANDS "^\\.(mod?e?|head[a-z]*|sep[a-z]*|null[a-z]*|wid[a-z]*|once|out[a-z]*)\\b"
@@ -33,6 +35,7 @@ static bool as_json, shell_prints;
 static sqlite3 *connection;          /* the one that the snippet last used, while it is open */
 static _Thread_local unsigned depth; /* calls into the library that are in progress */
 static sqlite3_stmt *query;          /* the snippet's statement, if its rows are wanted */
+static sqlite3_stmt *listing;        /* the query of `.tables` or `.indexes` */
 static struct cell *cells;           /* once its result has begun */
 static char (*reals)[REAL_SIZE];
 static struct {
@@ -70,7 +73,7 @@ int sqlite3_exec(sqlite3 *db, const char *sql, int (*callback)(void *, int, char
 	return r;
 }
 
-/* The shell asks for the `tail` of what a user wrote, and never of a dot command's own queries. */
+/* The shell asks for the `tail` only of queries whose rows it would print in the current mode. */
 int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **statement,
 		       const char **tail)
 {
@@ -81,9 +84,16 @@ int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **st
 	import.insert = !tail && starts_with(sql, "INSERT INTO ") ? *statement : NULL;
 	import.rows = 0;
 	import.own_transaction = sqlite3_get_autocommit(db);
+	listing = NULL;
 	if (!tail)
 		return r;
 	connection = db;
+	enum query_origin origin = sqlite_input_origin(sql);
+	if (origin != FROM_SNIPPET) {
+		query = NULL;
+		listing = origin == FROM_LISTING ? *statement : NULL;
+		return r;
+	}
 	bool for_shell = shell_prints || sqlite3_stmt_isexplain(*statement);
 	query = sqlite3_column_count(*statement) && (as_json || !for_shell) ? *statement : NULL;
 	return r;
@@ -154,6 +164,17 @@ static int step_query(void)
 	return r;
 }
 
+/* Newer shells would put a title above these names, since we turn headers on. */
+static int print_listing(void)
+{
+	int r;
+
+	while ((r = real.step(listing)) == SQLITE_ROW)
+		puts(must((void *)sqlite3_column_text(listing, 0)));
+	listing = NULL;
+	return r;
+}
+
 /* The shell would drop a row that the table refuses, and succeed unless that was the last. */
 static void fail_import(void)
 {
@@ -171,12 +192,12 @@ static void fail_import(void)
 
 int sqlite3_step(sqlite3_stmt *statement)
 {
-	bool wanted = query && statement == query;
+	bool wanted = query && statement == query, is_listing = listing && statement == listing;
 
 	if (!depth)
 		sqlite_session_heed_interrupt(statement);
 	depth++;
-	int r = wanted ? step_query() : real.step(statement);
+	int r = is_listing ? print_listing() : wanted ? step_query() : real.step(statement);
 	while (wanted && r == SQLITE_ROW && !shell_prints)
 		r = step_query();
 	depth--;
@@ -212,8 +233,9 @@ static int run_script(const struct script *script)
 	if (comment && strchr(comment, '\r') && !strchr(script->text.data, '\n'))
 		script_fail("the lines end in CR alone, which SQLite cannot read: use LF or CRLF");
 	as_json = script->format == FORMAT_JSON;
-	query = NULL;
+	query = listing = NULL;
 	cells = NULL;
+	sqlite_input_reset();
 	shell_prints = false;
 	if (script->text.data[0] == '.' || strstr(script->text.data, "\n."))
 		shell_prints = shell_finds_line(script, LAYOUT_COMMANDS,
@@ -225,6 +247,8 @@ static int run_script(const struct script *script)
 		"-bail",
 		"-header",
 		"-csv",
+		"-newline",
+		"\n",
 		shell_prints ? mode : "",
 		script->read_only ? "-readonly" : "",
 		script->database ?: ":memory:",
@@ -234,8 +258,23 @@ static int run_script(const struct script *script)
 	return shell_run(shell_main, shell_argv, arguments);
 }
 
+static void check_shell(bool is_session)
+{
+	shell_require((const char *[]){ "sqlite3_open_v2", "sqlite3_prepare_v2", "sqlite3_step",
+					"sqlite3_exec", "sqlite3_close", NULL });
+	if (!shell_imports("__fgets_chk"))
+		shell_require((const char *[]){ "fgets", NULL });
+	if (is_session)
+		shell_require((const char *[]){ "sqlite3_enable_load_extension", "exit", NULL });
+	if (sqlite3_libversion_number() < OLDEST_VERSION)
+		shell_unsupported("the output modes of 3.33");
+}
+
 int engine_main(main_function *shell, int argc, char **argv)
 {
+	bool is_session = argc > 1 && same(argv[1], SQL_SESSION_OPTION);
+
+	check_shell(is_session);
 	real.open = dlsym(RTLD_NEXT, "sqlite3_open_v2");
 	real.prepare = dlsym(RTLD_NEXT, "sqlite3_prepare_v2");
 	real.step = dlsym(RTLD_NEXT, "sqlite3_step");
@@ -243,7 +282,7 @@ int engine_main(main_function *shell, int argc, char **argv)
 	real.exec = dlsym(RTLD_NEXT, "sqlite3_exec");
 	shell_main = shell;
 	shell_argv = argv;
-	if (argc > 1 && same(argv[1], SQL_SESSION_OPTION)) {
+	if (is_session) {
 		*++shell_argv = argv[0];
 		sqlite_session_serve(run_script);
 	}

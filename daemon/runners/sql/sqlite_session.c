@@ -66,6 +66,12 @@ int sqlite3_config(int option, ...)
 	return has_run ? SQLITE_OK : NEXT(sqlite3_config)(option, first, second, third);
 }
 
+/* A newer shell may restart the library as it begins, which no open connection survives. */
+int sqlite3_shutdown(void)
+{
+	return kept ? SQLITE_OK : NEXT(sqlite3_shutdown)();
+}
+
 /* The shell's own handler would stop every later call too, and exit at the third signal. */
 sighandler_t signal(int number, sighandler_t handler)
 {

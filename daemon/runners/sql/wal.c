@@ -269,12 +269,14 @@ static int open_file(sqlite3_vfs *self UNUSED, const char *name, sqlite3_file *f
 
 void wal_register(void)
 {
-	if (system_vfs)
-		return;
-	system_vfs = must(sqlite3_vfs_find(NULL));
-	vfs = *system_vfs;
-	vfs.zName = "snip";
-	vfs.szOsFile += (int)sizeof(struct state);
-	vfs.xOpen = open_file;
+	if (!system_vfs) {
+		system_vfs = must(sqlite3_vfs_find(NULL));
+		vfs = *system_vfs;
+		vfs.zName = "snip";
+		vfs.szOsFile += (int)sizeof(struct state);
+		vfs.xOpen = open_file;
+	}
+	/* Each time, since a shell that restarts the library makes the system's the default again.
+	 */
 	sqlite3_vfs_register(&vfs, true);
 }
