@@ -6,6 +6,16 @@ const Module = module.constructor;
 /** @type {any} */
 const addon = require('./loader.js');
 
+require('./support.js')({
+  'Module._load': () => Module._load,
+  'Module._nodeModulePaths': () => Module._nodeModulePaths,
+  'Module._resolveLookupPaths': () => Module._resolveLookupPaths,
+  'the setBlocking() of a pipe': () => /** @type {any} */ (process.stdout)._handle.setBlocking,
+  // Loading the loader itself would slow the start of every snippet that imports nothing.
+  'Module.registerHooks, or its internal loader of modules': () =>
+    Module.registerHooks || Module.builtinModules.includes('internal/modules/esm/loader'),
+});
+
 // Nearly every snippet prints, and the first call is by far the slowest.
 const { write } = process.stdout;
 process.stdout.write = () => write.call(process.stdout, '');

@@ -5,42 +5,11 @@
  * the loop over calls, which unwinds as an interactive shell does after Ctrl-C.
  */
 #include "runners/common/call.h"
+#include "runners/shell/bash.h"
 
-#include <setjmp.h>
 #include <signal.h>
 
 #define EXIT_SYNTAX 2
-
-/* What bash offers its loadable builtins. Declaring it here spares the build bash's headers. */
-struct builtin {
-	const char *name;
-	int (*function)(void *words);
-	int flags;
-	const char *const *help, *usage;
-	void *handle;
-};
-extern sigjmp_buf top_level;
-extern int last_command_exit_value, array_needs_making, running_trap, interrupt_state;
-extern int read_but_dont_execute, just_one_command;
-extern char *dollar_vars[];
-extern void *this_shell_function;
-int source_file(const char *file, int flags);
-void top_level_cleanup(void);
-void reset_parser(void);
-void restore_sigmask(void);
-void set_signal(int number, const char *command);
-void ignore_signal(int number);
-int signal_is_trapped(int number);
-void run_pending_traps(void);
-int run_exit_trap(void);
-void run_trap_cleanup(int number);
-void restore_default_signal(int number);
-void *strvec_to_word_list(char **words, int copy, int start);
-void remember_args(void *words, int replace);
-void dispose_words(void *words);
-char *get_string_value(const char *name);
-void stupidly_hack_special_variables(const char *name);
-void set_working_directory(const char *path);
 
 /* Lets bash act on PATH, TZ and the like, and pass the variable on to its children. */
 static void variable_changed(const char *name)
@@ -91,8 +60,19 @@ static int run(const char *file)
 	return status;
 }
 
+static void check_bash(void)
+{
+	const char *version = get_string_value ? get_string_value("BASH_VERSION") : NULL;
+
+#define CHECK(type, name, shape)                                                                   \
+	if (!&(name))                                                                              \
+		job_unsupported("bash", version ?: "of unknown version", #name);
+	BASH_PARTS(CHECK)
+}
+
 static _Noreturn int serve(void *words UNUSED)
 {
+	check_bash();
 	for (bool is_first = true;; is_first = false) {
 		const struct job *job = call_begin();
 

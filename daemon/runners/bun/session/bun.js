@@ -14,6 +14,17 @@ const calls = require(/** @type {string} */ ('./calls.js'));
 /** @type {typeof import('../../node/session/notebook.js')} */
 const { open, withoutOurFrames } = require(/** @type {string} */ ('./notebook.js'));
 const { remember, translate } = require('./places.js');
+/** @type {typeof import('../../node/support.js')} */
+const requireParts = require(/** @type {string} */ ('/snip/lib/node/support.js'));
+
+requireParts({
+  'an expect() that runs the event loop until a promise settles'() {
+    let hasRun = false;
+    const later = new Promise((resolve) => setImmediate(() => resolve((hasRun = true))));
+    expect(later).resolves.toBe(true);
+    return hasRun;
+  },
+});
 
 const parser = process.argv[2];
 if (!require('node:fs').existsSync(parser)) {

@@ -37,6 +37,7 @@ static void *end(void *env, void *call)
 void *napi_register_module_v1(void *env, void *exports)
 {
 	heap_restrain();
+	addon_export(env, exports, "canUnwind", interrupt_can_unwind);
 	addon_export(env, exports, "watch", interrupt_watch);
 	addon_export(env, exports, "relay", interrupt_relay);
 	addon_export(env, exports, "settle", interrupt_settle);

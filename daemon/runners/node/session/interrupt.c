@@ -94,6 +94,13 @@ static void *stop_stuck_code(void *isolate)
 	return NULL;
 }
 
+void *interrupt_can_unwind(void *env, void *call UNUSED)
+{
+	bool can = isolate_current && isolate_terminate && isolate_resume && isolate_interrupt;
+
+	return can ? addon_strings(env, (const char *[]){ NULL }) : NULL;
+}
+
 void *interrupt_watch(void *env, void *call)
 {
 	size_t count = 1;

@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* canUnwind() is truthy if the runtime has what watch() needs. */
+void *interrupt_can_unwind(void *env, void *call);
+
 /* In node, watch(listener) takes the signal. It calls the listener once the code has left. */
 void *interrupt_watch(void *env, void *call);
 

@@ -7,16 +7,31 @@ const process = require('node:process');
 const { inspect, types } = require('node:util');
 const { setImmediate } = require('node:timers');
 const calls = require('./calls.js');
+/** @type {typeof import('../support.js')} */
+const requireParts = require(/** @type {string} */ ('/snip/lib/node/support.js'));
 
+const ACORN = 'internal/deps/acorn/acorn/dist/acorn';
 const internal = Module.createRequire(__filename);
+/** @type {any} */
+let hooks;
 const { emitWarning } = process;
-// This module warns that it is internal.
+// The module with the bindings warns that it is internal.
 process.emitWarning = () => {};
-const hooks = internal('internal/test/binding').internalBinding('async_wrap');
+requireParts({
+  'the binding async_wrap': () =>
+    (hooks = internal('internal/test/binding').internalBinding('async_wrap')),
+  'the counters of async_wrap': () =>
+    hooks.constants.kCheck in hooks.async_hook_fields &&
+    hooks.constants.kTotals in hooks.async_hook_fields,
+  clearAsyncIdStack: () => hooks.clearAsyncIdStack,
+  'its own copy of acorn': () => internal(ACORN).parse,
+  'Module.prototype._compile': () => Module.prototype._compile,
+  "V8's functions that stop a script": calls.addon.canUnwind,
+});
 process.emitWarning = emitWarning;
 
 const run = require('./notebook.js').open({
-  acorn: internal('internal/deps/acorn/acorn/dist/acorn'),
+  acorn: internal(ACORN),
   toJavaScript: (source) => source,
   importer(standIn) {
     const loader = new Module(standIn);
