@@ -14,6 +14,13 @@ void fds_add(struct fds *fds, int fd)
 	fds->fd[fds->count++] = fd;
 }
 
+int fds_add_new(struct fds *fds, int fd)
+{
+	TRY_SYS(fd);
+	fds_add(fds, fd);
+	return 0;
+}
+
 void fds_close(struct fds *fds)
 {
 	while (fds->count)

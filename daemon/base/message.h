@@ -18,6 +18,9 @@ struct fds {
 void fds_add(struct fds *fds, int fd);
 void fds_close(struct fds *fds);
 
+/* Adds what a libc call has just returned, or gives -errno. */
+int fds_add_new(struct fds *fds, int fd);
+
 /* `fds` may be NULL, and stay the sender's. `flags` are send()'s. */
 int message_send(int socket, const void *data, size_t size, const struct fds *fds, int flags);
 

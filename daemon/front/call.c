@@ -2,7 +2,8 @@
 
 #include <fcntl.h>
 
-#include "base/json_write.h"
+#include "front/answer.h"
+#include "front/wording.h"
 
 void call_refuse(struct connection *connection, const char *id, const struct ask *ask,
 		 const struct refusal *why)
@@ -55,8 +56,6 @@ void call_free(struct call *call)
 /* Takes over the request. */
 static void submit(struct connection *connection, struct request *request)
 {
-	static const enum ask_type types[] = { ASK_EXEC,   ASK_INFO,         ASK_POLICY,
-					       ASK_STATUS, ASK_SESSION_LIST, ASK_SESSION_CLOSE };
 	static uint64_t last_ticket;
 	struct call *call = must(malloc(sizeof(*call)));
 
@@ -64,7 +63,7 @@ static void submit(struct connection *connection, struct request *request)
 			       .request = *request,
 			       .fds = { -1, -1, -1, -1 } };
 	*request = (struct request){ 0 };
-	call->request.ask.type = types[call->request.op];
+	call->request.ask.type = call->request.op;
 	call->request.ask.ticket = ++last_ticket;
 	TAILQ_INSERT_TAIL(&connection->calls, call, link);
 	count_bytes(call);
@@ -136,21 +135,32 @@ void call_settle(struct call *call, bool no_more_requests)
 		pipes_watch(call);
 }
 
-static void pass_on_report(struct call *call, int file)
+static void pass_on_facts(struct call *call, int file)
 {
-	struct buffer *out = reply_begin(call->connection, call->request.id);
+	static void (*const answers[OPS])(struct buffer * out, struct rows facts) = {
+		[OP_INFO] = answer_info,
+		[OP_POLICY] = answer_policy,
+		[OP_STATUS] = answer_status,
+		[OP_SESSION_LIST] = answer_session_list,
+		[OP_SESSION_CLOSE] = answer_session_close,
+	};
+	auto_buffer struct buffer facts = { 0 };
 
-	json_key(out, NULL);
 	lseek(file, 0, SEEK_SET);
-	while (buffer_read(out, file, 64 * KIB) > 0)
+	while (buffer_read(&facts, file, 64 * KIB) > 0)
 		;
+	answers[call->request.op](reply_begin(call->connection, call->request.id),
+				  (struct rows){ facts.data, facts.size });
 	reply_end(call->connection);
 }
 
 /* A runtime that did not start has usually said why. */
-static void pass_on_refusal(struct call *call, struct refusal why, int errors_fd)
+static void pass_on_refusal(struct call *call, const struct cause *cause, int errors_fd)
 {
 	auto_buffer struct buffer said = { 0 };
+	struct refusal why;
+
+	wording_of_refusal(cause, &why);
 	size_t used = strlen(why.message), room = sizeof(why.message) - used;
 
 	if (errors_fd >= 0 && fcntl(errors_fd, F_SETFL, O_NONBLOCK) == 0 &&
@@ -171,14 +181,16 @@ void call_hear(struct call *call, const struct tell *tell, struct fds *fds)
 		pipes_start(call, &tell->terms, fds);
 		return;
 	}
-	if (tell->type == TELL_VERDICT)
+	if (tell->type == TELL_VERDICT) {
+		pipes_drain(call);
 		result_send(call, &tell->verdict);
-	else if (tell->type == TELL_REFUSAL)
-		pass_on_refusal(call, tell->refusal, fds->count ? fds->fd[0] : -1);
-	else if (fds->count)
-		pass_on_report(call, fds->fd[0]);
-	else
-		pass_on_refusal(call, (struct refusal){ BUSY, "too many open files; try again" },
-				-1);
+	} else if (tell->type == TELL_REFUSAL) {
+		pass_on_refusal(call, &tell->cause, fds->count ? fds->fd[0] : -1);
+	} else if (fds->count) {
+		pass_on_facts(call, fds->fd[0]);
+	} else {
+		reply_error(call->connection, call->request.id,
+			    &(struct refusal){ BUSY, "too many open files; try again" });
+	}
 	call_free(call);
 }

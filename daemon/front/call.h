@@ -42,6 +42,7 @@ void call_free(struct call *call);
 /* pipes.c: the traffic with a sandbox. */
 void pipes_start(struct call *call, const struct terms *terms, struct fds *fds);
 void pipes_watch(struct call *call);
+void pipes_drain(struct call *call);
 void pipes_close(struct call *call);
 
 /* job.c: appends the code, and the runner's job, to the request's frames. */
@@ -59,6 +60,3 @@ struct report {
 	bool damaged;
 };
 void report_parse(const char *data, size_t size, const struct terms *terms, struct report *report);
-
-/* Steps through `returned`; `*at` starts at 0. NULL at the end, or else the frame's name. */
-const char *frame_next(const struct buffer *frames, size_t *at, struct frame *frame);

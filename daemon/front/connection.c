@@ -1,7 +1,6 @@
 /* A caller's connection: lines in, lines out, and back-pressure both ways. */
 #include "front/front.h"
 
-#include "base/json_write.h"
 #include "front/call.h"
 
 #define READ_SIZE (256 * KIB)
@@ -48,38 +47,6 @@ static void connection_free(struct connection *connection)
 	free(connection);
 }
 
-static void flush(struct connection *connection)
-{
-	int r = connection->out.size ? buffer_write(&connection->out, connection->fd) : 0;
-
-	connection->broken |= r < 0 && r != -EAGAIN;
-}
-
-struct buffer *reply_begin(struct connection *connection, const char *id)
-{
-	buffer_puts(&connection->out, "{");
-	if (id)
-		json_add_raw(&connection->out, "id", id);
-	return &connection->out;
-}
-
-void reply_end(struct connection *connection)
-{
-	buffer_puts(&connection->out, "}\n");
-	flush(connection);
-}
-
-void reply_error(struct connection *connection, const char *id, const struct refusal *why)
-{
-	struct buffer *out = reply_begin(connection, id);
-
-	json_add_raw(out, "error", "{");
-	json_add_text(out, "code", refusal_names[why->code]);
-	json_add_text(out, "message", why->message);
-	buffer_puts(out, "}");
-	reply_end(connection);
-}
-
 static int on_connection(sd_event_source *source UNUSED, int fd, uint32_t events, void *context)
 {
 	struct connection *connection = context;
@@ -87,7 +54,7 @@ static int on_connection(sd_event_source *source UNUSED, int fd, uint32_t events
 	/* Unlike a half-close, this means that nobody is left to read a reply. */
 	connection->broken |= (events & (EPOLLHUP | EPOLLERR)) != 0;
 	if (events & EPOLLOUT)
-		flush(connection);
+		reply_flush(connection);
 	if (events & EPOLLIN) {
 		int r = buffer_read(&connection->in, fd,
 				    connection->in.size ? READ_SIZE : SHORT_LINE);

@@ -10,7 +10,8 @@
 
 #include "base/json_read.h"
 #include "base/message.h"
-#include "wire/init.h"
+#include "front/refusal.h"
+#include "wire/front.h"
 
 #define MAX_LINE (64 * MIB)
 #define MAX_ID 256
@@ -32,7 +33,13 @@ struct connection {
 	size_t call_bytes;
 };
 
-/* main.c */
+/* link.c. The listener may take descriptors out of `fds`. */
+typedef void front_listener(const struct tell *tell, struct fds *fds);
+int front_open(size_t budget_bytes, front_listener *listener);
+
+/* Handles one event. */
+int front_wait(void);
+
 void front_ask(const struct connection *connection, struct ask *ask);
 bool front_can_ask(void);
 bool front_is_stopping(void);
@@ -53,7 +60,8 @@ struct connection *connection_find(uint64_t number);
 void connections_settle(void);
 bool connections_remain(void);
 
-/* A reply is written straight into `out` between these two. `id` is JSON text, or NULL. */
+/* reply.c: a reply is written straight into `out` between these two. `id` is JSON text, or NULL. */
 struct buffer *reply_begin(struct connection *connection, const char *id);
 void reply_end(struct connection *connection);
+void reply_flush(struct connection *connection);
 void reply_error(struct connection *connection, const char *id, const struct refusal *why);

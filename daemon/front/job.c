@@ -62,9 +62,12 @@ void job_compose(struct request *request, const struct terms *terms)
 	const struct ask *ask = &request->ask;
 	const char *directory = *terms->workspace ? terms->workspace : FILES_DIR;
 	auto_buffer struct buffer job = { 0 };
+	char file[sizeof(terms->code_file) + 32];
 
 	add_field(&job, "C", directory);
-	add_field(&job, "F" CODE_DIR "/", terms->code_file);
+	if (terms->session)
+		FORMAT(file, "call-%" PRIu64 "%s", terms->call, strchr(terms->code_file, '.'));
+	add_field(&job, "F" CODE_DIR "/", terms->session ? file : terms->code_file);
 	/* The request's own variables come first, so that ours win. */
 	buffer_add(&job, request->fields.data, request->fields.size);
 	add_number(&job, "ESNIP_MEMORY_MB=", terms->memory_bytes / MIB);

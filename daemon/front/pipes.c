@@ -47,19 +47,10 @@ static void drain(struct call *call, size_t which)
 			left -= n;
 }
 
-const char *frame_next(const struct buffer *frames, size_t *at, struct frame *frame)
+void pipes_drain(struct call *call)
 {
-	size_t left = frames->size - *at;
-
-	if (left < sizeof(*frame))
-		return NULL;
-	memcpy(frame, frames->data + *at, sizeof(*frame));
-	left -= sizeof(*frame);
-	if (frame->name_size > left || frame->size > left - frame->name_size)
-		return NULL;
-	const char *name = frames->data + *at + sizeof(*frame);
-	*at += sizeof(*frame) + frame->name_size + frame->size;
-	return name;
+	drain(call, START_STDOUT);
+	drain(call, START_STDERR);
 }
 
 static void finish(struct call *call)
@@ -68,8 +59,7 @@ static void finish(struct call *call)
 	struct frame frame;
 	const char *name;
 
-	drain(call, START_STDOUT);
-	drain(call, START_STDERR);
+	pipes_drain(call);
 	ask.detail = call->outputs[0].cuts | call->outputs[1].cuts | call->left_out.cuts;
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
 		if (frame.type == FRAME_REPORT && memmem(name, frame.size, "\ncut ", 5))

@@ -20,13 +20,6 @@ struct parser {
 	struct refusal *why;
 };
 
-struct field {
-	const char *name;
-	unsigned ops;
-	int (*parse)(struct parser *parser, struct json value);
-	size_t offset; /* of what it sets in struct request, where the function is shared */
-};
-
 #define TARGET(parser) ((void *)((char *)(parser)->request + (parser)->field->offset))
 
 static int wrong(struct parser *parser, const char *expected)
@@ -135,10 +128,10 @@ static int parse_session(struct parser *parser, struct json value)
 
 static int end_word(struct parser *parser, size_t start)
 {
-	struct buffer *fields = &parser->request->fields;
+	struct buffer *words = &parser->request->fields;
 
-	buffer_add(fields, "", 1);
-	if (fields->size - start <= MAX_WORD && fields->size <= MAX_WORDS)
+	buffer_add(words, "", 1);
+	if (words->size - start <= MAX_WORD && words->size <= MAX_WORDS)
 		return 0;
 	return refuse(
 		parser->why, TOO_LARGE,
@@ -156,17 +149,17 @@ static int count_word(struct parser *parser, size_t *count, size_t most)
 
 static int parse_args(struct parser *parser, struct json list)
 {
-	struct buffer *fields = &parser->request->fields;
+	struct buffer *words = &parser->request->fields;
 	size_t count = 0;
 
 	if (json_type(list) != JSON_ARRAY)
 		return wrong(parser, "an array of strings");
 	for (struct json value = { 0 }; json_next(list, NULL, &value);) {
-		size_t start = fields->size;
+		size_t start = words->size;
 
 		TRY(count_word(parser, &count, 10000));
-		buffer_puts(fields, "A");
-		TRY(add_text(parser, value, fields, "an array of strings"));
+		buffer_puts(words, "A");
+		TRY(add_text(parser, value, words, "an array of strings"));
 		TRY(end_word(parser, start));
 	}
 	return 0;
@@ -174,38 +167,29 @@ static int parse_args(struct parser *parser, struct json list)
 
 static int parse_env(struct parser *parser, struct json object)
 {
-	struct buffer *fields = &parser->request->fields;
+	struct buffer *words = &parser->request->fields;
 	size_t count = 0, starts[1000];
 
 	if (json_type(object) != JSON_OBJECT)
 		return wrong(parser, "an object of strings");
 	for (struct json key, value = { 0 }; json_next(object, &key, &value);) {
-		size_t start = fields->size;
+		size_t start = words->size;
 
 		TRY(count_word(parser, &count, COUNT(starts)));
 		starts[count - 1] = start;
-		buffer_puts(fields, "E");
-		TRY(add_text(parser, key, fields, "an object of strings"));
-		if (fields->size == start + 1 || strchr(fields->data + start, '='))
+		buffer_puts(words, "E");
+		TRY(add_text(parser, key, words, "an object of strings"));
+		if (words->size == start + 1 || strchr(words->data + start, '='))
 			return wrong(parser, "keyed by names that are not empty and have no =");
-		buffer_puts(fields, "=");
+		buffer_puts(words, "=");
 		for (size_t i = 0; i < count - 1; i++)
-			if (starts_with(fields->data + starts[i], fields->data + start))
+			if (starts_with(words->data + starts[i], words->data + start))
 				return refuse(parser->why, BAD_REQUEST, "env has %.80s twice",
-					      fields->data + start + 1);
-		TRY(add_text(parser, value, fields, "an object of strings"));
+					      words->data + start + 1);
+		TRY(add_text(parser, value, words, "an object of strings"));
 		TRY(end_word(parser, start));
 	}
 	return 0;
-}
-
-void frame_add(struct buffer *out, enum frame_type type, const char *name, const void *data,
-	       size_t size)
-{
-	buffer_add(out, &(struct frame){ type, (uint32_t)strlen(name), size },
-		   sizeof(struct frame));
-	buffer_puts(out, name);
-	buffer_add(out, data, size);
 }
 
 static int take_path(struct parser *parser, struct json value, struct buffer *path)
@@ -261,36 +245,52 @@ static int parse_fetch(struct parser *parser, struct json list)
 	return 0;
 }
 
+static int (*const parsers[FIELD_TYPES])(struct parser *parser, struct json value) = {
+	[FIELD_COUNT] = parse_count,       [FIELD_NAME] = parse_name,
+	[FIELD_SESSION] = parse_session,   [FIELD_WORKSPACE] = parse_workspace,
+	[FIELD_DATABASE] = parse_database, [FIELD_TEXT] = parse_text,
+	[FIELD_BASE64] = parse_base64,     [FIELD_FLAG] = parse_flag,
+	[FIELD_INPUT] = parse_input,       [FIELD_ARGS] = parse_args,
+	[FIELD_ENV] = parse_env,           [FIELD_FILES] = parse_files,
+	[FIELD_FETCH] = parse_fetch,
+};
+
 #define EXEC (1U << OP_EXEC)
 #define STDIN (1U << OP_STDIN)
 #define AT(member) offsetof(struct request, member)
 
-static const struct field fields[] = {
-	{ "op", ~0U, NULL, 0 },
-	{ "id", ~0U, NULL, 0 },
-	{ "language", EXEC | 1U << OP_POLICY, parse_name, AT(ask.language) },
-	{ "tier", EXEC | 1U << OP_POLICY, parse_name, AT(ask.tier) },
-	{ "code", EXEC, parse_text, AT(code) },
-	{ "timeout_ms", EXEC, parse_count, AT(ask.timeout_ms) },
-	{ "cpu_limit_ms", EXEC, parse_count, AT(ask.cpu_limit_ms) },
-	{ "memory_mb", EXEC, parse_count, AT(ask.memory_mb) },
-	{ "stdin", EXEC, parse_text, AT(stdin_data) },
-	{ "stdin_base64", EXEC, parse_base64, AT(stdin_data) },
-	{ "stdin_open", EXEC, parse_flag, AT(stdin_open) },
-	{ "args", EXEC, parse_args, 0 },
-	{ "env", EXEC, parse_env, 0 },
-	{ "stream", EXEC, parse_flag, AT(stream) },
-	{ "files", EXEC, parse_files, 0 },
-	{ "fetch", EXEC, parse_fetch, 0 },
-	{ "workspace", EXEC, parse_workspace, 0 },
-	{ "input", EXEC, parse_input, 0 },
-	{ "database", EXEC, parse_database, AT(ask.database) },
-	{ "format", EXEC, parse_name, AT(ask.format) },
-	{ "session", EXEC | 1U << OP_SESSION_CLOSE, parse_session, 0 },
-	{ "data", STDIN, parse_text, AT(stdin_data) },
-	{ "data_base64", STDIN, parse_base64, AT(stdin_data) },
-	{ "eof", STDIN, parse_flag, AT(eof) },
+/* The fields that go no further than here, or to the run. The rest are in ask_fields. */
+static const struct field own_fields[] = {
+	{ "op", FIELD_DERIVED, .ops = ~0U },
+	{ "id", FIELD_DERIVED, .ops = ~0U },
+	{ "code", FIELD_TEXT, .ops = EXEC, AT(code) },
+	{ "stdin", FIELD_TEXT, .ops = EXEC, AT(stdin_data) },
+	{ "stdin_base64", FIELD_BASE64, .ops = EXEC, AT(stdin_data) },
+	{ "stdin_open", FIELD_FLAG, .ops = EXEC, AT(stdin_open) },
+	{ "args", FIELD_ARGS, .ops = EXEC },
+	{ "env", FIELD_ENV, .ops = EXEC },
+	{ "stream", FIELD_FLAG, .ops = EXEC, AT(stream) },
+	{ "files", FIELD_FILES, .ops = EXEC },
+	{ "fetch", FIELD_FETCH, .ops = EXEC },
+	{ "input", FIELD_INPUT, .ops = EXEC },
+	{ "data", FIELD_TEXT, .ops = STDIN, AT(stdin_data) },
+	{ "data_base64", FIELD_BASE64, .ops = STDIN, AT(stdin_data) },
+	{ "eof", FIELD_FLAG, .ops = STDIN, AT(eof) },
 };
+
+/* All that a request may have, and then NULL. */
+static const struct field *fields[COUNT(own_fields) + MAX_ASK_FIELDS];
+
+__attribute__((constructor)) static void list_fields(void)
+{
+	size_t count = 0;
+
+	for (; count < COUNT(own_fields); count++)
+		fields[count] = &own_fields[count];
+	FOR_EACH_FIELD(field)
+		if (field->ops)
+			fields[count++] = field;
+}
 
 char *request_id(struct json value)
 {
@@ -316,17 +316,17 @@ static int collect(struct json object, struct json *values, struct refusal *why)
 		if (r < 0 && (values[1].text || !json_equals(key, "id")))
 			continue;
 		bool plain = json_string(key, &name) == 0 && strlen(name.data) == name.size;
-		while (plain && i < COUNT(fields) && !same(name.data, fields[i].name))
+		while (plain && fields[i] && !same(name.data, fields[i]->name))
 			i++;
-		if (plain && i < COUNT(fields)) {
+		if (plain && fields[i]) {
 			if (values[i].text)
 				r = refuse(why, BAD_REQUEST, "the field '%s' is given twice",
 					   name.data);
 			values[i] = value;
 			continue;
 		}
-		for (i = 0; plain && name.size < NAME_SIZE && i < COUNT(fields); i++)
-			spelling_consider(&nearest, name.data, fields[i].name);
+		for (i = 0; plain && name.size < NAME_SIZE && fields[i]; i++)
+			spelling_consider(&nearest, name.data, fields[i]->name);
 		r = refuse(why, BAD_REQUEST, "unknown field '%.*s'%s", (int)MIN(key.size - 2, 80),
 			   key.text + 1, spelling_hint(&nearest));
 	}
@@ -338,18 +338,18 @@ static int parse_fields(const struct json *values, struct request *request, stru
 	struct parser parser = { request, NULL, why };
 	bool has_stdin = false;
 
-	for (size_t i = 0; i < COUNT(fields); i++) {
-		parser.field = &fields[i];
-		if (json_type(values[i]) == JSON_NULL || !fields[i].parse)
+	for (size_t i = 0; fields[i]; i++) {
+		parser.field = fields[i];
+		if (json_type(values[i]) == JSON_NULL || !parsers[fields[i]->type])
 			continue;
-		if (!(fields[i].ops & 1U << request->op))
+		if (!(fields[i]->ops & 1U << request->op))
 			return refuse(why, BAD_REQUEST, "op '%s' has no field '%s'",
-				      op_names[request->op], fields[i].name);
-		if (fields[i].offset == AT(stdin_data) && has_stdin)
+				      op_names[request->op], fields[i]->name);
+		if (fields[i]->offset == AT(stdin_data) && has_stdin)
 			return refuse(why, BAD_REQUEST, "give %s or %s, not both",
-				      fields[i - 1].name, fields[i].name);
-		has_stdin |= fields[i].offset == AT(stdin_data);
-		TRY(fields[i].parse(&parser, values[i]));
+				      fields[i - 1]->name, fields[i]->name);
+		has_stdin |= fields[i]->offset == AT(stdin_data);
+		TRY(parsers[fields[i]->type](&parser, values[i]));
 	}
 	return 0;
 }

@@ -4,6 +4,7 @@
 #include <unistr.h>
 
 #include "base/json_write.h"
+#include "front/wording.h"
 
 static const char *const stream_names[] = { "stdout", "stderr" };
 
@@ -125,7 +126,17 @@ static struct buffer choose_message(const struct call *call, struct verdict *ver
 	struct buffer message = { 0 };
 	bool no_value = call->terms.wall && !report->value.text;
 
-	buffer_puts(&message, verdict->message);
+	wording_of_verdict(verdict, &message);
+	if (!message.size && call->started && !call->whole) {
+		buffer_printf(
+			&message,
+			"the run ended with exit code %d, but its files and report were lost%s",
+			verdict->exit_code,
+			call->connection->held ? ": earlier replies were left unread" : "");
+		verdict->status = STATUS_ERROR;
+		verdict->exit_code = EXIT_CODE_OF_FAULT;
+		verdict->fault = true;
+	}
 	if (!message.size && report->message.text)
 		json_string(report->message, &message);
 	if (verdict->status == STATUS_OK && (no_value || report->damaged)) {
@@ -137,7 +148,8 @@ static struct buffer choose_message(const struct call *call, struct verdict *ver
 	}
 	for (char *at = message.data; at < message.data + message.size; at++)
 		*at = *at && *at != '\n' ? *at : ' ';
-	printable(message.data);
+	if (message.size)
+		printable(message.data);
 	return message;
 }
 
@@ -157,6 +169,8 @@ static void add_outcome(struct buffer *out, const struct call *call, const struc
 			      known ? FORMAT(name, "SIG%s", known)
 				    : FORMAT(name, "SIG%d", verdict->exit_code - 128));
 	}
+	if (verdict->fault)
+		json_add_text(out, "fault", refusal_names[INTERNAL]);
 	if (verdict->session)
 		json_add_text(out, "session_state", session_states[verdict->session]);
 	json_add_ms(out, "duration_ms", verdict->duration_us);
@@ -174,16 +188,6 @@ void result_send(struct call *call, const struct verdict *given)
 	struct frame frame;
 	const char *name;
 
-	if (call->started && !call->whole && verdict.status <= STATUS_SIGNAL) {
-		struct refusal why;
-
-		refuse(&why, INTERNAL,
-		       "the run ended with exit code %d, but its results were lost%s",
-		       verdict.exit_code,
-		       call->connection->held ? ": earlier replies were left unread" : "");
-		reply_error(call->connection, call->request.id, &why);
-		return;
-	}
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
 		if (frame.type == FRAME_REPORT && !report.tables.size)
 			report_parse(name + frame.name_size, frame.size, &call->terms, &report);

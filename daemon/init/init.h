@@ -9,11 +9,18 @@
 #include "base/message.h"
 #include "wire/init.h"
 
+/* notes.c: what init tells the monitor. Without the monitor, it exits. */
+void init_tell(const struct note *note);
+void init_tell_failure(enum note_type type, const char *step, int error);
+
 /* Tells the monitor, and exits, which ends everything in the sandbox. */
 void init_fail(enum note_type type, const char *step, int error) __attribute__((noreturn));
 
-/* mounts.c: attaches the claim's database and workspace, and ends up acting as the run's user. */
-void mounts_attach(const struct claim *claim, const int *mounts, size_t count, const char *protect);
+/* mounts.c: attaches one detached mount. */
+void mounts_attach(const struct mount *mount, int tree);
+
+/* Once `count` are attached: acts as the run's user, and protects paths in the writable ones. */
+void mounts_finish(size_t count, const char *protect);
 
 /* place.c: reads the front's frames up to FRAME_GO, and places the code and files. */
 struct job {

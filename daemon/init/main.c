@@ -14,26 +14,6 @@
 static struct init_setup setup;
 static struct watch watch = { .setup = &setup };
 
-static void tell(const struct note *note)
-{
-	if (message_send(INIT_MONITOR_FD, note, sizeof(*note), NULL, 0) < 0)
-		_exit(EXIT_FAILURE);
-}
-
-static void tell_failure(enum note_type type, const char *step, int error)
-{
-	struct note note = { .type = type, .value = -error };
-
-	FORMAT(note.step, "%s", step);
-	tell(&note);
-}
-
-void init_fail(enum note_type type, const char *step, int error)
-{
-	tell_failure(type, step, error);
-	_exit(EXIT_FAILURE);
-}
-
 static void check(const char *step, int result)
 {
 	if (result < 0)
@@ -68,7 +48,7 @@ static void await_runner(void)
 		check("check the wall", wall_check(watch.runner));
 	else if (!setup.session)
 		watch_runner(-1);
-	tell(&(struct note){ .type = NOTE_READY });
+	init_tell(&(struct note){ .type = NOTE_READY });
 }
 
 static int keep_only_kill(void)
@@ -88,19 +68,22 @@ static int keep_only_kill(void)
 
 static void await_claim(struct fds *fds, bool first)
 {
-	size_t fixed = setup.session ? CLAIM_SESSION_FDS : CLAIM_FDS;
-	struct claim claim;
+	struct command command;
 
 	/* An interrupt may have crossed the end of the call that it was meant for. */
 	do {
+		fds_close(fds);
 		expect(MONITOR_SPOKE);
 		check("receive claim",
-		      message_receive(INIT_MONITOR_FD, &claim, sizeof(claim), fds, NULL, 0));
-	} while (claim.interrupt);
-	check("receive claim", fds->count < fixed ? -EBADMSG : 0);
+		      message_receive(INIT_MONITOR_FD, &command, sizeof(command), fds, NULL, 0));
+		if (command.type == COMMAND_MOUNT)
+			mounts_attach(&command.mount, fds->count ? fds->fd[0] : -1);
+	} while (command.type != COMMAND_CLAIM);
+	check("receive claim",
+	      fds->count == (setup.session ? CLAIM_SESSION_FDS : CLAIM_FDS) ? 0 : -EBADMSG);
 	if (!first)
 		return;
-	mounts_attach(&claim, fds->fd + fixed, fds->count - fixed, setup.protect);
+	mounts_finish(command.mount_count, setup.protect);
 	check("drop capabilities", keep_only_kill());
 }
 
@@ -124,7 +107,7 @@ static void discard_output(struct fds *fds)
 /* Returns RUNNER_SPOKE or RUNNER_ENDED. */
 static enum event await_end(struct fds *fds)
 {
-	struct claim claim;
+	struct command command;
 
 	watch_front(setup.session ? fds->fd[CLAIM_JOB] : -1);
 	for (bool interrupting = false;;) {
@@ -137,8 +120,8 @@ static enum event await_end(struct fds *fds)
 			continue;
 		}
 		if (event == MONITOR_SPOKE)
-			check("receive interrupt", message_receive(INIT_MONITOR_FD, &claim,
-								   sizeof(claim), NULL, NULL, 0));
+			check("receive interrupt", message_receive(INIT_MONITOR_FD, &command,
+								   sizeof(command), NULL, NULL, 0));
 		interrupting = true;
 		kill(-watch.runner, SIGINT);
 	}
@@ -160,7 +143,7 @@ static bool run(const struct job *job, struct fds *fds)
 
 	watch.denied = end.denied_calls;
 	send_job(job, fds);
-	tell(&(struct note){ .type = NOTE_STARTED });
+	init_tell(&(struct note){ .type = NOTE_STARTED });
 	bool done = await_end(fds) == RUNNER_SPOKE;
 	watch.denied = NULL;
 	end.duration_us = now_us() - started_us;
@@ -170,11 +153,11 @@ static bool run(const struct job *job, struct fds *fds)
 
 	if (!end.goes_on)
 		kill(-1, SIGKILL);
-	/* Behind a wall nothing can have been left half done, so the answer need not wait. */
+	/* In a pure tier nothing can have been left half done, so the answer need not wait. */
 	while (!proper && (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR))
 		;
 	end.scratch_full = scratch_is_full();
-	tell(&end);
+	init_tell(&end);
 	return end.goes_on;
 }
 
@@ -187,7 +170,7 @@ static bool serve_job(bool first)
 	struct job job = { .fd = fds.fd[CLAIM_JOB] };
 	int r = place_job(&job, !first);
 	if (r < 0) {
-		tell_failure(NOTE_NOT_PLACED, job.name, r);
+		init_tell_failure(NOTE_NOT_PLACED, job.name, r);
 	} else {
 		goes_on = run(&job, &fds);
 		pack_results(&job, &setup);
@@ -207,7 +190,7 @@ static bool serve_job(bool first)
 
 int main(void)
 {
-	struct claim claim;
+	struct command command;
 
 	check("read setup", read_all(INIT_SETUP_FD, &setup, sizeof(setup)));
 	close(INIT_SETUP_FD);
@@ -217,7 +200,7 @@ int main(void)
 		first = false;
 
 	/* Tearing the sandbox down is slow, so it waits until the caller has its answer. */
-	while (message_receive(INIT_MONITOR_FD, &claim, sizeof(claim), NULL, NULL, 0) == 0)
+	while (message_receive(INIT_MONITOR_FD, &command, sizeof(command), NULL, NULL, 0) == 0)
 		;
 	_exit(EXIT_SUCCESS);
 }

@@ -1,4 +1,4 @@
-/* Attaches what the monitor hands over with a claim. The snippet has not arrived yet. */
+/* Attaches what the mount helper hands over. The snippet has not arrived yet. */
 #include "init/init.h"
 
 #include <fcntl.h>
@@ -6,6 +6,9 @@
 
 #include "base/paths.h"
 #include "base/syscalls.h"
+
+static size_t attached;
+static struct buffer writable_workspaces; /* each NUL-terminated */
 
 static int attach(int tree, const char *path, bool directory)
 {
@@ -60,22 +63,32 @@ static void check(const char *what, const char *path, int result)
 		init_fail(NOTE_FAILED, FORMAT(step, "%s %s", what, path), result);
 }
 
-void mounts_attach(const struct claim *claim, const int *mounts, size_t count, const char *protect)
+void mounts_attach(const struct mount *mount, int tree)
 {
-	bool socket = claim->database == DATABASE_IS_SOCKET;
-	const char *database = socket ? DATABASE_SOCKET : DATABASE_DIR;
+	const char *const places[] = {
+		[MOUNT_DATABASE_DIR] = DATABASE_DIR,
+		[MOUNT_DATABASE_SOCKET] = DATABASE_SOCKET,
+		[MOUNT_WORKSPACE] = mount->path,
+	};
+	const char *place = places[mount->type];
 
-	if (count != (size_t)(claim->database != NO_DATABASE) + (*claim->workspace != '\0'))
+	check("mount", place, attach(tree, place, mount->type != MOUNT_DATABASE_SOCKET));
+	attached++;
+	if (mount->type == MOUNT_WORKSPACE && mount->writable)
+		buffer_add(&writable_workspaces, place, strlen(place) + 1);
+}
+
+void mounts_finish(size_t count, const char *protect)
+{
+	const struct buffer *all = &writable_workspaces;
+
+	if (count != attached)
 		init_fail(NOTE_FAILED, "receive mounts", -EBADMSG);
-	if (claim->database != NO_DATABASE)
-		check("mount", database, attach(mounts[0], database, !socket));
-	if (*claim->workspace)
-		check("mount", claim->workspace, attach(mounts[count - 1], claim->workspace, true));
-
 	setfsgid(RUN_ID);
 	setfsuid(RUN_ID);
 	if (setfsuid(NO_ID) != RUN_ID || setfsgid(NO_ID) != RUN_ID)
 		init_fail(NOTE_FAILED, "act as run user", -EPERM);
-	for (; claim->workspace_writable && *protect; protect += strlen(protect) + 1)
-		check("protect", protect, protect_path(claim->workspace, protect));
+	for (size_t at = 0; at < all->size; at += strlen(all->data + at) + 1)
+		for (const char *name = protect; *name; name += strlen(name) + 1)
+			check("protect", name, protect_path(all->data + at, name));
 }

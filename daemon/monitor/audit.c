@@ -9,8 +9,9 @@
 
 #include "base/json_write.h"
 #include "monitor/monitor.h"
+#include "wire/facts.h"
 
-#define MAX_FIELDS 24
+#define MAX_FIELDS (24 + MAX_ASK_FIELDS)
 #define MAX_TALLIES 64
 
 /* The same fields, as one line of JSON and as the journal's. */
@@ -89,11 +90,9 @@ static void begin(struct record *record, const struct peer *peer, const struct a
 	}
 	if (!ask)
 		return;
-	add(record, "language", ask->language, true);
-	add(record, "tier", ask->tier, true);
-	add(record, "workspace", ask->workspace, true);
-	add(record, "database", *ask->database ? ask->database : ask->database_path, true);
-	add(record, "session", ask->session, true);
+	FOR_EACH_FIELD(field)
+		if (field->audited)
+			add(record, field->name, ask_text(ask, field), true);
 	for (size_t i = 0; i < sizeof(ask->code_sha256); i++)
 		format_into(text + 2 * i, 3, "%02x", ask->code_sha256[i]);
 	add(record, "code_sha256", ask->type == ASK_EXEC ? text : "", true);
@@ -172,6 +171,7 @@ void audit_run(const struct peer *peer, const struct ask *ask, const struct verd
 	add_number(&record, "queue_ms", verdict->queue_us, 1000);
 	add_number(&record, "cpu_ms", verdict->cpu_us, 1000);
 	add_number(&record, "memory_peak_bytes", verdict->memory_peak_bytes, 1);
+	add(&record, "fault", verdict->fault ? refusal_names[INTERNAL] : "", true);
 	add(&record, "session_state", session_states[verdict->session], true);
 	if (network)
 		add_network(&record, network);
@@ -191,31 +191,15 @@ void audit_refusal(const struct peer *peer, const struct ask *ask, enum refusal_
 	finish(&record);
 }
 
-static void add_counts(struct buffer *out, const char *key, const char *const *names,
-		       const uint64_t *counts, size_t size)
+void audit_add_counters(struct buffer *facts, bool with_hosts)
 {
-	json_add_raw(out, key, "{");
-	for (size_t i = 0; i < size; i++)
-		if (counts[i])
-			json_add_number(out, names[i], counts[i]);
-	buffer_puts(out, "}");
-}
-
-void audit_add_counters(struct buffer *out, bool with_hosts)
-{
-	add_counts(out, "results", status_names, results, STATUSES);
-	add_counts(out, "refusals", refusal_names, refusals, REFUSAL_CODES);
-	json_add_number(out, "audit_records_lost", lost);
-	json_add_raw(out, "denials", "[");
-	for (const struct tally *t = tallies; t < tallies + MAX_TALLIES && t->count; t++) {
-		if (!with_hosts && same(t->denial.kind, "host"))
-			continue;
-		json_add_raw(out, NULL, "{");
-		json_add_text(out, "kind", t->denial.kind);
-		json_add_text(out, "what", t->denial.what);
-		json_add_text(out, "rule", t->denial.rule);
-		json_add_number(out, "count", t->count);
-		buffer_puts(out, "}");
-	}
-	buffer_puts(out, "]");
+	for (size_t i = 0; i < STATUSES; i++)
+		row_add(facts, FACT_RESULTS, DECIMAL(i), DECIMAL(results[i]));
+	for (size_t i = 0; i < REFUSAL_CODES; i++)
+		row_add(facts, FACT_REFUSALS, DECIMAL(i), DECIMAL(refusals[i]));
+	row_add(facts, FACT_AUDIT, DECIMAL(lost));
+	for (const struct tally *t = tallies; t < tallies + MAX_TALLIES && t->count; t++)
+		if (with_hosts || !same(t->denial.kind, "host"))
+			row_add(facts, FACT_DENIAL, t->denial.kind, t->denial.what, t->denial.rule,
+				DECIMAL(t->count));
 }

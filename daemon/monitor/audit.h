@@ -1,7 +1,8 @@
 /* One record for each run and each refusal, and the counters that `status` shows. */
 #pragma once
 
-#include "monitor/peer.h"
+#include "host/peer.h"
+#include "wire/front.h"
 #include "wire/proxy.h"
 
 /* Opens the file, or opens it again. With NULL, records go to the journal. */
@@ -14,5 +15,4 @@ void audit_run(const struct peer *peer, const struct ask *ask, const struct verd
 /* `ask` is NULL for a connection that was turned away. */
 void audit_refusal(const struct peer *peer, const struct ask *ask, enum refusal_code code);
 
-/* Adds `results`, `refusals` and `denials`. */
-void audit_add_counters(struct buffer *out, bool with_hosts);
+void audit_add_counters(struct buffer *facts, bool with_hosts);

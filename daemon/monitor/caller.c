@@ -4,31 +4,60 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/outbox.h"
+#include "host/disposal.h"
+#include "host/ids.h"
+#include "host/spawn.h"
 #include "monitor/audit.h"
-#include "monitor/ids.h"
-#include "monitor/queue.h"
-#include "monitor/remains.h"
-#include "monitor/report.h"
+#include "monitor/facts.h"
 
 #define FRONT_GRACE_US 5000000
 /* For the results of the runs in progress, which a front cannot put off. */
 #define FRONT_BYTES_PER_SLOT (16 * MIB)
+/* How long a drain waits for the first request of a connection that has only just been made. */
+#define FIRST_REQUEST_US 1000000
 
-struct caller_list callers = TAILQ_HEAD_INITIALIZER(callers);
+struct connection {
+	TAILQ_ENTRY(connection) link;
+	struct caller *caller;
+	uint64_t number, accepted_us;
+	struct peer peer;
+	unsigned holders; /* the front, until it closes it, and each job */
+	bool used;        /* it has asked for a run */
+};
+
+struct caller {
+	TAILQ_ENTRY(caller) link;
+	struct lane lane;
+	id_t front_id;
+	int socket, pidfd;
+	sd_event_source *asks, *idle;
+	struct outbox outbox;
+	TAILQ_HEAD(, connection) connections;
+	size_t connection_count;
+};
+
+static TAILQ_HEAD(, caller) callers = TAILQ_HEAD_INITIALIZER(callers);
 static size_t caller_count, connection_count;
+static sd_event_source *drain_check;
+static bool cut_short;
 
-size_t connections_count(void)
-{
-	return connection_count;
-}
+static void caller_free(struct caller *caller);
 
-static int on_idle(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
+static int on_idle(sd_event_source *source UNUSED, uint64_t us UNUSED, void *caller)
 {
-	caller_free(context);
+	caller_free(caller);
 	return 0;
 }
 
-void connection_release(struct connection *connection)
+static void note_use(struct caller *caller)
+{
+	unwatch(&caller->idle);
+	if (caller->connection_count == 0)
+		set_timer(&caller->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000, on_idle, caller);
+}
+
+static void connection_release(struct connection *connection)
 {
 	if (--connection->holders)
 		return;
@@ -36,29 +65,43 @@ void connection_release(struct connection *connection)
 	free(connection);
 }
 
+/* Ends the jobs of closed connections. */
+static void abandon_jobs(struct caller *caller, bool gently)
+{
+	struct job_list *lists[] = { &caller->lane.queued, &caller->lane.admitted };
+
+	for (size_t i = 0; i < COUNT(lists); i++)
+		FOR_EACH_SAFE(job, lists[i], link)
+			if (job->peer->gone)
+				job_abandon(job, gently);
+}
+
 static void connection_close(struct connection *connection)
 {
 	struct caller *caller = connection->caller;
 
-	connection->closed = true;
-	runs_abandon(caller, true);
+	connection->peer.gone = true;
+	if (connection->holders > 1)
+		abandon_jobs(caller, true);
 	TAILQ_REMOVE(&caller->connections, connection, link);
 	connection_count--;
-	if (--caller->connection_count == 0)
-		set_timer(&caller->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000, on_idle, caller);
+	caller->connection_count--;
+	note_use(caller);
 	connection_release(connection);
 }
 
-void caller_free(struct caller *caller)
+/* Lets the front write what it still has, for a short while. */
+static void caller_free(struct caller *caller)
 {
 	FOR_EACH_SAFE(connection, &caller->connections, link)
 		connection_close(connection);
-	runs_abandon(caller, false);
+	abandon_jobs(caller, false);
+	lane_close(&caller->lane);
 	unwatch(&caller->asks);
 	unwatch(&caller->idle);
 	outbox_flush(&caller->outbox, -1, sizeof(struct tell));
 	close_fd(&caller->socket);
-	remains_dispose(caller->pidfd, FRONT_GRACE_US, caller->front_id, NO_ID, NO_ID);
+	dispose_of(caller->pidfd, FRONT_GRACE_US, caller->front_id, NO_ID, NO_ID);
 	TAILQ_REMOVE(&callers, caller, link);
 	caller_count--;
 	free(caller);
@@ -71,12 +114,13 @@ static void choose_events(struct caller *caller)
 				      outbox_is_empty(&caller->outbox) ? EPOLLIN : EPOLLOUT);
 }
 
-void caller_tell(const struct connection *connection, uint64_t ticket, struct tell *tell,
-		 struct fds *fds)
+/* Takes over `fds`, which may be NULL. */
+static void answer(const struct connection *connection, uint64_t ticket, struct tell *tell,
+		   struct fds *fds)
 {
 	struct caller *caller = connection->caller;
 
-	if (connection->closed) {
+	if (connection->peer.gone) {
 		if (fds)
 			fds_close(fds);
 		return;
@@ -87,45 +131,72 @@ void caller_tell(const struct connection *connection, uint64_t ticket, struct te
 	choose_events(caller);
 }
 
-void caller_refuse(const struct connection *connection, const struct ask *ask,
-		   const struct refusal *why, int errors_fd)
+static void hear(struct job *job, struct tell *tell, struct fds *fds)
 {
-	struct tell tell = tell_of(TELL_REFUSAL);
+	answer(job->connection, job->ask.ticket, tell, fds);
+	if (tell->type != TELL_START)
+		connection_release(job->connection);
+}
 
-	tell.refusal.code = why->code;
-	FORMAT(tell.refusal.message, "%s", why->message);
-	audit_refusal(&connection->peer, ask, why->code);
-	caller_tell(connection, ask->ticket, &tell, &(struct fds){ errors_fd >= 0, { errors_fd } });
+void callers_open(void)
+{
+	queue_open(hear);
+}
+
+static void submit(struct connection *connection, const struct ask *ask)
+{
+	struct job *job = job_new(&connection->peer, ask);
+
+	job->connection = connection;
+	connection->holders++;
+	/* A caller who connected as the daemon was told to stop could not have known. */
+	queue_submit(&connection->caller->lane, job, monitor.draining && connection->used);
+	connection->used = true;
+}
+
+static void send_facts(const struct connection *connection, const struct ask *ask)
+{
+	struct tell tell = tell_of(TELL_FACTS);
+	int file = facts_gather(&connection->peer.identity, ask, connection_count, &tell.cause);
+
+	if (file < 0) {
+		tell.type = TELL_REFUSAL;
+		audit_refusal(&connection->peer, ask, cause_code(&tell.cause));
+	}
+	answer(connection, ask->ticket, &tell, &(struct fds){ file >= 0, { file } });
+}
+
+static struct job *find_job(const struct connection *connection, uint64_t ticket)
+{
+	const struct lane *lane = &connection->caller->lane;
+	const struct job_list *lists[] = { &lane->admitted, &lane->queued };
+
+	for (size_t i = 0; i < COUNT(lists); i++)
+		FOR_EACH_SAFE(job, lists[i], link)
+			if (job->connection == connection && job->ask.ticket == ticket)
+				return job;
+	return NULL;
 }
 
 static void obey(struct connection *connection, const struct ask *ask)
 {
-	switch ((enum ask_type)ask->type) {
-	case ASK_EXEC:
-		queue_submit(connection, ask);
-		connection->used = true;
-		break;
-	case ASK_INFO:
-	case ASK_POLICY:
-	case ASK_STATUS:
-	case ASK_SESSION_LIST:
-	case ASK_SESSION_CLOSE:
-		report_send(connection, ask);
-		break;
-	case ASK_CANCEL:
-	case ASK_FINISHED:
-		run_hear_front(queue_find(connection, ask->ticket), ask);
-		break;
-	case ASK_REFUSED:
+	bool of_job = ask->type == ASK_CANCEL || ask->type == ASK_FINISHED;
+	struct job *job = of_job ? find_job(connection, ask->ticket) : NULL;
+
+	if (ask->type == ASK_EXEC)
+		submit(connection, ask);
+	else if (ask->type < ASK_CANCEL)
+		send_facts(connection, ask);
+	else if (ask->type == ASK_CANCEL && job)
+		job_cancel(job);
+	else if (ask->type == ASK_FINISHED && job)
+		job_hear_finished(job, ask->detail);
+	else if (ask->type == ASK_REFUSED)
 		audit_refusal(&connection->peer, ask, ask->detail);
-		break;
-	case ASK_HOLD:
-		connection->held = ask->detail;
-		break;
-	case ASK_CLOSED:
+	else if (ask->type == ASK_HOLD)
+		connection->peer.stalled = ask->detail;
+	else if (ask->type == ASK_CLOSED)
 		connection_close(connection);
-		break;
-	}
 }
 
 static int on_front(sd_event_source *source UNUSED, int fd, uint32_t events, void *context)
@@ -142,7 +213,7 @@ static int on_front(sd_event_source *source UNUSED, int fd, uint32_t events, voi
 	if (r == -EAGAIN)
 		return 0;
 	if (r < 0 || !ask_is_well_formed(&ask)) {
-		log_line("the front of uid %u %s", caller->uid,
+		log_line("the front of uid %u %s", caller->lane.uid,
 			 r == -EPIPE || r == -ECONNRESET ? "died" : "sent nonsense");
 		caller_free(caller);
 		return 0;
@@ -158,28 +229,28 @@ static int on_front(sd_event_source *source UNUSED, int fd, uint32_t events, voi
 
 static int start_front(struct caller *caller)
 {
+	uint64_t bytes = daemon_limit(KEY_FRONT_MEMORY) + load->slots * FRONT_BYTES_PER_SLOT;
 	int pair[2];
 
 	TRY(id_lease(&caller->front_id));
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int theirs = pair[1];
 	caller->socket = pair[0];
-	TRY(caller->pidfd = spawn_helper(monitor.front_program_fd, "snipd-front", caller->front_id,
-					 daemon_limit(KEY_FRONT_MEMORY) +
-						 queue_slots() * FRONT_BYTES_PER_SLOT,
-					 theirs, monitor.policy->front_filter, -1));
+	TRY(caller->pidfd = spawn_jailed(PROGRAM_FRONT, caller->front_id, bytes, theirs,
+					 &monitor.policy->front_filter->program, -1));
 	watch_fd(&caller->asks, caller->socket, on_front, caller);
 	return 0;
 }
 
-static int caller_get(uid_t uid, struct caller **found, struct refusal *why)
+static int caller_get(uid_t uid, struct caller **found, struct rebuff *why)
 {
 	struct caller *idle = NULL;
 
 	FOR_EACH_SAFE(caller, &callers, link) {
 		*found = caller;
-		if (caller->uid != uid) {
-			idle = idle || caller->connection_count ? idle : caller;
+		if (caller->lane.uid != uid) {
+			if (!idle && !caller->connection_count)
+				idle = caller;
 			continue;
 		}
 		/* A client that saw its front die may be back before we have heard. */
@@ -188,40 +259,43 @@ static int caller_get(uid_t uid, struct caller **found, struct refusal *why)
 		log_line("the front of uid %u died", uid);
 		caller_free(caller);
 	}
-	if (caller_count >= daemon_limit(KEY_MAX_CALLERS) && !idle)
-		return refuse(why, BUSY, "too many users are connected (%s); try again",
-			      monitor.policy->daemon[KEY_MAX_CALLERS].rule);
-	if (caller_count >= daemon_limit(KEY_MAX_CALLERS))
+	if (caller_count >= daemon_limit(KEY_MAX_CALLERS)) {
+		if (!idle)
+			return rebuff(why, BUSY,
+				      format("too many users are connected (%s); try again",
+					     monitor.policy->daemon[KEY_MAX_CALLERS].rule));
 		caller_free(idle);
+	}
 
 	struct caller *caller = *found = must(malloc(sizeof(*caller)));
-	*caller = (struct caller){ .uid = uid, .front_id = NO_ID, .socket = -1, .pidfd = -1 };
+	*caller = (struct caller){ .front_id = NO_ID, .socket = -1, .pidfd = -1 };
+	lane_open(&caller->lane, uid);
 	TAILQ_INIT(&caller->connections);
-	TAILQ_INIT(&caller->queued);
-	TAILQ_INIT(&caller->admitted);
 	TAILQ_INSERT_TAIL(&callers, caller, link);
 	caller_count++;
 	int r = start_front(caller);
 	if (r >= 0)
 		return 0;
 	caller_free(caller);
-	return refuse(why, INTERNAL, "start a front: %s", strerror(-r));
+	return rebuff(why, INTERNAL, format("start a front: %s", strerror(-r)));
 }
 
-int caller_connect(int *socket, struct peer *peer, struct refusal *why)
+int caller_connect(int *socket, struct peer *peer, struct rebuff *why)
 {
 	static uint64_t last_number;
+	struct tell tell = tell_of(TELL_CONNECTION);
 	struct rlimit descriptors = { 0 };
 	struct caller *caller;
 
 	/* Each takes up to three of our descriptors, and runs need theirs. */
 	getrlimit(RLIMIT_NOFILE, &descriptors);
 	if (connection_count >= descriptors.rlim_cur / 4)
-		return refuse(why, BUSY, "the daemon has too many connections; try again");
+		return rebuff(why, BUSY, format("the daemon has too many connections; try again"));
 	TRY(caller_get(peer->identity.uid, &caller, why));
 	if (caller->connection_count >= daemon_limit(KEY_MAX_CONNECTIONS))
-		return refuse(why, BUSY, "you have too many connections (%s); close one",
-			      monitor.policy->daemon[KEY_MAX_CONNECTIONS].rule);
+		return rebuff(why, BUSY,
+			      format("you have too many connections (%s); close one",
+				     monitor.policy->daemon[KEY_MAX_CONNECTIONS].rule));
 
 	struct connection *connection = must(malloc(sizeof(*connection)));
 	*connection = (struct connection){ .caller = caller,
@@ -234,9 +308,50 @@ int caller_connect(int *socket, struct peer *peer, struct refusal *why)
 	TAILQ_INSERT_HEAD(&caller->connections, connection, link);
 	caller->connection_count++;
 	connection_count++;
-	unwatch(&caller->idle);
-
-	struct tell tell = tell_of(TELL_CONNECTION);
-	caller_tell(connection, 0, &tell, &(struct fds){ 1, { take_fd(socket) } });
+	note_use(caller);
+	answer(connection, 0, &tell, &(struct fds){ 1, { take_fd(socket) } });
 	return 0;
+}
+
+static int wake_up(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
+{
+	return 0;
+}
+
+static bool is_done(const struct caller *caller)
+{
+	FOR_EACH_SAFE(connection, &caller->connections, link) {
+		uint64_t age_us = now_us() - connection->accepted_us;
+
+		if (!connection->used && age_us < FIRST_REQUEST_US) {
+			set_timer(&drain_check, FIRST_REQUEST_US - age_us, wake_up, NULL);
+			return false;
+		}
+	}
+	return !caller->lane.queued_count && !caller->lane.admitted_count &&
+	       (cut_short || outbox_is_empty(&caller->outbox));
+}
+
+bool callers_dismiss(void)
+{
+	FOR_EACH_SAFE(caller, &callers, link)
+		if (is_done(caller))
+			caller_free(caller);
+	return TAILQ_EMPTY(&callers);
+}
+
+void callers_cut_short(void)
+{
+	struct cause why;
+
+	because(&why, CAUSE_STOPPING, "");
+	FOR_EACH_SAFE(caller, &callers, link) {
+		FOR_EACH_SAFE(connection, &caller->connections, link)
+			connection->used = true;
+		FOR_EACH_SAFE(job, &caller->lane.queued, link)
+			job_refuse(job, &why);
+		FOR_EACH_SAFE(job, &caller->lane.admitted, link)
+			job_kill(job, STATUS_CANCELLED);
+	}
+	cut_short = true;
 }

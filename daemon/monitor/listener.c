@@ -24,7 +24,7 @@ void listener_invite(uid_t uid)
 	invited = uid;
 }
 
-static void turn_away(int socket, const struct peer *peer, const struct refusal *why)
+static void turn_away(int socket, const struct peer *peer, const struct rebuff *why)
 {
 	auto_buffer struct buffer line = { 0 };
 
@@ -34,18 +34,21 @@ static void turn_away(int socket, const struct peer *peer, const struct refusal 
 	json_add_text(&line, "message", why->message);
 	buffer_puts(&line, "}}\n");
 	send(socket, line.data, line.size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	free(why->message);
 }
 
-static int admit(int *socket, struct peer *peer, struct refusal *why)
+static int admit(int *socket, struct peer *peer, struct rebuff *why)
 {
 	if (peer->identity.uid == invited)
 		peer->identity.honorary_group = ACCESS_GROUP;
 	if (grant_any(monitor.policy, &peer->identity, NULL))
 		return caller_connect(socket, peer, why);
-	return refuse(why, FORBIDDEN,
-		      "uid %u has no access to snipd: ask an administrator to add you to the group "
-		      "'" ACCESS_GROUP "' (usermod -aG " ACCESS_GROUP " NAME), then log in again",
-		      peer->identity.uid);
+	return rebuff(why, FORBIDDEN,
+		      format("uid %u has no access to snipd: ask an administrator to add you to "
+			     "the group "
+			     "'" ACCESS_GROUP "' (usermod -aG " ACCESS_GROUP
+			     " NAME), then log in again",
+			     peer->identity.uid));
 }
 
 static int on_pause_over(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
@@ -57,7 +60,7 @@ static int on_connection(sd_event_source *source UNUSED, int fd, uint32_t events
 			 void *context UNUSED)
 {
 	auto_close int socket = accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-	struct refusal why;
+	struct rebuff why;
 	struct peer peer;
 
 	if (socket < 0) {
@@ -103,7 +106,7 @@ static int bind_path(const char *path)
 	return or_errno(listen(listener, SOMAXCONN));
 }
 
-int listener_open(const char *path, struct refusal *why)
+int listener_open(const char *path)
 {
 	int r;
 
@@ -116,8 +119,8 @@ int listener_open(const char *path, struct refusal *why)
 		r = bind_path(path);
 	}
 	if (r < 0)
-		return refuse(why, INTERNAL, "listen on %s: %s%s", path, strerror(-r),
-			      r == -EADDRINUSE ? ". Is another snipd running?" : "");
+		return log_line("listen on %s: %s%s", path, strerror(-r),
+				r == -EADDRINUSE ? ". Is another snipd running?" : "");
 	watch_fd(&connections, listener, on_connection, NULL);
 	return 0;
 }

@@ -3,8 +3,8 @@
 
 #include "monitor/monitor.h"
 
-/* Takes the socket that systemd passed, or else binds `path`. */
-int listener_open(const char *path, struct refusal *why);
+/* Takes the socket that systemd passed, or else binds `path`. Logs a failure. */
+int listener_open(const char *path);
 
 /* Treats this user as a member of the group `snip`. */
 void listener_invite(uid_t uid);

@@ -11,13 +11,15 @@
 #include <sys/syscall.h>
 #include <systemd/sd-daemon.h>
 
+#include "host/cgroup.h"
+#include "host/ids.h"
+#include "host/spawn.h"
 #include "monitor/audit.h"
 #include "monitor/command.h"
-#include "monitor/ids.h"
 #include "monitor/listener.h"
 #include "monitor/serve.h"
 #include "monitor/session.h"
-#include "sandbox/cgroup.h"
+#include "sandbox/privilege.h"
 
 #define DEFAULT_SOCKET "/run/snipd/snipd.sock"
 #define DEFAULT_POLICY_DIR "/etc/snipd/policy.d"
@@ -88,33 +90,23 @@ static void parse_options(int argc, char **argv)
 	monitor.policy_source.warn = options.check;
 }
 
-static int open_program(const char *home, const char *name, int *fd, struct refusal *why)
-{
-	auto_free char *path = format("%s/libexec/%s", home, name);
-
-	/* Held open, so that an upgrade cannot pair this monitor with another version's helpers. */
-	*fd = open(path, O_PATH | O_CLOEXEC);
-	return *fd < 0 ? refuse(why, INTERNAL, "%s: %s", path, strerror(errno)) : 0;
-}
-
 /* In a build, everything lies beside the program. Installed, it is under the same prefix. */
-static int find_own_files(const char *program, struct refusal *why)
+static int find_own_files(const char *program)
 {
 	auto_free char *copy = must(strdup(program));
 	const char *dir = dirname(copy);
 	auto_free char *beside = format("%s/libexec/snipd-init", dir);
 	bool installed = access(beside, F_OK) < 0;
 	auto_free char *home = format("%s%s", dir, installed ? "/../lib/snipd" : "");
+	auto_free char *libexec = format("%s/libexec", home);
 	auto_free char *shipped = format("%s%s/policy", dir, installed ? "/../share/snipd" : "");
 
 	monitor.lib_dir = format("%s/lib", home);
 	monitor.policy_source.only_root_writes = installed;
 	monitor.policy_source.shipped = realpath(shipped, NULL);
 	if (!monitor.policy_source.shipped)
-		return refuse(why, INTERNAL, "%s: %s", shipped, strerror(errno));
-	TRY(open_program(home, "snipd-init", &monitor.init_program_fd, why));
-	TRY(open_program(home, "snipd-proxy", &monitor.proxy_program_fd, why));
-	return open_program(home, "snipd-front", &monitor.front_program_fd, why);
+		return log_line("%s: %s", shipped, strerror(errno));
+	return programs_open(libexec);
 }
 
 /* A login shell's cgroup holds other processes, so on v2 it cannot hand controllers down. */
@@ -145,26 +137,9 @@ static int shed_privileges(void)
 		CAP_SETUID,     CAP_SETGID,       CAP_SETPCAP, CAP_CHOWN,
 		CAP_KILL,       CAP_DAC_OVERRIDE, CAP_SETFCAP, /* an idmap that includes uid 0 */
 	};
-	cap_t held = must(cap_get_proc());
 	struct rlimit descriptors;
-	int r = 0;
 
-	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++) {
-		bool keep = false;
-
-		for (size_t i = 0; i < COUNT(needed); i++)
-			keep |= needed[i] == cap;
-		if (keep)
-			continue;
-		r = r ?: or_errno(cap_drop_bound(cap));
-		cap_set_flag(held, CAP_PERMITTED, 1, &cap, CAP_CLEAR);
-		cap_set_flag(held, CAP_EFFECTIVE, 1, &cap, CAP_CLEAR);
-	}
-	cap_clear_flag(held, CAP_INHERITABLE);
-	r = r ?: or_errno(cap_set_proc(held));
-	cap_free(held);
-	TRY(r);
-
+	TRY(privilege_keep_only(needed, COUNT(needed)));
 	/* Runs inherit the session keyring, and could read its names in /proc/keys. */
 	if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
 	    errno != EPERM)
@@ -174,61 +149,70 @@ static int shed_privileges(void)
 	return or_errno(setrlimit(RLIMIT_NOFILE, &descriptors));
 }
 
-static int must_succeed(const char *what, int r, struct refusal *why)
+static int must_succeed(const char *what, int r)
 {
-	return r < 0 ? refuse(why, INTERNAL, "%s: %s", what, strerror(-r)) : r;
+	return r < 0 ? log_line("%s: %s", what, strerror(-r)) : r;
 }
 
-static int start_and_serve(struct refusal *why)
+static int start_and_serve(void)
 {
 	const char *socket = options.socket
 				     ?: options.command ? command_socket_path()
 							: DEFAULT_SOCKET;
 	pid_t command = 0;
 
-	TRY(must_succeed("make a directory in /tmp", socket ? 0 : -errno, why));
-	TRY(must_succeed(options.audit_log, audit_open(options.audit_log), why));
-	TRY(must_succeed("set up the event loop", serve_prepare(), why));
-	TRY(listener_open(socket, why));
+	TRY(must_succeed("make a directory in /tmp", socket ? 0 : -errno));
+	TRY(must_succeed(options.audit_log, audit_open(options.audit_log)));
+	TRY(must_succeed("set up the event loop", serve_prepare()));
+	TRY(listener_open(socket));
 	if (!options.command)
 		TRY(must_succeed("read the list of sessions beside the socket",
-				 sessions_open(socket), why));
+				 sessions_recall(socket)));
 	if (options.command)
 		TRY(command = must_succeed("start the command",
-					   command_start(options.command, socket), why));
-	TRY(must_succeed("drop capabilities", shed_privileges(), why));
-	return must_succeed("wait for events", serve(options.audit_log, command), why);
+					   command_start(options.command, socket)));
+	TRY(must_succeed("drop capabilities", shed_privileges()));
+	return must_succeed("wait for events", serve(options.audit_log, command));
 }
 
-static int run(int argc, char **argv, struct refusal *why)
+static int run(int argc, char **argv)
 {
 	auto_free char *program = realpath("/proc/self/exe", NULL);
 
 	if (!program)
-		return must_succeed("/proc/self/exe", -errno, why);
-	TRY(find_own_files(program, why));
+		return must_succeed("/proc/self/exe", -errno);
+	TRY(find_own_files(program));
 	monitor.policy = policy_load(&monitor.policy_source);
 	if (!monitor.policy)
-		return refuse(why, INTERNAL, "the policy has errors");
+		return log_line("the policy has errors");
 	if (options.check)
 		return puts("The policy is valid.") < 0;
 	if (geteuid() != 0)
-		return refuse(why, INTERNAL, "it must be started as root, for instance with sudo");
+		return log_line("it must be started as root, for instance with sudo");
 
 	int r;
 	do {
-		int block = must_succeed("lease user ids in /run", ids_open(), why);
+		int block = must_succeed("lease user ids in /run", ids_open());
 
 		TRY(block);
-		r = cgroups_open(options.cgroup_parent, (unsigned)block, ids_seize_block, why);
+		r = cgroups_open(options.cgroup_parent, (unsigned)block, ids_seize_block);
 	} while (r == -EADDRINUSE);
+	if (r == -ENOSYS)
+		return log_line("this kernel is too old: snipd needs Linux 5.15");
 	if (r < 0) {
 		restart_in_own_scope(program, argc, argv);
-		return -EPERM;
+		return log_line(
+			"make a cgroup beneath %s: %s. snipd needs a cgroup v2 group that holds no "
+			"other "
+			"process and has the memory, cpu and pids controllers. Start it with "
+			"`systemd-run --scope -p Delegate=yes snipd ...`, or prepare such a group "
+			"and "
+			"pass --cgroup-parent",
+			options.cgroup_parent ?: "our own", strerror(-r));
 	}
 	ids_release_seized();
 	unsetenv(IN_OWN_SCOPE);
-	r = start_and_serve(why);
+	r = start_and_serve();
 	listener_close();
 	command_clean_up();
 	cgroups_close();
@@ -237,11 +221,7 @@ static int run(int argc, char **argv, struct refusal *why)
 
 int main(int argc, char **argv)
 {
-	struct refusal why;
-
 	parse_options(argc, argv);
-	int r = run(argc, argv, &why);
-	if (r < 0)
-		log_line("%s", why.message);
+	int r = run(argc, argv);
 	return r < 0 ? EXIT_FAILURE : r;
 }

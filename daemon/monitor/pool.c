@@ -1,26 +1,55 @@
 #include "monitor/pool.h"
 
-#include "sandbox/runtime.h"
+#include "host/spawn.h"
+#include "policy/plan.h"
+#include "wire/facts.h"
 
 /* Building would compete with a short run and its answer for the processor, so it starts after. */
 #define REFILL_AFTER_ANSWER_US 500
 #define REFILL_DURING_RUN_US 20000
 
-struct pool_list pools = TAILQ_HEAD_INITIALIZER(pools);
+struct pool {
+	TAILQ_ENTRY(pool) link;
+	const struct profile *profile;
+	const struct section *preload;
+	bool session; /* those are built on demand, and never forked */
+	int plan;
+	struct template *template, *successor;
+	TAILQ_HEAD(, sandbox) sandboxes; /* the parked, and then those being built */
+	size_t count, target;
+	sd_event_source *refill, *idle;
+};
 
-static void on_note(struct box *box, const struct note *note);
+static TAILQ_HEAD(, pool) pools = TAILQ_HEAD_INITIALIZER(pools);
+static sandbox_listener *listener;
+
+static struct sandbox *take_out(struct sandbox *sandbox)
+{
+	TAILQ_REMOVE(&sandbox->pool->sandboxes, sandbox, link);
+	sandbox->pool->count--;
+	sandbox->pool = NULL;
+	return sandbox;
+}
+
+static void shrink(struct pool *pool, size_t count)
+{
+	FOR_EACH_SAFE(sandbox, &pool->sandboxes, link)
+		if (pool->count > count)
+			sandbox_free(take_out(sandbox));
+}
 
 static void pool_free(struct pool *pool)
 {
-	TAILQ_CONCAT(&pool->parked, &pool->building, link);
-	FOR_EACH_SAFE(box, &pool->parked, link)
-		box_free(box);
+	shrink(pool, 0);
 	template_free(pool->template);
 	template_free(pool->successor);
 	unwatch(&pool->refill);
 	unwatch(&pool->idle);
+	close_fd(&pool->plan);
 	TAILQ_REMOVE(&pools, pool, link);
 	free(pool);
+	if (TAILQ_EMPTY(&pools))
+		builder_stop();
 }
 
 /* A spent template serves on until its successor is warm, unless it is dead. */
@@ -42,115 +71,77 @@ static struct template *pick_template(struct pool *pool)
 	return pool->template;
 }
 
-static int build(struct pool *pool, bool afresh)
+static int build(struct pool *pool, bool afresh, struct sandbox **built)
 {
-	struct box *box;
-
-	TRY(box_build(pool->profile, pool->session, afresh ? NULL : pick_template(pool), on_note,
-		      pool, &box));
-	TAILQ_INSERT_TAIL(&pool->building, box, link);
-	pool->building_count++;
-	return 0;
-}
-
-static void build_for(struct pool *pool, struct order *order)
-{
-	struct refusal why;
-	int r = build(pool, order->afresh);
-
-	if (r >= 0)
-		return;
-	refuse(&why, r == -EAGAIN || r == -EMFILE ? BUSY : INTERNAL, "start a sandbox: %s",
-	       strerror(-r));
-	pool_withdraw(order);
-	order->failed(order, &why, -1);
+	if (pool->plan < 0)
+		TRY(pool->plan = plan_make(monitor.policy, pool->profile,
+					   pool->session ? KEY_SESSION : KEY_COMMAND, NULL,
+					   monitor.lib_dir));
+	return sandbox_build(pool->profile, pool->session, pool->plan,
+			     afresh ? NULL : pick_template(pool), built);
 }
 
 static int on_refill(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
 {
 	struct pool *pool = context;
+	struct sandbox *sandbox;
 
 	unwatch(&pool->refill);
-	if (pool->parked_count + pool->building_count >= pool->target + pool->order_count)
+	if (pool->count >= pool->target || build(pool, false, &sandbox) < 0)
 		return 0;
+	sandbox->pool = pool;
+	TAILQ_INSERT_TAIL(&pool->sandboxes, sandbox, link);
+	pool->count++;
 	/* One at a time, so that requests are heard in between. */
-	if (build(pool, false) >= 0)
-		set_timer(&pool->refill, 0, on_refill, pool);
+	set_timer(&pool->refill, 0, on_refill, pool);
 	return 0;
 }
 
 static int on_idle(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
 {
 	struct pool *pool = context;
-	uint64_t idle_us = daemon_limit(KEY_IDLE_TIMEOUT) * 1000;
 
-	/* Halfway there, what a burst added goes. */
-	if (pool->target == 0 && pool->order_count == 0) {
+	if (pool->target == 0) {
 		pool_free(pool);
 		return 0;
 	}
+	/* Halfway there, what a burst added goes. */
 	pool->target = 0;
-	while (pool->parked_count > 1) {
-		struct box *box = TAILQ_FIRST(&pool->parked);
-
-		TAILQ_REMOVE(&pool->parked, box, link);
-		pool->parked_count--;
-		box_free(box);
-	}
-	set_timer(&pool->idle, idle_us / 2, on_idle, pool);
+	shrink(pool, 1);
+	set_timer(&pool->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000 / 2, on_idle, pool);
 	return 0;
 }
 
-/* No sandbox is built to replace a failed one, or a broken runtime would be retried for ever. */
-static void fail_an_order(struct pool *pool, struct box *box, const struct note *note)
+/* None is built to replace one that failed, or a broken runtime would be retried for ever. */
+static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct cause *why)
 {
-	struct order *order = TAILQ_FIRST(&pool->orders);
-	struct refusal why;
+	struct pool *own = sandbox->pool;
 
-	box_explain(box, note, &why);
-	bool awaited = pool->order_count > pool->building_count,
-	     forked = box->owner_id != box->init_id;
-	if (note->type == NOTE_FAILED && note->value == ETIME && pool->template &&
-	    pool->template->id == box->owner_id)
-		template_give_up(pool->template);
-	if (!awaited || forked)
-		log_line("%s", why.message);
-	if (!awaited)
-		return;
-	if (forked) {
-		order->afresh = true;
-		build_for(pool, order);
-		return;
+	if (event == OVERDUE && !sandbox->was_ready)
+		FOR_EACH_SAFE(pool, &pools, link)
+			if (pool->template && pool->template->id == sandbox->ids.owner_id)
+				template_give_up(pool->template);
+	if (!own) {
+		listener(sandbox, event, why);
+	} else if (event == IS_READY) {
+		struct sandbox *before = TAILQ_FIRST(&own->sandboxes);
+
+		while (before->state == PARKED && before != sandbox)
+			before = TAILQ_NEXT(before, link);
+		if (before == sandbox)
+			return;
+		TAILQ_REMOVE(&own->sandboxes, sandbox, link);
+		TAILQ_INSERT_BEFORE(before, sandbox, link);
+	} else {
+		log_cause(why);
+		sandbox_free(take_out(sandbox));
 	}
-	pool_withdraw(order);
-	order->failed(order, &why,
-		      note->type == NOTE_RUNNER_DIED ? take_fd(&box->stdio.fd[2]) : -1);
 }
 
-static void on_note(struct box *box, const struct note *note)
+void pools_open(sandbox_listener *given)
 {
-	struct pool *pool = box->holder;
-	struct order *order = TAILQ_FIRST(&pool->orders);
-	bool was_building = box->deadline;
-
-	if (was_building) {
-		TAILQ_REMOVE(&pool->building, box, link);
-		pool->building_count--;
-	} else {
-		TAILQ_REMOVE(&pool->parked, box, link);
-		pool->parked_count--;
-	}
-	box_expect(box, false);
-	if (!was_building || note->type != NOTE_READY) {
-		fail_an_order(pool, box, note);
-		box_free(box);
-	} else if (order) {
-		pool_withdraw(order);
-		order->filled(order, box);
-	} else {
-		TAILQ_INSERT_TAIL(&pool->parked, box, link);
-		pool->parked_count++;
-	}
+	listener = given;
+	sandboxes_open(hear);
 }
 
 static struct pool *pool_find(const struct permit *permit)
@@ -164,67 +155,44 @@ static struct pool *pool_find(const struct permit *permit)
 
 static struct pool *pool_new(const struct permit *permit)
 {
-	struct pool *pool = must(calloc(1, sizeof(*pool)));
+	struct pool *pool = must(malloc(sizeof(*pool)));
 
-	pool->profile = permit->profile;
-	pool->preload = permit->preload;
-	pool->session = permit->session;
-	TAILQ_INIT(&pool->parked);
-	TAILQ_INIT(&pool->building);
-	TAILQ_INIT(&pool->orders);
+	*pool = (struct pool){ .profile = permit->profile,
+			       .preload = permit->preload,
+			       .session = permit->session,
+			       .plan = -1 };
+	TAILQ_INIT(&pool->sandboxes);
 	TAILQ_INSERT_TAIL(&pools, pool, link);
 	return pool;
 }
 
-static int check_runtime(const struct profile *profile, struct refusal *why)
+int pool_take(const struct permit *permit, bool afresh, struct sandbox **taken, struct cause *why)
 {
-	const char *missing = runtime_missing(profile, monitor.lib_dir);
-	const char *install = profile->values[KEY_INSTALL].text;
-
-	if (!missing)
-		return 0;
-	return refuse(why, UNAVAILABLE, "%s is not installed: there is no %s%s%s",
-		      profile->language->name, missing, install ? ". To install it: " : "",
-		      install ?: "");
-}
-
-void pool_order(struct order *order, const struct permit *permit)
-{
+	const struct profile *profile = permit->profile;
 	struct pool *pool = pool_find(permit);
-	struct box *box = pool ? TAILQ_FIRST(&pool->parked) : NULL;
-	struct refusal why;
+	struct sandbox *first = pool && !afresh ? TAILQ_FIRST(&pool->sandboxes) : NULL;
+	bool parked = first && first->state == PARKED;
+	const char *missing = first ? NULL : plan_missing(profile, monitor.lib_dir);
 
-	if (!box && check_runtime(permit->profile, &why) < 0) {
-		order->failed(order, &why, -1);
-		return;
-	}
+	if (missing)
+		return because(why, CAUSE_NOT_INSTALLED, profile->language->name, missing,
+			       profile->values[KEY_INSTALL].text);
 	pool = pool ?: pool_new(permit);
 	/* Each request that finds nothing parked makes the pool larger. */
-	pool->target = MIN(MAX(pool->target + !box, 2),
-			   pool->session ? 0 : pool->profile->values[KEY_POOL].number);
+	pool->target = MIN(MAX(pool->target + !parked, 2),
+			   pool->session ? 0 : profile->values[KEY_POOL].number);
 	set_timer(&pool->idle, daemon_limit(KEY_IDLE_TIMEOUT) * 1000 / 2, on_idle, pool);
 	if (!pool->refill)
 		set_timer(&pool->refill, REFILL_DURING_RUN_US, on_refill, pool);
-	if (box) {
-		TAILQ_REMOVE(&pool->parked, box, link);
-		pool->parked_count--;
+	if (first)
+		*taken = take_out(first);
 
-		order->filled(order, box);
-		return;
-	}
-	order->pool = pool;
-	TAILQ_INSERT_TAIL(&pool->orders, order, link);
-	if (++pool->order_count > pool->building_count)
-		build_for(pool, order);
-}
-
-void pool_withdraw(struct order *order)
-{
-	if (!order->pool)
-		return;
-	TAILQ_REMOVE(&order->pool->orders, order, link);
-	order->pool->order_count--;
-	order->pool = NULL;
+	int r = first ? 0 : build(pool, afresh, taken);
+	if (r >= 0)
+		return 0;
+	return because(why,
+		       r == -EAGAIN || r == -EMFILE ? CAUSE_SHORT_OF_RESOURCES : CAUSE_STEP_FAILED,
+		       "start a sandbox", DECIMAL(-r));
 }
 
 void pool_refill_soon(const struct permit *permit)
@@ -237,15 +205,22 @@ void pool_refill_soon(const struct permit *permit)
 		set_timer(&pool->refill, REFILL_AFTER_ANSWER_US, on_refill, pool);
 }
 
+void pools_add_facts(struct buffer *facts)
+{
+	FOR_EACH_SAFE(pool, &pools, link) {
+		size_t parked = 0;
+
+		FOR_EACH_SAFE(sandbox, &pool->sandboxes, link)
+			parked += sandbox->state == PARKED;
+		/* Those that are about to be built count as being so. */
+		row_add(facts, FACT_POOL, pool->profile->language->name, pool->profile->tier->name,
+			pool->preload ? pool->preload->name : "", DECIMAL(parked),
+			DECIMAL(MAX(pool->count, pool->refill ? pool->target : 0) - parked));
+	}
+}
+
 void pools_drop(void)
 {
 	FOR_EACH_SAFE(pool, &pools, link)
 		pool_free(pool);
-}
-
-size_t pool_unfinished(const struct pool *pool)
-{
-	size_t wanted = pool->refill ? pool->target + pool->order_count : 0;
-
-	return MAX(pool->building_count, wanted - MIN(wanted, pool->parked_count));
 }

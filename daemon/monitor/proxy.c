@@ -1,29 +1,18 @@
 #include "monitor/proxy.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-
-#include "monitor/ids.h"
-#include "monitor/remains.h"
+#include "host/disposal.h"
+#include "host/ids.h"
+#include "host/spawn.h"
+#include "policy/plan.h"
 #include "sandbox/process.h"
 
 int proxy_start(struct proxy *proxy, const struct profile *profile, int listener)
 {
-	auto_buffer struct buffer page = { 0 };
-	struct proxy_page head = { .max_connections =
-					   profile->values[KEY_NETWORK_CONNECTIONS].number,
-				   .max_bytes = profile->values[KEY_NETWORK_BYTES].number };
-
-	buffer_add(&page, &head, offsetof(struct proxy_page, allow_hosts));
-	FOR_EACH_ITEM(host, &profile->values[KEY_ALLOW_HOSTS])
-		buffer_add(&page, host->text, strlen(host->text) + 1);
-	TRY_SYS(proxy->page_fd = memfd_create("proxy", MFD_CLOEXEC | MFD_ALLOW_SEALING));
-	TRY(write_all(proxy->page_fd, page.data, page.size + 1));
-	TRY_SYS(fcntl(proxy->page_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL));
+	TRY(proxy->page_fd = plan_proxy(profile));
 	TRY(id_lease(&proxy->id));
-	return proxy->pidfd = spawn_helper(monitor.proxy_program_fd, "snipd-proxy", proxy->id,
-					   daemon_limit(KEY_PROXY_MEMORY), listener,
-					   monitor.policy->proxy_filter, proxy->page_fd);
+	return proxy->pidfd = spawn_jailed(PROGRAM_PROXY, proxy->id, daemon_limit(KEY_PROXY_MEMORY),
+					   listener, &monitor.policy->proxy_filter->program,
+					   proxy->page_fd);
 }
 
 bool proxy_read_tally(const struct proxy *proxy, struct proxy_tally *tally)
@@ -43,7 +32,7 @@ void proxy_stop(struct proxy *proxy)
 {
 	process_kill(proxy->pidfd);
 	if (proxy->id != NO_ID)
-		remains_dispose(proxy->pidfd, 0, proxy->id, NO_ID, NO_ID);
+		dispose_of(proxy->pidfd, 0, proxy->id, NO_ID, NO_ID);
 	close_fd(&proxy->page_fd);
 	*proxy = NO_PROXY;
 }

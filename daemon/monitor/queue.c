@@ -2,233 +2,237 @@
 
 #include <sched.h>
 
-#include "base/units.h"
-#include "monitor/session.h"
-#include "sandbox/cgroup.h"
+#include "wire/facts.h"
 
-static size_t slots, limit, waiting, running;
-static uint64_t memory_bytes, running_bytes, turns;
+static TAILQ_HEAD(, lane) lanes = TAILQ_HEAD_INITIALIZER(lanes);
+static struct load now;
+static job_listener *listener;
 
-void queue_configure(void)
+const struct load *const load = &now;
+
+/* Sizes the slots and the queue from the machine and the current policy. */
+static void configure(void)
 {
 	cpu_set_t cpus;
 	int count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
 
-	slots = howmany((uint64_t)count * daemon_limit(KEY_SLOTS_PER_CPU), 1000);
-	limit = slots * daemon_limit(KEY_QUEUE_PER_SLOT);
-	memory_bytes =
+	now.slots = howmany((uint64_t)count * daemon_limit(KEY_SLOTS_PER_CPU), 1000);
+	now.limit = now.slots * daemon_limit(KEY_QUEUE_PER_SLOT);
+	now.memory_bytes =
 		MAX(cgroups_memory_bytes() / MIB * daemon_limit(KEY_MEMORY_PERCENT) / 100, 1) * MIB;
 }
 
-size_t queue_slots(void)
+void lane_open(struct lane *lane, uid_t uid)
 {
-	return slots;
+	*lane = (struct lane){ .uid = uid };
+	TAILQ_INIT(&lane->queued);
+	TAILQ_INIT(&lane->admitted);
+	TAILQ_INSERT_TAIL(&lanes, lane, link);
 }
 
-size_t queue_limit(void)
+void lane_close(struct lane *lane)
 {
-	return limit;
+	TAILQ_REMOVE(&lanes, lane, link);
 }
 
-size_t queue_waiting(void)
+/* Counts a job into its list, with a `change` of 1, or out of it, with -1. */
+static void count(struct job *job, int change)
 {
-	return waiting;
+	/* A session's memory is set aside for its whole life, not call by call. */
+	uint64_t bytes = job->permit.session ? 0 : permit_limit(&job->permit, memory_mb);
+
+	*(job->admitted ? &job->lane->admitted_count : &job->lane->queued_count) += change;
+	*(job->admitted ? &now.running : &now.waiting) += change;
+	job->lane->admitted_bytes += job->admitted ? change * bytes : 0;
+	now.running_bytes += job->admitted ? change * bytes : 0;
 }
 
-size_t queue_running(void)
+static void take_out(struct job *job)
 {
-	return running;
+	TAILQ_REMOVE(job->admitted ? &job->lane->admitted : &job->lane->queued, job, link);
+	count(job, -1);
 }
 
-uint64_t queue_memory_bytes(void)
+static void put_first(struct job *job, bool admitted)
 {
-	return memory_bytes;
+	take_out(job);
+	job->admitted = admitted;
+	TAILQ_INSERT_HEAD(admitted ? &job->lane->admitted : &job->lane->queued, job, link);
+	count(job, 1);
 }
 
-/* A session's memory is set aside for its whole life, not call by call. */
-static uint64_t bytes_of(const struct run *run)
+static const struct job *waiting_for(const struct lane *lane, const char *session)
 {
-	return run->permit.session ? 0 : run->permit.memory_bytes;
+	FOR_EACH_SAFE(job, &lane->queued, link)
+		if (same(job->ask.session, session))
+			return job;
+	return NULL;
 }
 
-static void enqueue(struct run *run, bool first)
+static void hear(struct job *job, struct tell *tell, struct fds *fds)
 {
-	struct caller *caller = run->connection->caller;
-
-	if (first)
-		TAILQ_INSERT_HEAD(&caller->queued, run, link);
-	else
-		TAILQ_INSERT_TAIL(&caller->queued, run, link);
-	run->state = RUN_QUEUED;
-	caller->queued_count++;
-	waiting++;
-}
-
-void queue_remove(struct run *run)
-{
-	struct caller *caller = run->connection->caller;
-
-	if (run->state == RUN_QUEUED) {
-		TAILQ_REMOVE(&caller->queued, run, link);
-		caller->queued_count--;
-		waiting--;
+	if (tell->type == TELL_START) {
+		listener(job, tell, fds);
 		return;
 	}
-	TAILQ_REMOVE(&caller->admitted, run, link);
-	caller->admitted_count--;
-	caller->admitted_bytes -= bytes_of(run);
-	running--;
-	running_bytes -= bytes_of(run);
+	take_out(job);
+	/* A caller who has not read of its session's loss hears of it with the next call. */
+	bool heard = tell->type == TELL_VERDICT && tell->verdict.session == SESSION_LOST &&
+		     !job->peer->gone && !waiting_for(job->lane, job->ask.session);
+	listener(job, tell, fds);
+	job_free(job, heard);
 }
 
-static int check_room(const struct connection *connection, struct refusal *why)
+void queue_open(job_listener *given)
 {
-	size_t own = connection->caller->queued_count;
+	listener = given;
+	configure();
+	jobs_open(hear);
+}
 
-	/* A caller who connected as the daemon was told to stop could not have known. */
-	if (monitor.draining && connection->used)
-		return refuse(why, BUSY, "the daemon is stopping; connect again");
+static int check_room(const struct lane *lane, bool late, struct cause *why)
+{
+	size_t own = lane->queued_count - 1;
+
+	if (late)
+		return because(why, CAUSE_STOPPING, "");
 	/* However full the others have made it, everyone gets a place. */
-	if (own && (own >= limit / 2 || waiting >= limit))
-		return refuse(why, BUSY,
-			      "the queue is full, with %zu of your runs in it; try again", own);
+	if (own && (own >= now.limit / 2 || now.waiting > now.limit))
+		return because(why, CAUSE_QUEUE_FULL, DECIMAL(own));
 	return 0;
 }
 
-void queue_submit(struct connection *connection, const struct ask *given)
+void queue_submit(struct lane *lane, struct job *job, bool late)
 {
-	struct ask ask = *given;
-	struct refusal why;
-	struct permit permit;
+	const char *name = job->ask.session;
+	const struct session *session = session_find(lane->uid, name);
+	const struct job *opening = *name && !session ? waiting_for(lane, name) : NULL;
+	struct cause why;
 
-	session_fill_in(connection->caller, &ask);
-	if (permit_check(monitor.policy, &connection->peer, &ask, memory_bytes, &permit, &why) <
-		    0 ||
-	    check_room(connection, &why) < 0)
-		caller_refuse(connection, &ask, &why, -1);
-	else
-		enqueue(run_new(connection, &ask, &permit), false);
+	if (opening || (session && !session->lost))
+		ask_inherit(&job->ask, opening ? &opening->ask : &session->ask);
+	job->lane = lane;
+	TAILQ_INSERT_TAIL(&lane->queued, job, link);
+	count(job, 1);
+	if (job_check(job, now.memory_bytes, &why) < 0 || check_room(lane, late, &why) < 0)
+		job_refuse(job, &why);
 }
 
 /* What it would add to the memory that is set aside. */
-static uint64_t bytes_wanted(const struct run *run)
+static uint64_t bytes_wanted(const struct job *job)
 {
-	return session_is_open(run->connection->caller->uid, run->ask.session)
+	return session_find(job->lane->uid, job->ask.session)
 		       ? 0
-		       : run->permit.memory_bytes;
+		       : permit_limit(&job->permit, memory_mb);
 }
 
-static uint64_t quota_left_by_sessions(const struct run *run)
+static uint64_t quota_left_by_sessions(const struct job *job)
 {
-	uint64_t quota = run->permit.memory_quota;
+	uint64_t quota = job->permit.memory_quota;
 
-	return quota - MIN(quota, sessions_bytes_of(run->connection->caller->uid));
+	return quota - MIN(quota, sessions_bytes_of(job->lane->uid));
 }
 
 /* Waiting would not help, as a session keeps its memory. A default limit gives way if it can. */
-static int fit_beside_sessions(struct run *run, struct refusal *why)
+static int fit_beside_sessions(struct job *job, struct cause *why)
 {
-	uint64_t left = quota_left_by_sessions(run);
+	uint64_t left = quota_left_by_sessions(job);
 
-	if (run->permit.session || run->permit.memory_bytes <= left)
+	if (job->permit.session || permit_limit(&job->permit, memory_mb) <= left)
 		return 0;
-	if (run->ask.memory_mb || left == 0)
-		return refuse(why, FORBIDDEN,
-			      "your sessions leave %s of your memory quota; close one",
-			      size_text(left).text);
-	run->permit.memory_bytes = left;
+	if (job->ask.memory_mb || left == 0)
+		return because(why, CAUSE_SESSIONS_HOLD_QUOTA, DECIMAL(left));
+	permit_limit(&job->permit, memory_mb) = left;
 	return 0;
 }
 
-static struct run *next_of(const struct caller *caller)
+static struct job *next_of(const struct lane *lane)
 {
-	FOR_EACH_SAFE(run, &caller->queued, link) {
-		if (run->connection->held || session_is_busy(caller->uid, run->ask.session))
+	FOR_EACH_SAFE(job, &lane->queued, link) {
+		const struct session *session = session_find(lane->uid, job->ask.session);
+
+		if (job->peer->stalled || (session && session->busy))
 			continue;
 		bool fits =
-			caller->admitted_count == 0 ||
-			(caller->admitted_count < run->permit.run_quota &&
-			 caller->admitted_bytes + bytes_wanted(run) <= quota_left_by_sessions(run));
-		return fits ? run : NULL;
+			lane->admitted_count == 0 ||
+			(lane->admitted_count < job->permit.run_quota &&
+			 lane->admitted_bytes + bytes_wanted(job) <= quota_left_by_sessions(job));
+		return fits ? job : NULL;
 	}
 	return NULL;
 }
 
-/* The caller with the fewest runs goes next; among equals, the one who has waited longest. */
-static struct run *next_run(void)
+/* The caller with the fewest jobs goes next; among equals, the one who has waited longest. */
+static struct job *next_job(void)
 {
-	const struct caller *best = NULL;
-	struct run *chosen = NULL;
+	struct job *chosen = NULL;
 
-	FOR_EACH_SAFE(caller, &callers, link) {
-		if (best && (caller->admitted_count == best->admitted_count
-				     ? caller->turn >= best->turn
-				     : caller->admitted_count > best->admitted_count))
-			continue;
-		struct run *run = next_of(caller);
-		if (run) {
-			best = caller;
-			chosen = run;
-		}
+	FOR_EACH_SAFE(lane, &lanes, link) {
+		const struct lane *best = chosen ? chosen->lane : NULL;
+
+		if (!best || (lane->admitted_count == best->admitted_count
+				      ? lane->turn < best->turn
+				      : lane->admitted_count < best->admitted_count))
+			chosen = next_of(lane) ?: chosen;
 	}
 	return chosen;
 }
 
 void queue_advance(void)
 {
-	/* Nothing passes a run that waits for memory, or small ones could starve it. */
-	for (struct run *run;
-	     waiting && running < slots && (run = next_run()) &&
-	     (running == 0 ||
-	      running_bytes + sessions_bytes() + bytes_wanted(run) <= memory_bytes);) {
-		struct caller *caller = run->connection->caller;
-		struct refusal why;
+	static uint64_t turns;
+	struct cause why;
 
-		if (fit_beside_sessions(run, &why) < 0) {
-			run_refuse(run, &why, -1);
+	/* Nothing passes a job that waits for memory, or small ones could starve it. */
+	for (struct job *job;
+	     now.waiting && now.running < now.slots && (job = next_job()) &&
+	     (now.running == 0 ||
+	      now.running_bytes + sessions_bytes() + bytes_wanted(job) <= now.memory_bytes);) {
+		if (fit_beside_sessions(job, &why) < 0) {
+			job_refuse(job, &why);
 			continue;
 		}
-		queue_remove(run);
-		TAILQ_INSERT_HEAD(&caller->admitted, run, link);
-		caller->admitted_count++;
-		caller->admitted_bytes += bytes_of(run);
-		caller->turn = ++turns;
-		running++;
-		running_bytes += bytes_of(run);
-		run_launch(run);
+		put_first(job, true);
+		job->lane->turn = ++turns;
+		job_start(job, now.memory_bytes);
 	}
-}
-
-struct run *queue_find(const struct connection *connection, uint64_t ticket)
-{
-	const struct run_list *lists[] = { &connection->caller->admitted,
-					   &connection->caller->queued };
-
-	for (size_t i = 0; i < COUNT(lists); i++)
-		FOR_EACH_SAFE(run, lists[i], link)
-			if (run->connection == connection && run->ask.ticket == ticket)
-				return run;
-	return NULL;
 }
 
 void queue_recheck(void)
 {
-	FOR_EACH_SAFE(caller, &callers, link) {
-		FOR_EACH_SAFE(run, &caller->admitted, link) {
-			if (run->state != RUN_PREPARING)
-				continue;
-			run_unprepare(run);
-			queue_remove(run);
-			enqueue(run, true);
-		}
-		FOR_EACH_SAFE(run, &caller->queued, link) {
-			struct refusal why;
+	struct cause why;
 
-			policy_unref(run->policy);
-			run->policy = policy_ref(monitor.policy);
-			if (permit_check(run->policy, &run->connection->peer, &run->ask,
-					 memory_bytes, &run->permit, &why) < 0)
-				run_refuse(run, &why, -1);
+	configure();
+	FOR_EACH_SAFE(lane, &lanes, link) {
+		FOR_EACH_SAFE(job, &lane->admitted, link)
+			if (job->stage == JOB_PREPARING)
+				put_first(job, false);
+		FOR_EACH_SAFE(job, &lane->queued, link)
+			if (job_check(job, now.memory_bytes, &why) < 0)
+				job_refuse(job, &why);
+	}
+	sessions_recheck(now.memory_bytes);
+}
+
+static void add_jobs(struct buffer *facts, const struct job_list *jobs)
+{
+	FOR_EACH_SAFE(job, jobs, link) {
+		enum run_stage stage = !job->admitted             ? RUN_QUEUED
+				       : job->stage < JOB_RUNNING ? RUN_STARTING
+								  : RUN_RUNNING;
+
+		row_add(facts, FACT_RUN, DECIMAL(job->lane->uid), DECIMAL(job->peer->pid),
+			job->ask.language, job->ask.tier, DECIMAL(stage),
+			DECIMAL(now_us() - job->asked_us));
+	}
+}
+
+void queue_add_facts(struct buffer *facts, uid_t uid)
+{
+	FOR_EACH_SAFE(lane, &lanes, link) {
+		if (uid == 0 || uid == lane->uid) {
+			add_jobs(facts, &lane->admitted);
+			add_jobs(facts, &lane->queued);
 		}
 	}
 }

@@ -3,20 +3,16 @@
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
+#include "host/disposal.h"
 #include "monitor/audit.h"
+#include "monitor/caller.h"
 #include "monitor/listener.h"
-#include "monitor/queue.h"
-#include "monitor/remains.h"
-#include "monitor/session.h"
-
-/* How long a drain waits for the first request of a connection that has only just been made. */
-#define FIRST_REQUEST_US 1000000
+#include "monitor/pool.h"
 
 static const char *audit_path;
 static pid_t command_pid;
 static int exit_status;
-static sd_event_source *drain_deadline, *drain_check;
-static bool out_of_time;
+static sd_event_source *drain_deadline;
 
 static void reload(void)
 {
@@ -29,9 +25,7 @@ static void reload(void)
 	if (new) {
 		monitor.policy = new;
 		monitor.reloads++;
-		queue_configure();
 		queue_recheck();
-		sessions_recheck();
 		pools_drop();
 		policy_unref(old);
 	}
@@ -41,18 +35,7 @@ static void reload(void)
 
 static int on_out_of_time(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
 {
-	struct refusal why;
-
-	refuse(&why, BUSY, "the daemon is stopping; connect again");
-	FOR_EACH_SAFE(caller, &callers, link) {
-		FOR_EACH_SAFE(connection, &caller->connections, link)
-			connection->used = true;
-		FOR_EACH_SAFE(run, &caller->queued, link)
-			run_refuse(run, &why, -1);
-		FOR_EACH_SAFE(run, &caller->admitted, link)
-			run_kill(run, STATUS_CANCELLED);
-	}
-	out_of_time = true;
+	callers_cut_short();
 	return 0;
 }
 
@@ -96,35 +79,13 @@ static int on_signal(sd_event_source *source UNUSED, const struct signalfd_sigin
 	return 0;
 }
 
-static int wake_up(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
-{
-	return 0;
-}
-
-static bool is_done(const struct caller *caller)
-{
-	FOR_EACH_SAFE(connection, &caller->connections, link) {
-		uint64_t age_us = now_us() - connection->accepted_us;
-
-		if (!connection->used && age_us < FIRST_REQUEST_US) {
-			set_timer(&drain_check, FIRST_REQUEST_US - age_us, wake_up, NULL);
-			return false;
-		}
-	}
-	return !caller->queued_count && !caller->admitted_count &&
-	       (out_of_time || outbox_is_empty(&caller->outbox));
-}
-
 static bool drained(void)
 {
-	FOR_EACH_SAFE(caller, &callers, link)
-		if (is_done(caller))
-			caller_free(caller);
-	if (!TAILQ_EMPTY(&callers))
+	if (!callers_dismiss())
 		return false;
 	sessions_drop();
 	pools_drop();
-	return remains_count() == 0;
+	return disposals_pending() == 0;
 }
 
 int serve_prepare(void)
@@ -132,7 +93,7 @@ int serve_prepare(void)
 	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
 	sigset_t set;
 
-	TRY(sd_event_default(&monitor.loop));
+	TRY(sd_event_default(&event_loop));
 	sigemptyset(&set);
 	for (size_t i = 0; i < COUNT(signals); i++) {
 		/* An ignored SIGCHLD would be inherited by init, whose children would leave no
@@ -140,11 +101,11 @@ int serve_prepare(void)
 		(void)signal(signals[i], SIG_DFL);
 		sigaddset(&set, signals[i]);
 		TRY_SYS(sigprocmask(SIG_BLOCK, &set, NULL));
-		TRY(sd_event_add_signal(monitor.loop, NULL, signals[i], on_signal, NULL));
+		TRY(sd_event_add_signal(event_loop, NULL, signals[i], on_signal, NULL));
 	}
 	(void)signal(SIGPIPE, SIG_IGN);
 	(void)signal(SIGXFSZ, SIG_IGN);
-	return sd_event_set_watchdog(monitor.loop, true);
+	return sd_event_set_watchdog(event_loop, true);
 }
 
 int serve(const char *audit_log, pid_t command)
@@ -152,10 +113,10 @@ int serve(const char *audit_log, pid_t command)
 	audit_path = audit_log;
 	command_pid = command;
 	monitor.started_us = now_us();
-	queue_configure();
+	callers_open();
 	sd_notify(false, "READY=1");
 	do {
-		TRY(sd_event_run(monitor.loop, UINT64_MAX));
+		TRY(sd_event_run(event_loop, UINT64_MAX));
 		queue_advance();
 	} while (!monitor.draining || !drained());
 	return exit_status;

@@ -1,39 +1,17 @@
 #include "monitor/session.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
-#include "base/json_write.h"
-#include "base/units.h"
-#include "monitor/ids.h"
-#include "monitor/ledger.h"
-#include "monitor/queue.h"
-#include "sandbox/cgroup.h"
+#include "host/ledger.h"
+#include "policy/change.h"
+#include "wire/facts.h"
 
 /* Beyond this, a caller's oldest lost session is forgotten, and its next call is `new`. */
 #define MAX_LOST_PER_CALLER 256
 
-struct session {
-	TAILQ_ENTRY(session) link;
-	uid_t uid;
-	char name[NAME_SIZE];
-	const char *lost; /* the reason; a lost session holds nothing once its call is over */
-
-	/* As it was opened. */
-	struct ask ask;
-	struct identity opener;
-	int root_fd; /* the opener's, held so that its mount id is not reused */
-	struct policy *policy;
-	struct permit permit;
-
-	struct box *box; /* NULL while a run has it */
-	struct run *run;
-	sd_event_source *expiry;
-	uint64_t calls, opened_us, used_us, tasks_refused;
-};
-
 static TAILQ_HEAD(, session) sessions = TAILQ_HEAD_INITIALIZER(sessions);
 static uint64_t reserved_bytes;
+static sandbox_listener *listener;
 
 uint64_t sessions_bytes(void)
 {
@@ -46,15 +24,15 @@ uint64_t sessions_bytes_of(uid_t uid)
 
 	FOR_EACH_SAFE(session, &sessions, link)
 		if (session->uid == uid && !session->lost)
-			bytes += session->permit.memory_bytes;
+			bytes += permit_limit(&session->permit, memory_mb);
 	return bytes;
 }
 
-static struct session *find(uid_t uid, const char *name)
+struct session *session_find(uid_t uid, const char *name)
 {
 	if (*name)
 		FOR_EACH_SAFE(session, &sessions, link)
-			if (session->uid == uid && same(session->name, name))
+			if (session->uid == uid && same(session->ask.session, name))
 				return session;
 	return NULL;
 }
@@ -65,17 +43,17 @@ static struct session *add(uid_t uid, const char *name)
 
 	session->uid = uid;
 	session->root_fd = -1;
-	FORMAT(session->name, "%s", name);
+	FORMAT(session->ask.session, "%s", name);
 	TAILQ_INSERT_TAIL(&sessions, session, link);
 	return session;
 }
 
 static void remember_lost(uid_t uid, const char *name)
 {
-	add(uid, name)->lost = "the daemon was restarted";
+	add(uid, name)->lost = CAUSE_LOST_TO_RESTART;
 }
 
-int sessions_open(const char *socket_path)
+int sessions_recall(const char *socket_path)
 {
 	return ledger_open(socket_path, remember_lost);
 }
@@ -85,21 +63,20 @@ static int save(void)
 	auto_buffer struct buffer names = { 0 };
 
 	FOR_EACH_SAFE(session, &sessions, link)
-		ledger_add(&names, session->uid, session->name);
+		ledger_add(&names, session->uid, session->ask.session);
 	return ledger_write(&names);
 }
 
 static void release(struct session *session)
 {
-	if (session->policy)
-		reserved_bytes -= session->permit.memory_bytes;
+	reserved_bytes -= permit_limit(&session->permit, memory_mb);
 	unwatch(&session->expiry);
 	close_fd(&session->root_fd);
-	box_free(session->box);
-	policy_unref(session->policy);
+	sandbox_free(session->sandbox);
+	policy_unref(session->permit.policy);
 	free(session->opener.groups);
-	session->box = NULL;
-	session->policy = NULL;
+	session->sandbox = NULL;
+	session->permit = (struct permit){ 0 };
 	session->opener.groups = NULL;
 }
 
@@ -112,327 +89,225 @@ static void forget(struct session *session)
 }
 
 /* May free the session, if it has a call in progress. */
-static void lose(struct session *session, const char *reason)
+static void lose(struct session *session, enum cause_type why)
 {
-	session->lost = reason;
-	if (session->run)
-		run_kill(session->run, STATUS_CANCELLED);
+	session->lost = why;
+	if (session->busy)
+		listener(session->sandbox, SESSION_ENDED, NULL);
 	else
 		release(session);
 }
 
-static int on_expiry(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
+static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct cause *why)
 {
-	struct session *session = context;
-	uint64_t lifetime_ms = session->permit.profile->values[KEY_SESSION_LIFETIME].number;
-
-	lose(session, now_us() - session->opened_us >= lifetime_ms * 1000
-			      ? "it reached its session_lifetime"
-			      : "it was unused for longer than session_idle");
-	return 0;
+	if (sandbox->job)
+		listener(sandbox, event, why);
+	else
+		lose(sandbox->session, CAUSE_LOST_TO_RUNTIME);
 }
 
-static void set_expiry(struct session *session)
+void sessions_open(sandbox_listener *given)
+{
+	listener = given;
+	pools_open(hear);
+}
+
+static int on_expiry(sd_event_source *source, uint64_t us, void *context);
+
+/* Loses an idle session whose time is up, and otherwise looks again when it will be. */
+static void check_expiry(struct session *session)
 {
 	const struct value *values = session->permit.profile->values;
-	uint64_t end_us = MIN(session->used_us + values[KEY_SESSION_IDLE].number * 1000,
-			      session->opened_us + values[KEY_SESSION_LIFETIME].number * 1000);
+	uint64_t death_us = session->opened_us + values[KEY_SESSION_LIFETIME].number * 1000;
+	uint64_t end_us = MIN(session->used_us + values[KEY_SESSION_IDLE].number * 1000, death_us);
 	uint64_t now = now_us();
 
-	set_timer(&session->expiry, MAX(end_us, now) - now, on_expiry, session);
+	if (now < end_us)
+		set_timer(&session->expiry, end_us - now, on_expiry, session);
+	else
+		lose(session, now >= death_us ? CAUSE_LOST_TO_LIFETIME : CAUSE_LOST_TO_IDLENESS);
 }
 
-static void on_note_between_calls(struct box *box, const struct note *note UNUSED)
+static int on_expiry(sd_event_source *source UNUSED, uint64_t us UNUSED, void *session)
 {
-	lose(box->holder, "its runtime ended");
-}
-
-static const struct run *waiting_for(const struct caller *caller, const char *name)
-{
-	FOR_EACH_SAFE(run, &caller->queued, link)
-		if (same(run->ask.session, name))
-			return run;
-	return NULL;
-}
-
-void session_fill_in(const struct caller *caller, struct ask *ask)
-{
-	if (!*ask->session)
-		return;
-
-	const struct session *session = find(caller->uid, ask->session);
-	const struct run *opening = session ? NULL : waiting_for(caller, ask->session);
-	if (!opening && (!session || session->lost))
-		return;
-	const struct ask *first = opening ? &opening->ask : &session->ask;
-	if (!*ask->tier)
-		FORMAT(ask->tier, "%s", first->tier);
-	if (!*ask->workspace)
-		FORMAT(ask->workspace, "%s", first->workspace);
-	if (!*ask->database && !*ask->database_path) {
-		FORMAT(ask->database, "%s", first->database);
-		FORMAT(ask->database_path, "%s", first->database_path);
-	}
-	ask->memory_mb = ask->memory_mb ?: first->memory_mb;
-}
-
-bool session_is_open(uid_t uid, const char *name)
-{
-	return find(uid, name) != NULL;
-}
-
-bool session_is_busy(uid_t uid, const char *name)
-{
-	const struct session *session = find(uid, name);
-
-	return session && session->run;
-}
-
-static int check_agreement(const struct session *session, const struct run *run,
-			   struct refusal *why)
-{
-	const struct ask *was = &session->ask, *now = &run->ask;
-	char memory[2][32];
-	const char *const kept[][3] = {
-		{ "language", session->permit.profile->language->name,
-		  run->permit.profile->language->name },
-		{ "tier", was->tier, now->tier },
-		{ "workspace", was->workspace, now->workspace },
-		{ "database", was->database, now->database },
-		{ "database", was->database_path, now->database_path },
-		{ "memory_mb", FORMAT(memory[0], "%" PRIu64, was->memory_mb),
-		  FORMAT(memory[1], "%" PRIu64, now->memory_mb ?: was->memory_mb) },
-	};
-
-	for (size_t i = 0; i < COUNT(kept); i++)
-		if (!same(kept[i][1], kept[i][2]))
-			return refuse(why, BAD_REQUEST,
-				      "session '%s' was opened with %s %.200s, not %.200s; close "
-				      "it, or use another name",
-				      session->name, kept[i][0],
-				      *kept[i][1] ? kept[i][1] : "(none)",
-				      *kept[i][2] ? kept[i][2] : "(none)");
-	/* The same uid in a container must gain nothing of the host. */
-	if (*was->workspace && !peer_has_root(&run->connection->peer, session->root_fd))
-		return refuse(why, FORBIDDEN,
-			      "session '%s' has a workspace from another mount namespace or root "
-			      "directory than yours",
-			      session->name);
+	check_expiry(session);
 	return 0;
 }
 
-static int make_room(const struct run *run, struct refusal *why)
+static int check_agreement(const struct session *session, const struct peer *peer,
+			   const struct ask *given, const struct permit *permit, struct cause *why)
 {
-	const struct value *values = run->permit.profile->values;
-	const struct caller *caller = run->connection->caller;
-	uint64_t count = 1, lost = 0;
-	uint64_t bytes = sessions_bytes_of(caller->uid) + run->permit.memory_bytes;
-	uint64_t most_bytes = MIN(values[KEY_SESSION_MEMORY].number, run->permit.memory_quota);
+	const struct ask *was = &session->ask;
+	const char *before = session->permit.profile->language->name;
+
+	if (!same(before, permit->profile->language->name))
+		return because(why, CAUSE_SESSION_DIFFERS, was->session, "language", before,
+			       permit->profile->language->name);
+	FOR_EACH_FIELD(field) {
+		bool count = field->type == FIELD_COUNT;
+		const char *then = count ? DECIMAL(ask_count(was, field)) : ask_text(was, field);
+		const char *now = count ? DECIMAL(ask_count(given, field) ?: ask_count(was, field))
+					: ask_text(given, field);
+
+		if (field->kept && !same(then, now))
+			return because(why, CAUSE_SESSION_DIFFERS, was->session, field->name, then,
+				       now);
+	}
+	/* The same uid in a container must gain nothing of the host. */
+	if (*was->workspace && !peer_has_root(peer, session->root_fd))
+		return because(why, CAUSE_SESSION_OF_OTHER_VIEW, was->session);
+	return 0;
+}
+
+static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_bytes,
+		     struct cause *why)
+{
+	const struct value *most = &permit->profile->values[KEY_MAX_SESSIONS];
+	const struct value *memory = &permit->profile->values[KEY_SESSION_MEMORY];
+	uint64_t count = 1, lost = 0, bytes = permit_limit(permit, memory_mb);
+	uint64_t most_bytes = MIN(memory->number, permit->memory_quota);
 	struct session *oldest_lost = NULL;
 
 	FOR_EACH_SAFE(session, &sessions, link) {
-		if (session->uid != caller->uid)
-			continue;
-		count += !session->lost;
-		if (session->lost && !session->run && lost++ == 0)
+		count += session->uid == uid && !session->lost;
+		if (session->uid == uid && session->lost && !session->busy && lost++ == 0)
 			oldest_lost = session;
 	}
 	if (lost >= MAX_LOST_PER_CALLER)
 		forget(oldest_lost);
-	if (count > values[KEY_MAX_SESSIONS].number)
-		return refuse(why, FORBIDDEN, "you may have %" PRIu64 " sessions (%s); close one",
-			      values[KEY_MAX_SESSIONS].number, values[KEY_MAX_SESSIONS].rule);
-	if (bytes > most_bytes)
-		return refuse(why, FORBIDDEN,
-			      "your sessions may have %s of memory in all (%s); close one, or "
-			      "lower memory_mb",
-			      size_text(most_bytes).text,
-			      most_bytes == values[KEY_SESSION_MEMORY].number
-				      ? values[KEY_SESSION_MEMORY].rule
-				      : "your quota");
+	if (count > most->number)
+		return because(why, CAUSE_TOO_MANY_SESSIONS, DECIMAL(most->number), most->rule);
+	if (sessions_bytes_of(uid) + bytes > most_bytes)
+		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(most_bytes),
+			       most_bytes == memory->number ? memory->rule : "");
 	/* The rest is for runs, which would otherwise wait until a session expired. */
-	if (reserved_bytes && reserved_bytes + run->permit.memory_bytes > queue_memory_bytes() / 2)
-		return refuse(why, BUSY,
-			      "sessions hold all the memory that there is for them; try again");
+	if (reserved_bytes && reserved_bytes + bytes > machine_bytes / 2)
+		return because(why, CAUSE_SESSIONS_FULL, "");
 	return 0;
 }
 
-static int open_session(struct run *run, struct refusal *why)
+static int open_session(const struct peer *peer, const struct ask *ask, const struct permit *permit,
+			struct session **opened, struct cause *why)
 {
-	const struct peer *peer = &run->connection->peer;
 	size_t groups_size = peer->identity.group_count * sizeof(gid_t);
+	struct session *session = add(peer->identity.uid, ask->session);
 
-	TRY(make_room(run, why));
-	struct session *session = run->session = add(peer->identity.uid, run->ask.session);
-	session->run = run;
-	session->ask = (struct ask){ .memory_mb = howmany(run->permit.memory_bytes, MIB) };
-#define KEEP(field) memcpy(session->ask.field, run->ask.field, sizeof(run->ask.field))
-	KEEP(session), KEEP(language), KEEP(tier), KEEP(workspace), KEEP(database),
-		KEEP(database_path);
+	FORMAT(session->ask.language, "%s", ask->language);
+	session->ask.memory_mb = howmany(permit_limit(permit, memory_mb), MIB);
+	ask_inherit(&session->ask, ask);
 	session->opener = peer->identity;
 	session->opener.groups =
 		memcpy(must(malloc(groups_size + 1)), peer->identity.groups, groups_size);
-	if (*run->ask.workspace)
+	if (*ask->workspace)
 		session->root_fd = fcntl(peer->root_fd, F_DUPFD_CLOEXEC, 0);
-	session->policy = policy_ref(run->policy);
-	session->permit = run->permit;
+	session->permit = *permit;
+	policy_ref(permit->policy);
 	session->opened_us = session->used_us = now_us();
-	reserved_bytes += session->permit.memory_bytes;
+	reserved_bytes += permit_limit(permit, memory_mb);
 
 	int r = save();
-	return r < 0 ? refuse(why, INTERNAL, "note the session beside the socket: %s", strerror(-r))
-		     : 0;
-}
-
-int session_begin_call(struct run *run, struct refusal *why)
-{
-	struct session *session = find(run->connection->caller->uid, run->ask.session);
-
-	if (!session)
-		return open_session(run, why);
-	if (session->lost) {
-		run->lost_before = session->lost;
+	r = r < 0 ? step_failed(why, "note the session beside the socket", r)
+		  : pool_take(permit, false, &session->sandbox, why);
+	if (r < 0) {
 		forget(session);
-		return 0;
+		return r;
 	}
-	TRY(check_agreement(session, run, why));
-	unwatch(&session->expiry);
-	session->run = run;
-	run->session = session;
-	run->permit.memory_bytes = session->permit.memory_bytes;
-	run->box = session->box;
-	run->intact = true;
-	session->box = NULL;
+	session->sandbox->session = *opened = session;
 	return 0;
 }
 
-void session_name_code(const struct run *run, struct terms *terms)
+int session_enter(const struct peer *peer, const struct ask *ask, struct permit *permit,
+		  uint64_t machine_bytes, struct session **entered, struct cause *why)
 {
-	if (run->session)
-		FORMAT(terms->code_file, "call-%" PRIu64 "%s", run->session->calls + 1,
-		       strchr(run->permit.profile->code_file, '.'));
-}
+	struct session *session = session_find(peer->identity.uid, ask->session);
 
-void session_judge(const struct run *run, struct verdict *verdict)
-{
-	const struct session *session = find(run->connection->caller->uid, run->ask.session);
-
-	if (!run->permit.session)
-		return;
-	/* A call that was cancelled in the queue has changed nothing. */
-	if (!session || session->lost || (run->session && !run->intact))
-		verdict->session = SESSION_LOST;
-	else
-		verdict->session = session->calls ? SESSION_KEPT : SESSION_NEW;
-}
-
-bool session_count_refused_tasks(const struct run *run, uint64_t total)
-{
-	uint64_t before = run->session ? run->session->tasks_refused : 0;
-
-	if (run->session)
-		run->session->tasks_refused = MAX(before, total);
-	return total > before;
-}
-
-void session_end_call(struct run *run)
-{
-	struct session *session = run->session;
-
-	if (!session)
-		return;
-	run->session = NULL;
-	session->run = NULL;
-	session->calls += run->state >= RUN_RUNNING;
-	session->used_us = now_us();
-	if (run->intact && !session->lost &&
-	    cgroup_freeze(id_cgroup(run->box->run_id).text, true) == 0) {
-		session->box = run->box;
-		session->box->listener = on_note_between_calls;
-		session->box->holder = session;
-		box_expect(session->box, false);
-		run->box = NULL;
-		set_expiry(session);
-		return;
+	if (session && session->lost) {
+		because(why, session->lost, ask->session);
+		forget(session);
+		return -ESTALE;
 	}
-	/* A caller who has not read of the loss hears of it with the next call. */
-	bool told = run->told_lost && !run->connection->closed &&
-		    !waiting_for(run->connection->caller, session->name);
-	if (told || session->calls == 0)
+	if (session) {
+		TRY(check_agreement(session, peer, ask, permit, why));
+	} else {
+		TRY(make_room(peer->identity.uid, permit, machine_bytes, why));
+		TRY(open_session(peer, ask, permit, &session, why));
+	}
+	unwatch(&session->expiry);
+	session->busy = true;
+	permit_limit(permit, memory_mb) = permit_limit(&session->permit, memory_mb);
+	*entered = session;
+	return 0;
+}
+
+void session_leave(struct session *session, bool ran, bool heard)
+{
+	session->busy = false;
+	session->calls += ran;
+	session->used_us = now_us();
+	if (!session->lost && sandbox_freeze(session->sandbox) == 0)
+		check_expiry(session);
+	else if (heard || session->calls == 0)
 		forget(session);
 	else
-		lose(session, session->lost ?: "an earlier call ended it");
+		lose(session, session->lost ?: CAUSE_LOST_TO_CALL);
 }
 
 bool session_close(uid_t uid, const char *name)
 {
-	struct session *session = find(uid, name);
+	struct session *session = session_find(uid, name);
 
-	if (session && session->run)
-		lose(session, "it was closed");
+	if (session && session->busy)
+		lose(session, CAUSE_LOST_TO_CLOSE);
 	else if (session)
 		forget(session);
 	return session != NULL;
 }
 
-void sessions_list(struct buffer *out, uid_t uid)
+void sessions_add_facts(struct buffer *facts, uid_t uid)
 {
-	json_add_raw(out, "sessions", "[");
 	FOR_EACH_SAFE(session, &sessions, link) {
 		const struct ask *ask = &session->ask;
+		enum session_stage stage = session->lost   ? SESSION_IS_LOST
+					   : session->busy ? SESSION_IS_RUNNING
+							   : SESSION_IS_IDLE;
 
-		if (session->uid != uid)
-			continue;
-		json_add_raw(out, NULL, "{");
-		json_add_text(out, "name", session->name);
-		json_add_text(out, "state",
-			      session->lost  ? "lost"
-			      : session->run ? "running"
-					     : "idle");
-		if (*ask->language) {
-			json_add_text(out, "language", ask->language);
-			json_add_text(out, "tier", ask->tier);
-			if (*ask->workspace)
-				json_add_text(out, "workspace", ask->workspace);
-			if (*ask->database || *ask->database_path)
-				json_add_text(out, "database",
-					      *ask->database ? ask->database : ask->database_path);
-			json_add_number(out, "memory_mb", ask->memory_mb);
-			json_add_number(out, "calls", session->calls);
-			json_add_ms(out, "age_ms", now_us() - session->opened_us);
-			json_add_ms(out, "idle_ms", session->run ? 0 : now_us() - session->used_us);
-		}
-		buffer_puts(out, "}");
+		if (session->uid == uid)
+			row_add(facts, FACT_SESSION, ask->session, DECIMAL(stage), ask->language,
+				ask->tier, ask->workspace,
+				*ask->database ? ask->database : ask->database_path,
+				DECIMAL(ask->memory_mb), DECIMAL(session->calls),
+				DECIMAL(now_us() - session->opened_us),
+				DECIMAL(session->busy ? 0 : now_us() - session->used_us));
 	}
-	buffer_puts(out, "]");
 }
 
-void sessions_recheck(void)
+void sessions_recheck(uint64_t machine_bytes)
 {
 	FOR_EACH_SAFE(session, &sessions, link) {
-		struct peer opener = { .identity = session->opener }; /* whose view was pinned */
-		struct refusal why;
-		struct permit permit;
+		struct permit *old = &session->permit, new;
+		struct cause why;
 
 		if (session->lost)
 			continue;
-		if (permit_check(monitor.policy, &opener, &session->ask, queue_memory_bytes(),
-				 &permit, &why) < 0 ||
-		    !permit_same_rights(&session->permit, &permit)) {
-			lose(session, "a new policy changed its rights");
+		if (permit_check(monitor.policy, &session->opener, &session->ask, machine_bytes,
+				 &new, &why) < 0 ||
+		    !change_spares_profile(old->profile, new.profile) ||
+		    old->database_writable != new.database_writable ||
+		    (old->database && !change_spares_section(old->database, new.database))) {
+			lose(session, CAUSE_LOST_TO_POLICY);
 			continue;
 		}
-		permit.memory_bytes = session->permit.memory_bytes;
-		session->permit = permit;
-		policy_unref(session->policy);
-		session->policy = policy_ref(monitor.policy);
-		if (!session->run)
-			set_expiry(session);
+		permit_limit(&new, memory_mb) = permit_limit(old, memory_mb);
+		policy_ref(new.policy);
+		policy_unref(old->policy);
+		*old = new;
+		if (!session->busy)
+			check_expiry(session);
 	}
 }
 
 void sessions_drop(void)
 {
 	FOR_EACH_SAFE(session, &sessions, link)
-		lose(session, "the daemon stopped");
+		lose(session, CAUSE_LOST_TO_STOP);
 }

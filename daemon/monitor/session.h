@@ -1,39 +1,54 @@
-/* Sessions: sandboxes that are kept between one caller's runs, frozen. */
+/* Sessions: named sandboxes that take one caller's jobs in turn, and are frozen in between. */
 #pragma once
 
-#include "monitor/run.h"
+#include "host/peer.h"
+#include "monitor/pool.h"
+
+/* The listener hears only of sandboxes that a job has. */
+void sessions_open(sandbox_listener *listener);
 
 /* Learns which sessions an earlier daemon lost, from a file beside the socket, and keeps it up. */
-int sessions_open(const char *socket_path);
+int sessions_recall(const char *socket_path);
 
-/* The memory that is set aside for them all. */
+/* The memory that is set aside for them all, and for one caller's. */
 uint64_t sessions_bytes(void);
 uint64_t sessions_bytes_of(uid_t uid);
 
-/* Gives a request whatever it left out of the things that its session was opened with. */
-void session_fill_in(const struct caller *caller, struct ask *ask);
+struct session {
+	TAILQ_ENTRY(session) link;
+	uid_t uid;
+	enum cause_type lost; /* why; a lost session holds nothing once its call is over */
+	bool busy;
 
-bool session_is_open(uid_t uid, const char *name);
-bool session_is_busy(uid_t uid, const char *name);
+	/* As it was opened. */
+	struct ask ask;
+	struct identity opener;
+	int root_fd; /* the opener's, held so that its mount id is not reused */
+	struct permit permit;
 
-/* Lends the run its session's sandbox, if there is one yet, or else may set `lost_before`. */
-int session_begin_call(struct run *run, struct refusal *why);
+	struct sandbox *sandbox;
+	sd_event_source *expiry;
+	uint64_t calls, opened_us, used_us;
+};
 
-/* These do nothing for a run outside a session. */
-void session_name_code(const struct run *run, struct terms *terms);
-void session_judge(const struct run *run, struct verdict *verdict);
+/* NULL if there is none, open or lost. */
+struct session *session_find(uid_t uid, const char *name);
 
-/* Takes the sandbox back if it is intact. */
-void session_end_call(struct run *run);
+/*
+ * Opens or resumes a session for one call, and gives `permit` its memory. Its sandbox may still be
+ * being built. -ESTALE: it had been lost, as `why` says, and is now forgotten.
+ */
+int session_enter(const struct peer *peer, const struct ask *ask, struct permit *permit,
+		  uint64_t machine_bytes, struct session **entered, struct cause *why);
 
-/* True if the cgroup's count of refused tasks rose during this run. */
-bool session_count_refused_tasks(const struct run *run, uint64_t total);
+/* Freezes the sandbox if it can go on. Otherwise the session is lost, or forgotten if `heard`. */
+void session_leave(struct session *session, bool ran, bool heard);
 
 bool session_close(uid_t uid, const char *name);
-void sessions_list(struct buffer *out, uid_t uid);
+void sessions_add_facts(struct buffer *facts, uid_t uid);
 
 /* After a reload: ends those whose rights are no longer the same. */
-void sessions_recheck(void);
+void sessions_recheck(uint64_t machine_bytes);
 
 /* When the daemon stops. Their names stay in the file. */
 void sessions_drop(void);

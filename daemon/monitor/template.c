@@ -2,9 +2,10 @@
 
 #include <sys/socket.h>
 
-#include "monitor/ids.h"
-#include "monitor/remains.h"
-#include "sandbox/warm.h"
+#include "host/disposal.h"
+#include "host/ids.h"
+#include "host/spawn.h"
+#include "policy/plan.h"
 
 void template_give_up(struct template *template)
 {
@@ -16,11 +17,23 @@ void template_give_up(struct template *template)
 	unwatch(&template->news);
 }
 
+static bool hear_of_birth(struct template *template)
+{
+	struct fds fds = { 0 };
+	struct note note;
+
+	message_receive(template->socket, &note, sizeof(note), &fds, NULL, MSG_DONTWAIT);
+	template->pidfd = fds.count ? fds.fd[0] : -1;
+	return fds.count;
+}
+
 static int on_news(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
 {
 	struct template *template = context;
 	char said;
 
+	if (template->pidfd < 0 && hear_of_birth(template))
+		return 0;
 	if (message_receive(fd, &said, 1, NULL, NULL, MSG_DONTWAIT) == 0 &&
 	    template->state == TEMPLATE_WARMING)
 		template->state = TEMPLATE_READY;
@@ -31,17 +44,17 @@ static int on_news(sd_event_source *source UNUSED, int fd, uint32_t events UNUSE
 
 static int spawn(struct template *template, const struct section *preload)
 {
+	auto_close int plan = plan_make(monitor.policy, template->profile, KEY_TEMPLATE, preload,
+					monitor.lib_dir);
 	int pair[2];
 
+	TRY(plan);
 	TRY(id_lease(&template->id));
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int theirs = pair[1];
 	template->socket = pair[0];
-	pid_t pid = fork_held(&template->pidfd);
-	if (pid == 0)
-		warm_start(template->profile, preload, monitor.lib_dir,
-			   id_cgroup(template->id).text, template->id, theirs);
-	return pid;
+	return builder_order(&(struct order){ template->id, NO_ID, NO_ID },
+			     &(struct fds){ 2, { plan, theirs } });
 }
 
 struct template *template_start(const struct profile *profile, const struct section *preload)
@@ -70,8 +83,11 @@ void template_free(struct template *template)
 	if (!template)
 		return;
 	unwatch(&template->news);
+	/* As for a sandbox: whatever was begun has announced itself by now, or never will. */
+	if (template->pidfd < 0 && shutdown(template->socket, SHUT_RD) == 0)
+		hear_of_birth(template);
 	close_fd(&template->socket);
-	remains_dispose(template->pidfd, template->profile->values[KEY_START_TIMEOUT].number * 1000,
-			template->id, NO_ID, NO_ID);
+	dispose_of(template->pidfd, template->profile->values[KEY_START_TIMEOUT].number * 1000,
+		   template->id, NO_ID, NO_ID);
 	free(template);
 }

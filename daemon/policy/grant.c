@@ -90,6 +90,27 @@ bool grant_any(const struct policy *policy, const struct identity *who,
 	return false;
 }
 
+bool grant_any_in_tier(const struct policy *policy, const struct identity *who,
+		       const struct section *tier)
+{
+	FOR_EACH_SECTION(language, policy, IN_LANGUAGE)
+		if (grant_profile(policy, who, language, tier))
+			return true;
+	return false;
+}
+
+const struct section *grant_default_tier(const struct policy *policy, const struct identity *who,
+					 const struct section *language)
+{
+	FOR_EACH_SECTION(tier, policy, IN_TIER) {
+		const struct profile *profile = grant_profile(policy, who, language, tier);
+
+		if (profile && value_find(&profile->values[KEY_DEFAULT_TIER], tier->name))
+			return tier;
+	}
+	return NULL;
+}
+
 bool grant_database(const struct section *database, const struct identity *who)
 {
 	/* Loading has turned these names into numbers. */
@@ -100,6 +121,23 @@ bool grant_database(const struct section *database, const struct identity *who)
 		if (identity_in_group(who, policy_id(IN_GROUP, group->text)))
 			return true;
 	return !database->values[KEY_USERS].rule && !database->values[KEY_GROUPS].rule;
+}
+
+struct names grant_names(const struct policy *policy, const struct identity *who,
+			 enum section_kind kind, const struct section *language)
+{
+	struct names names = { "" };
+
+	FOR_EACH_SECTION(section, policy, kind) {
+		size_t used = strlen(names.text);
+
+		if (kind == IN_LANGUAGE   ? grant_any(policy, who, section)
+		    : kind == IN_DATABASE ? grant_database(section, who)
+					  : grant_profile(policy, who, language, section) != NULL)
+			format_into(names.text + used, sizeof(names.text) - used, "%s%s",
+				    used ? ", " : "", section->name);
+	}
+	return names;
 }
 
 const struct value *grant_quota(const struct policy *policy, const struct identity *who,

@@ -10,6 +10,7 @@ struct identity {
 	gid_t *groups;
 	size_t group_count;
 	const char *honorary_group; /* whose section applies although the caller is no member */
+	bool unseen; /* its view of the file system could not be pinned, so it has no workspace */
 };
 
 bool identity_in_group(const struct identity *who, gid_t gid);
@@ -24,8 +25,21 @@ const struct profile *grant_profile(const struct policy *policy, const struct id
 /* True if there is any such profile, for `language` or, if that is NULL, at all. */
 bool grant_any(const struct policy *policy, const struct identity *who,
 	       const struct section *language);
+bool grant_any_in_tier(const struct policy *policy, const struct identity *who,
+		       const struct section *tier);
+
+/* The tier that a request gets when it names none; NULL if the caller has no such tier. */
+const struct section *grant_default_tier(const struct policy *policy, const struct identity *who,
+					 const struct section *language);
 
 bool grant_database(const struct section *database, const struct identity *who);
+
+/* The names of the caller's languages, its databases, or its tiers for `language`, with commas. */
+struct names {
+	char text[256];
+};
+struct names grant_names(const struct policy *policy, const struct identity *who,
+			 enum section_kind kind, const struct section *language);
 
 /* NULL if the caller has no such quota. */
 const struct value *grant_quota(const struct policy *policy, const struct identity *who,

@@ -9,9 +9,6 @@
 
 #include "base/units.h"
 
-#define KEY_ROW(constant, text, where, ...) { text, where, .type = __VA_ARGS__ },
-const struct key_type policy_keys[KEY_COUNT] = { POLICY_KEYS(KEY_ROW) };
-
 void *policy_alloc(struct policy *policy, size_t size)
 {
 	void **block = must(calloc(1, sizeof(void *) + size));
@@ -46,18 +43,6 @@ void policy_error(struct policy *policy, const char *rule, const char *pattern, 
 	if (policy->errors++ == 0 || !same(line, policy->last_error))
 		(void)fputs(line, stderr);
 	policy->last_error = line;
-}
-
-struct policy *policy_load(const struct policy_source *source)
-{
-	struct policy *policy = policy_ref(must(calloc(1, sizeof(*policy))));
-
-	policy_read(policy, source);
-	policy_resolve(policy, source->warn);
-	if (policy->errors == 0)
-		return policy;
-	policy_unref(policy);
-	return NULL;
 }
 
 struct policy *policy_ref(struct policy *policy)
@@ -138,6 +123,14 @@ const struct section *policy_named_by(const struct policy *policy, const struct 
 	const struct value *name = &section->values[key];
 
 	return name->count ? policy_language(policy, name->text) : NULL;
+}
+
+bool policy_are_siblings(const struct policy *policy, const struct section *a,
+			 const struct section *b)
+{
+	const struct section *parent = policy_named_by(policy, a, KEY_EXTENDS);
+
+	return parent && a != b && policy_named_by(policy, b, KEY_EXTENDS) == parent;
 }
 
 const struct profile *policy_profile(const struct policy *policy, const struct section *language,

@@ -6,8 +6,6 @@
 #include <linux/filter.h>
 #include <sys/types.h>
 
-#define MAX_CALL_NUMBER 1024
-
 /* A `rule` is always "file:line". */
 struct item {
 	const char *text;
@@ -49,8 +47,6 @@ struct section {
 	struct setting *settings, *last_setting;
 	struct value values[KEY_COUNT];
 };
-
-#define NO_ID ((id_t)-1)
 
 #define FOR_EACH_SECTION(each, policy, kinds)                                                      \
 	for (struct section *each = (policy)->sections; (each); (each) = (each)->next)             \
@@ -108,6 +104,10 @@ const struct section *policy_language(const struct policy *policy, const char *n
 /* The language that a key such as `engine` or `extends` names, or NULL if it is not set. */
 const struct section *policy_named_by(const struct policy *policy, const struct section *section,
 				      enum key key);
+
+/* True of two different languages that extend the same one. */
+bool policy_are_siblings(const struct policy *policy, const struct section *a,
+			 const struct section *b);
 
 /* NULL if the language may not use the tier. A language with an `engine` gives that one's. */
 const struct profile *policy_profile(const struct policy *policy, const struct section *language,

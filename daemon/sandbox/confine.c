@@ -117,7 +117,7 @@ static int read_back(struct runner *runner)
 static int load_filter(struct runner *runner)
 {
 	const struct confinement *c = runner->confinement;
-	struct sock_fprog program = { c->filter_length, (struct sock_filter *)c->filter };
+	struct sock_fprog program = { c->filter.length, (struct sock_filter *)c->filter.code };
 
 	return runner->listener = or_errno(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
 						   SECCOMP_FILTER_FLAG_NEW_LISTENER, &program));

@@ -12,12 +12,16 @@
 
 #define CONFINED_NAMESPACES 7
 
+struct flat_filter {
+	unsigned short length;
+	struct sock_filter code[BPF_MAXINSNS];
+};
+
 /* Plain data, so that it can be sent to a template. */
 struct confinement {
 	rlim_t open_files, pending_signals, locked_bytes, queue_bytes;
 	ino_t host_namespaces[CONFINED_NAMESPACES];
-	unsigned short filter_length;
-	struct sock_filter filter[BPF_MAXINSNS];
+	struct flat_filter filter;
 };
 
 /* Its descriptors. The doors are cgroup_open_doors()'s; a template gets init's pidfd after them. */

@@ -9,7 +9,6 @@
 #include "base/buffer.h"
 #include "base/paths.h"
 #include "base/syscalls.h"
-#include "policy/policy.h"
 
 static int write_map(int proc_fd, pid_t pid, const char *file, id_t id, const struct idmap *map)
 {
@@ -70,7 +69,7 @@ static int clone_mapped(int dir_fd, unsigned flags, int mapping, bool writable)
 
 /* The kernel does not say which mount it objected to, so each is tried alone. */
 static int name_culprit(int proc_fd, int dir_fd, const char *path, int mapping, int error,
-			struct refusal *why)
+			struct cause *why)
 {
 	FILE *table = fdopen(openat(proc_fd, "self/mounts", O_RDONLY | O_CLOEXEC), "r");
 	char culprit[PATH_MAX] = "", type[NAME_SIZE] = "unknown";
@@ -92,21 +91,18 @@ static int name_culprit(int proc_fd, int dir_fd, const char *path, int mapping, 
 	}
 	if (table)
 		(void)fclose(table);
-	return refuse(why, FORBIDDEN,
-		      "the mount at %.250s (%s) cannot be idmapped: %s. Use a directory that lies "
-		      "wholly on file systems that can, such as ext4, XFS or Btrfs",
-		      *culprit ? culprit : path, type, strerror(-error));
+	return because(why, CAUSE_CANNOT_IDMAP, *culprit ? culprit : path, type, DECIMAL(-error));
 }
 
-int idmap_mapping(int proc_fd, const struct idmap *map, struct refusal *why)
+int idmap_mapping(int proc_fd, const struct idmap *map, struct cause *why)
 {
 	int mapping = make_mapping(proc_fd, map);
 
-	return mapping >= 0 ? mapping : refuse(why, INTERNAL, "map ids: %s", strerror(-mapping));
+	return mapping >= 0 ? mapping : step_failed(why, "map ids", mapping);
 }
 
 int idmap_clone(int proc_fd, int dir_fd, const char *path, int mapping, bool writable,
-		struct refusal *why)
+		struct cause *why)
 {
 	/* Recursive, or the copy would show what a mount in the directory covers. */
 	int tree = clone_mapped(dir_fd, AT_RECURSIVE, mapping, writable);

@@ -4,6 +4,28 @@
 #include <sys/capability.h>
 #include <sys/prctl.h>
 
+int privilege_keep_only(const int *needed, size_t count)
+{
+	cap_t held = must(cap_get_proc());
+	int r = 0;
+
+	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++) {
+		bool keep = false;
+
+		for (size_t i = 0; i < count; i++)
+			keep |= needed[i] == cap;
+		if (keep)
+			continue;
+		r = r ?: or_errno(cap_drop_bound(cap));
+		cap_set_flag(held, CAP_PERMITTED, 1, &cap, CAP_CLEAR);
+		cap_set_flag(held, CAP_EFFECTIVE, 1, &cap, CAP_CLEAR);
+	}
+	cap_clear_flag(held, CAP_INHERITABLE);
+	r = r ?: or_errno(cap_set_proc(held));
+	cap_free(held);
+	return r;
+}
+
 int privilege_empty_bounding_set(void)
 {
 	for (cap_value_t cap = 0; cap < cap_max_bits(); cap++)

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* Gives up every capability but these, from the bounding set too. */
+int privilege_keep_only(const int *needed, size_t count);
+
 /* Needs CAP_SETPCAP. */
 int privilege_empty_bounding_set(void);
 

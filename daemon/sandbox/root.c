@@ -8,7 +8,6 @@
 
 #include "base/paths.h"
 #include "base/syscalls.h"
-#include "wire/init.h"
 
 #define LOCKED_DOWN (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
@@ -42,16 +41,16 @@ static const struct {
 	{ "/snip/shm", "/dev/shm", 01777 }, { "/snip/var-tmp", "/var/tmp", 01777 },
 };
 
-static int add_part(struct root_plan *plan, int source, const char *path, uint64_t attributes)
+static int add_part(struct root *root, int source, const char *path, uint64_t attributes)
 {
 	struct mount_attr attr = { .attr_set = attributes, .propagation = MS_PRIVATE };
 	struct root_part part = { .path = must(strdup(path)), .fd = -1 };
 	struct stat st;
 
-	plan->parts = must(reallocarray(plan->parts, plan->count + 1, sizeof(part)));
-	plan->parts[plan->count] = part;
-	struct root_part *added = &plan->parts[plan->count++];
-	plan->culprit = added->path;
+	root->parts = must(reallocarray(root->parts, root->count + 1, sizeof(part)));
+	root->parts[root->count] = part;
+	struct root_part *added = &root->parts[root->count++];
+	root->culprit = added->path;
 	TRY(source);
 	TRY_SYS(fstat(source, &st));
 	added->directory = S_ISDIR(st.st_mode);
@@ -66,19 +65,19 @@ static int add_part(struct root_plan *plan, int source, const char *path, uint64
 		mount_setattr(added->fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attr, sizeof(attr)));
 }
 
-static int add_host_part(struct root_plan *plan, const char *source, const char *path,
+static int add_host_part(struct root *root, const char *source, const char *path,
 			 uint64_t attributes)
 {
 	auto_close int fd = open_resolving(AT_FDCWD, source, O_PATH, 0);
 
-	return add_part(plan, fd, path, attributes);
+	return add_part(root, fd, path, attributes);
 }
 
-static int add_system_part(struct root_plan *plan, int root, const char *path)
+static int add_system_part(struct root *root, int system, const char *path)
 {
-	auto_close int fd = open_resolving(root, path, O_PATH | O_NOFOLLOW, RESOLVE_IN_ROOT);
+	auto_close int fd = open_resolving(system, path, O_PATH | O_NOFOLLOW, RESOLVE_IN_ROOT);
 
-	return fd == -ENOENT ? 0 : add_part(plan, fd, path, LOCKED_DOWN);
+	return fd == -ENOENT ? 0 : add_part(root, fd, path, LOCKED_DOWN);
 }
 
 static int is_fatal(const char *path UNUSED, int error)
@@ -86,42 +85,41 @@ static int is_fatal(const char *path UNUSED, int error)
 	return error != ENOENT && error != ENOTDIR;
 }
 
-static int add_system(struct root_plan *plan, const struct profile *profile)
+/* `system` is the working directory too. */
+static int add_matches(struct root *root, int system, const char *pattern)
 {
-	plan->culprit = profile->values[KEY_ROOT].text;
-	auto_close int root = open(plan->culprit, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	TRY_SYS(root);
-	TRY_SYS(fchdir(root));
+	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+	char path[PATH_MAX];
+	int r = glob(pattern + 1, GLOB_NOMAGIC, is_fatal, &found);
 
-	FOR_EACH_ITEM(pattern, &profile->values[KEY_SYSTEM]) {
-		__attribute__((cleanup(globfree))) glob_t found = { 0 };
-		char path[PATH_MAX];
-
-		int r = glob(pattern->text + 1, GLOB_NOMAGIC, is_fatal, &found);
-		if (r != 0 && r != GLOB_NOMATCH) {
-			plan->culprit = pattern->text;
-			return -EIO;
-		}
-		for (size_t i = 0; i < found.gl_pathc; i++)
-			TRY(add_system_part(plan, root, FORMAT(path, "/%s", found.gl_pathv[i])));
-	}
+	root->culprit = pattern;
+	if (r != 0 && r != GLOB_NOMATCH)
+		return -EIO;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		TRY(add_system_part(root, system, FORMAT(path, "/%s", found.gl_pathv[i])));
 	return 0;
 }
 
-int root_gather(struct root_plan *plan, const struct profile *profile, const char *lib_dir)
+int root_gather(struct root *root, const struct plan *plan)
 {
-	for (size_t i = 0; i < COUNT(devices); i++)
-		TRY(add_host_part(plan, devices[i], devices[i],
-				  MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC));
-	TRY(add_host_part(plan, lib_dir, "/snip/lib", LOCKED_DOWN));
-	TRY(add_system(plan, profile));
-	FOR_EACH_ITEM(item, &profile->values[KEY_MOUNTS]) {
-		auto_free char *source = must(strndup(item->text, strcspn(item->text, ":")));
-		const char *colon = strchr(item->text, ':');
+	struct rows rows = plan_rows(plan);
+	auto_close int system = -1;
 
-		TRY(add_host_part(plan, source, colon ? colon + 1 : source, LOCKED_DOWN));
+	for (size_t i = 0; i < COUNT(devices); i++)
+		TRY(add_host_part(root, devices[i], devices[i],
+				  MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC));
+	for (struct row row; row_next(&rows, &row);) {
+		if (row.type == PLAN_MOUNT)
+			TRY(add_host_part(root, row.text[0], row.text[1], LOCKED_DOWN));
+		if (row.type == PLAN_SYSTEM)
+			TRY(add_matches(root, system, row.text[0]));
+		if (row.type != PLAN_ROOT)
+			continue;
+		root->culprit = row.text[0];
+		TRY_SYS(system = open(row.text[0], O_PATH | O_DIRECTORY | O_CLOEXEC));
+		TRY_SYS(fchdir(system));
 	}
-	plan->culprit = NULL;
+	root->culprit = NULL;
 	return 0;
 }
 
@@ -154,10 +152,10 @@ static int seal_root(void)
 	return or_errno(mount_setattr(AT_FDCWD, "/", 0, &attr, sizeof(attr)));
 }
 
-static int mount_new(struct root_plan *plan, const char *type, const char *path,
-		     unsigned long flags, const char *options)
+static int mount_new(struct root *root, const char *type, const char *path, unsigned long flags,
+		     const char *options)
 {
-	plan->culprit = path;
+	root->culprit = path;
 	TRY(make_mount_point(path, true));
 	return or_errno(mount(type, path, type, MS_NOSUID | flags, options));
 }
@@ -176,13 +174,13 @@ static int put_link(const char *path, const char *target)
 	return symlink(target, path) < 0 && errno != EEXIST ? -errno : 0;
 }
 
-static int make_scratch(struct root_plan *plan, const struct profile *profile, id_t owner)
+static int make_scratch(struct root *root, const struct plan *plan, id_t owner)
 {
-	uint64_t bytes = profile->values[KEY_SCRATCH].number;
+	uint64_t bytes = plan->scratch_bytes;
 	char options[128];
 
 	FORMAT(options, "mode=0755,size=%" PRIu64 ",nr_inodes=%" PRIu64, bytes, bytes / (2 * KIB));
-	TRY(mount_new(plan, "tmpfs", "/snip", MS_NODEV, options));
+	TRY(mount_new(root, "tmpfs", "/snip", MS_NODEV, options));
 	for (size_t i = 0; i < COUNT(scratch_dirs); i++) {
 		const char *path = scratch_dirs[i].path, *also_at = scratch_dirs[i].also_at;
 
@@ -194,28 +192,28 @@ static int make_scratch(struct root_plan *plan, const struct profile *profile, i
 			TRY_SYS(chown(path, owner, owner));
 		}
 	}
-	if (!profile->wall)
+	if (!plan->wall.length)
 		return 0;
-	return put_file("/snip/wall", profile->wall->program.filter,
-			profile->wall->program.len * sizeof(struct sock_filter));
+	return put_file("/snip/wall", plan->wall.code,
+			plan->wall.length * sizeof(*plan->wall.code));
 }
 
-int root_enter(struct root_plan *plan, const struct profile *profile, id_t owner)
+int root_enter(struct root *root, const struct plan *plan, id_t owner)
 {
 	umask(0);
 	TRY(start_root());
 	/* A user namespace may mount proc only while the host's is still in sight. */
-	TRY(mount_new(plan, "proc", "proc", MS_NODEV | MS_NOEXEC, "hidepid=invisible"));
+	TRY(mount_new(root, "proc", "proc", MS_NODEV | MS_NOEXEC, "hidepid=invisible"));
 	TRY(drop_old_root());
-	TRY(make_scratch(plan, profile, owner));
-	TRY(mount_new(plan, "devpts", "/dev/pts", MS_NOEXEC, "ptmxmode=0666,mode=0600,max=16"));
+	TRY(make_scratch(root, plan, owner));
+	TRY(mount_new(root, "devpts", "/dev/pts", MS_NOEXEC, "ptmxmode=0666,mode=0600,max=16"));
 	for (size_t i = 0; i < COUNT(links); i++)
-		TRY(put_link(plan->culprit = links[i].path, links[i].text));
+		TRY(put_link(root->culprit = links[i].path, links[i].text));
 	for (size_t i = 0; i < COUNT(files); i++)
-		TRY(put_file(plan->culprit = files[i].path, files[i].text, strlen(files[i].text)));
+		TRY(put_file(root->culprit = files[i].path, files[i].text, strlen(files[i].text)));
 
-	for (struct root_part *part = plan->parts; part < plan->parts + plan->count; part++) {
-		plan->culprit = part->path;
+	for (struct root_part *part = root->parts; part < root->parts + root->count; part++) {
+		root->culprit = part->path;
 		if (part->link) {
 			TRY(put_link(part->path, part->link));
 			continue;
@@ -224,7 +222,7 @@ int root_enter(struct root_plan *plan, const struct profile *profile, id_t owner
 		TRY_SYS(move_mount(part->fd, "", AT_FDCWD, part->path,
 				   MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS));
 	}
-	plan->culprit = NULL;
+	root->culprit = NULL;
 	return seal_root();
 }
 

@@ -1,7 +1,7 @@
 /* A sandbox's root directory, built up from an empty tmpfs. */
 #pragma once
 
-#include "policy/policy.h"
+#include "wire/plan.h"
 
 /* One thing from the host: a detached read-only mount, or a symbolic link to copy. */
 struct root_part {
@@ -11,17 +11,17 @@ struct root_part {
 };
 
 /* Zeroed, it is empty. Only short-lived processes make one, so it is never freed. */
-struct root_plan {
+struct root {
 	struct root_part *parts;
 	size_t count;
 	const char *culprit; /* the path that the latest failure is about */
 };
 
-/* As root, on the host, since a sandbox's own ids could not reach every path that policy names. */
-int root_gather(struct root_plan *plan, const struct profile *profile, const char *lib_dir);
+/* As root, on the host, since a sandbox's own ids could not reach every path that a plan names. */
+int root_gather(struct root *root, const struct plan *plan);
 
 /* In a new mount namespace. Scratch space is given to `owner`. */
-int root_enter(struct root_plan *plan, const struct profile *profile, id_t owner);
+int root_enter(struct root *root, const struct plan *plan, id_t owner);
 
 /* In a new mount namespace: a root with nothing in it at all. */
 int root_enter_empty(void);

@@ -1,8 +1,7 @@
 /* What a sandbox's init exchanges with the monitor, its runner and the front. */
 #pragma once
 
-#include "policy/policy.h"
-#include "wire/front.h"
+#include "wire/sizes.h"
 
 /* The ids inside a sandbox. */
 #define INIT_ID 0
@@ -32,7 +31,7 @@ struct confined {
 };
 
 enum note_type {
-	NOTE_BORN,      /* from the builder, with init's pidfd */
+	NOTE_BORN,      /* with a pidfd: first of the process that builds, and then of init */
 	NOTE_LISTENING, /* from init before it is executed, with the proxy's socket */
 	NOTE_READY,
 	NOTE_STARTED,
@@ -53,7 +52,7 @@ struct note {
 	char step[256];
 };
 
-/* A claim's descriptors. The database's mount follows, and then the workspace's. */
+/* A claim's descriptors. */
 enum {
 	CLAIM_JOB,
 	CLAIM_FDS,
@@ -63,17 +62,47 @@ enum {
 	CLAIM_SESSION_FDS = CLAIM_DRAINS + 2,
 };
 
-/* From the monitor. A session gets one for each call; only the first has mounts. */
-struct claim {
-	bool interrupt; /* no claim at all: interrupt the call in progress */
-	enum {
-		NO_DATABASE,
-		DATABASE_IS_DIR,
-		DATABASE_IS_SOCKET
-	} database;
-	bool workspace_writable;
-	char workspace[WORKSPACE_SIZE];
+/* What made init or the front leave something out of a result. */
+enum cut {
+	CUT_OUTPUT = 1 << 0,
+	CUT_LINES = 1 << 1,
+	CUT_STREAM = 1 << 2,
+	CUT_FILE_COUNT = 1 << 3,
+	CUT_FILE_BYTES = 1 << 4,
 };
+
+enum mount_type {
+	MOUNT_DATABASE_DIR,
+	MOUNT_DATABASE_SOCKET,
+	MOUNT_WORKSPACE,
+};
+
+struct mount {
+	enum mount_type type;
+	bool writable;
+	char path[WORKSPACE_SIZE]; /* of a workspace, which appears where its caller has it */
+};
+
+/* To init. Any number of mounts come first, and then a claim for each job. */
+struct command {
+	enum command_type {
+		COMMAND_MOUNT, /* with the detached mount */
+		COMMAND_CLAIM,
+		COMMAND_INTERRUPT, /* the session's call in progress */
+	} type;
+	size_t mount_count; /* how many a claim expects to find attached */
+	struct mount mount;
+};
+
+/* Zeroed in its padding too, as it leaves root. */
+static inline struct command command_of(enum command_type type)
+{
+	struct command command;
+
+	memset(&command, 0, sizeof(command));
+	command.type = type;
+	return command;
+}
 
 /* On the job socket, each followed by its name and then its data. */
 struct frame {

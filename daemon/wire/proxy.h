@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "wire/front.h"
+#include "wire/sizes.h"
 
 /* Where the proxy listens, on the sandbox's loopback. */
 #define PROXY_PORT 3128

@@ -12,6 +12,8 @@ MONITOR_FD, PIDFD_GETFD = 3, 438
 EXEC, INFO, POLICY, STATUS, LIST, CLOSE, CANCEL, FINISHED, REFUSED, HOLD, CLOSED = range(11)
 CONNECTION, REFUSAL, REPORT, START, VERDICT = range(5)
 BORN, LISTENING, READY, STARTED, ENDED, FAILED, NOT_PLACED, RUNNER_DIED = range(8)
+# How a row about a run of uid 0 starts: its type, its count of texts, and the uid.
+RUN_OF_ROOT = b"\x08\x060\0"
 NAME, PATH = c_char * 64, c_char * 1024
 
 

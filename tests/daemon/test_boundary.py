@@ -111,7 +111,8 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
             assert tell.connection in (number - 1, number)
             if tell.type == wire.REPORT:
                 report = os.pread(fds[0], 1 << 20, 0)
-                assert b'"secret"' not in report and b'"uid":0' not in report
+                assert b"secret\0" not in report and wire.RUN_OF_ROOT not in report
+                heard["own run"] += wire.RUN_OF_ROOT[:2] + b"%d\0" % UID in report
             if tell.type == wire.START:
                 assert tell.code_file.endswith(b".sh") and tell.memory_bytes <= 100 << 20
                 assert not (tell.workspace_writable or tell.database_writable)
@@ -128,6 +129,7 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
                 pass
         assert roots.started()
 
+    assert heard["own run"]
     assert min(heard[kind] for kind in (wire.REFUSAL, wire.REPORT, wire.START, wire.VERDICT)) > 0
     ran = [record for record in guarded.audit() if "exit_code" in record]
     assert {(record.language, record.tier) for record in ran} == {("shell", "read-only")}

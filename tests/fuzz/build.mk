@@ -24,10 +24,8 @@ $(TARGETS:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/targets/%.c $(
 		$(MONITOR_LIBS) -lmd $(HOP_LIBS) $(BASE_LIBS) -o $@
 
 $(FUZZ)/request $(FUZZ)/frames: $(call fuzz_objects,tests/fuzz/front.c \
-	$(filter-out %/main.c $(JAIL_SOURCES),$(FRONT_SOURCES)))
-$(FUZZ)/ask: $(call fuzz_objects,$(filter-out daemon/monitor/%,$(MONITOR_SOURCES)) \
-	daemon/monitor/permit.c)
-$(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
+	$(filter-out %/main.c %/link.c $(JAIL_SOURCES),$(FRONT_SOURCES)))
+$(FUZZ)/ask $(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
 $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*.c)) \
 	$(CLIENT_SOURCES))
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))

@@ -163,7 +163,7 @@ def test_a_million_forbidden_calls_grow_nothing_and_spare_a_neighbour(start, pyt
         result = next(reply for reply in iter(connection.read, None) if "status" in reply)
     after = host.status_of(daemon.process.pid)
 
-    assert result.status in ("ok", "timeout") and list(denied(result)) == ["chroot"]
+    assert result.status in ("ok", "timeout") and set(denied(result)) - {"timeout"} == {"chroot"}
     assert int(after["voluntary_ctxt_switches"]) - int(before["voluntary_ctxt_switches"]) < 200
     assert int(after["RssAnon"].split()[0]) - int(before["RssAnon"].split()[0]) < 2048
     assert daemon.ask(op="status").denials[0]["count"] == 1

@@ -146,5 +146,5 @@ def test_a_run_whose_files_are_never_read_is_audited_and_says_so(start):
             wait_until(lambda: len(daemon.audit()) > n, "its record")
         whole, lost = connection.read(), connection.read()
 
-    assert len(whole.files["big"]) == 8 << 20 and "left unread" in lost.error.message
+    assert len(whole.files["big"]) == 8 << 20 and "left unread" in lost.message
     assert [record.status for record in daemon.audit()] == ["ok", "ok"]

@@ -1,5 +1,5 @@
 # Setting up a machine, the demo, and the linters.
-LINTERS := lint-format lint-c lint-python lint-js lint-other
+LINTERS := lint-format lint-c lint-layers lint-python lint-js lint-other
 PURPOSES := build test lint fuzz guest bench root
 .PHONY: $(PURPOSES:=-packages) runtimes demo lint $(LINTERS)
 
@@ -45,6 +45,10 @@ lint-c:
 	@printf '%s\n' $(filter %.c,$(LINTED)) | xargs -r -P "$$(nproc)" -I {} clang-tidy --quiet {} -- \
 		-std=gnu11 $(DEFINES) $(INCLUDES) $$(pkg-config --cflags libnl-3.0) $(LINT_CFLAGS) \
 		-fno-caret-diagnostics
+
+lint-layers: $(call objects,$(wildcard $(patsubst %,daemon/%/*.c,monitor host policy sandbox wire \
+		builder front init)))
+	@/usr/bin/python3 tests/setup/layers.py $(B)/obj
 
 lint-python:
 	$(call on,$(filter %.py,$(LINTED)),/usr/bin/flake8)

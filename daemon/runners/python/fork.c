@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 
 #include "sandbox/confine.h"
-#include "sandbox/warm.h"
+#include "wire/plan.h"
 
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)

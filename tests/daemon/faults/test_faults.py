@@ -17,7 +17,7 @@ assert is_isolated(), "these run only in namespaces of their own: make test-faul
 SAMPLE = 40
 MONITOR = "0"
 # The monitor's children that outlive a run.
-RESIDENTS = ("snipd-front", "template")
+RESIDENTS = ("snipd-front", "template", "snipd-builder")
 
 # With nothing parked, a request shows the whole life of its sandbox.
 POLICY = f"""
@@ -78,8 +78,8 @@ class Bench:
         wait_until(only_helpers, "the run's processes to end")
 
     def try_(self, point="", victim="", cold=""):
-        """`cold` is a helper that must start afresh. Otherwise it is traced as it is."""
-        for pid in self.children(cold) if cold else ():
+        """`cold` must start afresh, as the builder then does. Otherwise all are traced as is."""
+        for pid in self.children(cold) + self.children("snipd-builder") if cold else ():
             host.kill(pid)
         self.settle()
         self.marks.write_text("")

@@ -1,14 +1,14 @@
 /* A front's message to the monitor. Whatever is permitted lies within tests/fuzz/ask.conf. */
 #include "../fuzz.h"
 
-#include "monitor/permit.h"
+#include "policy/permit.h"
 
 #define CALLER 4001
 
-static const struct policy *policy(void)
+static struct policy *policy(void)
 {
 	static const char *const drop_ins[] = { "tests/fuzz", NULL };
-	static const struct policy *loaded;
+	static struct policy *loaded;
 
 	return loaded
 		       ?: (loaded = must(
@@ -39,19 +39,20 @@ static void fill(struct ask *ask, struct buffer *input)
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
-	const struct peer peer = { .identity = { CALLER, CALLER } };
+	const struct identity who = { CALLER, CALLER };
 	auto_buffer struct buffer input = { 0 };
 	struct terms terms = { 0 };
 	struct ask ask;
 	struct permit permit;
-	struct refusal why;
+	struct cause why;
 
 	buffer_add(&input, data, size);
 	fill(&ask, &input);
 	if (!ask_is_well_formed(&ask))
 		return 0;
-	if (permit_check(policy(), &peer, &ask, 4096 * MIB, &permit, &why) < 0) {
-		assert(why.code < REFUSAL_CODES && *why.message && !strchr(why.message, '\n'));
+	if (permit_check(policy(), &who, &ask, 4096 * MIB, &permit, &why) < 0) {
+		assert(why.type > CAUSE_NONE && why.type < CAUSE_TYPES &&
+		       cause_code(&why) != INTERNAL);
 		return 0;
 	}
 	permit_terms(&permit, &ask, &terms);
@@ -59,7 +60,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 	const char *language = permit.profile->language->name, *tier = permit.profile->tier->name;
 	assert(same(language, "python") || same(language, "lua") || same(language, "sqlite"));
 	assert(same(tier, "read-only") || same(tier, "pure"));
-	assert(permit.timeout_ms <= 60000 && permit.cpu_limit_ms <= 60000);
+	assert(permit_limit(&permit, timeout_ms) <= 60000 &&
+	       permit_limit(&permit, cpu_limit_ms) <= 60000);
 	assert(terms.memory_bytes > 0 && terms.memory_bytes <= 256 * MIB);
 	assert(!permit.database || same(permit.database->name, "theirs"));
 	assert(!terms.workspace_writable && !terms.database_writable);

@@ -9,7 +9,9 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 
 	FOR_EACH_SAFE(call, &connection->calls, link) {
 		const struct ask *ask = &call->request.ask;
-		struct terms terms = { .wall = ask->has_input, .session = *ask->session };
+		struct terms terms = { .code_file = "main.x",
+				       .wall = ask->has_input,
+				       .session = *ask->session };
 
 		if (ask->type != ASK_EXEC)
 			continue;

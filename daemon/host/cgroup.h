@@ -1,0 +1,65 @@
+/*
+ * Control groups, as root. Everything lives in one directory, `snipd.N`, beneath the group that the
+ * daemon was started in. Each group there is a v2 group; on a hybrid host it has twins in the v1
+ * memory, cpu and pids hierarchies. A group is named after the id that its processes have leased.
+ */
+#pragma once
+
+#include "base/message.h"
+#include "wire/sizes.h"
+
+/* Where every sandbox's init lives, outside the limits of its run. */
+#define CGROUP_OF_INITS "init"
+
+/*
+ * `parent` may be NULL. Removes what was left by each daemon for which `is_gone` holds.
+ * -EADDRINUSE: a live daemon has this number. -ENOSYS: the kernel is too old.
+ */
+int cgroups_open(const char *parent, unsigned number, bool (*is_gone)(unsigned number));
+void cgroups_close(void);
+
+bool cgroups_are_hybrid(void);
+
+/* The least of the machine's memory and the limits above us. */
+uint64_t cgroups_memory_bytes(void);
+
+struct cgroup_limits {
+	uint64_t memory_bytes, cpu_thousandths, tasks;
+	uint64_t socket_bytes; /* where they are counted apart; 0 is an eighth of the memory */
+};
+
+struct cgroup_usage {
+	uint64_t memory_peak_bytes; /* 0 if the kernel does not keep it */
+	bool out_of_memory;
+	uint64_t tasks_refused;
+};
+
+int cgroup_create(id_t id, const struct cgroup_limits *limits);
+
+/* Adds the v2 directory, for CLONE_INTO_CGROUP, and then each v1 `tasks` file, to write "0" in. */
+int cgroup_open_doors(id_t id, struct fds *doors);
+
+/* Signals an eventfd when memory runs out. On v2 the kernel ends the group by itself. */
+int cgroup_watch_memory(id_t id, int event_fd);
+
+/* -EBUSY: the group already holds more. */
+int cgroup_change_memory(id_t id, uint64_t from_bytes, uint64_t to_bytes);
+
+uint64_t cgroup_cpu_us(id_t id);
+struct cgroup_usage cgroup_usage(id_t id);
+int cgroup_kill(id_t id);
+int cgroup_freeze(id_t id, bool frozen);
+
+/* -EBUSY: it still holds a process. */
+int cgroup_remove(id_t id);
+
+/* Shared by cgroup.c and cgroup_tree.c. Without v1, only HIERARCHY_V2 is open. */
+enum hierarchy {
+	HIERARCHY_V2,
+	HIERARCHY_MEMORY,
+	HIERARCHY_CPU,
+	HIERARCHY_PIDS,
+	HIERARCHIES
+};
+extern int cgroup_dirs[HIERARCHIES];
+uint64_t cgroup_read_number(int dir_fd, const char *file, const char *field);

@@ -1,0 +1,210 @@
+/* Finds the daemon's place in each hierarchy, makes its directory there, and clears old ones. */
+#include "host/cgroup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+#include <sys/vfs.h>
+
+#define BASE "/sys/fs/cgroup"
+#define SWEEP_PATIENCE_MS 10000
+
+static const char *const controllers[HIERARCHIES] = { "", "memory", "cpu", "pids" };
+static int parents[HIERARCHIES] = { -1, -1, -1, -1 };
+static char own_name[32];
+static bool moved; /* the monitor left its parent group, so that it can hand controllers down */
+
+static bool is_v2(int fd)
+{
+	struct statfs fs;
+
+	return fstatfs(fd, &fs) == 0 && fs.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+static int open_dir(int at, const char *path)
+{
+	return or_errno(openat(at, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+}
+
+/* Lines of /proc/self/cgroup are "4:cpu,cpuacct:/path", and "0::/path" for v2. */
+static int open_own_group(const char *mount, const char *controller)
+{
+	char text[8192], *rest = text, *line;
+
+	TRY(read_text_at(AT_FDCWD, "/proc/self/cgroup", text, sizeof(text)));
+	while ((line = strsep(&rest, "\n"))) {
+		strsep(&line, ":");
+		char *names = strsep(&line, ":"), *name;
+
+		while (line && (name = strsep(&names, ","))) {
+			auto_free char *path = format("%s/%s%s", mount, controller, line);
+
+			if (same(name, controller))
+				return open_dir(AT_FDCWD, path);
+		}
+	}
+	return -ENOENT;
+}
+
+static int open_parents(const char *parent)
+{
+	auto_close int base = open_dir(AT_FDCWD, BASE);
+	bool hybrid = !is_v2(base);
+
+	TRY(parents[HIERARCHY_V2] = parent ? open_dir(AT_FDCWD, parent)
+					   : open_own_group(hybrid ? BASE "/unified" : BASE, ""));
+	if (!is_v2(parents[HIERARCHY_V2]))
+		return -EMEDIUMTYPE;
+	for (size_t i = HIERARCHY_MEMORY; hybrid && i < HIERARCHIES; i++)
+		TRY(parents[i] = open_own_group(BASE, controllers[i]));
+	return 0;
+}
+
+static void kill_and_wait(int dir, const char *name)
+{
+	auto_close int group = open_dir(dir, name);
+	auto_close int events = openat(group, "cgroup.events", O_RDONLY | O_CLOEXEC);
+	struct pollfd changed = { events, POLLPRI, 0 };
+	char text[64] = "";
+
+	if (write_text_at(group, "cgroup.kill", "1") < 0)
+		return;
+	while (pread(events, text, sizeof(text) - 1, 0) > 0 && strstr(text, "populated 1") &&
+	       poll(&changed, 1, SWEEP_PATIENCE_MS) > 0)
+		;
+}
+
+static void sweep(int parent, const char *name)
+{
+	auto_close int dir = open_dir(parent, name);
+	auto_free struct dirent **entries = NULL;
+	int count = dir < 0 ? 0 : scandirat(dir, ".", &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		auto_free struct dirent *entry = entries[i];
+
+		if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
+			continue;
+		/* What `snipd -- COMMAND` left running beside the monitor is the user's. */
+		if (!same(entry->d_name, "monitor"))
+			kill_and_wait(dir, entry->d_name);
+		unlinkat(dir, entry->d_name, AT_REMOVEDIR);
+	}
+	unlinkat(parent, name, AT_REMOVEDIR);
+}
+
+static void sweep_all(int parent, bool (*is_gone)(unsigned number))
+{
+	auto_free struct dirent **entries = NULL;
+	int count = scandirat(parent, ".", &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		auto_free struct dirent *entry = entries[i];
+		char *end, *number = entry->d_name + strlen("snipd.");
+
+		if (!starts_with(entry->d_name, "snipd."))
+			continue;
+		unsigned long value = strtoul(number, &end, 10);
+		auto_close int dir = open_dir(parent, entry->d_name);
+		/* A daemon with a /run of its own shows only by its lock on the directory. */
+		if (end > number && !*end && is_gone((unsigned)value) &&
+		    flock(dir, LOCK_EX | LOCK_NB) == 0)
+			sweep(parent, entry->d_name);
+	}
+}
+
+static int hand_down_controllers(bool own_parent)
+{
+	static const char enable[] = "+memory +cpu +pids";
+	int dir = cgroup_dirs[HIERARCHY_V2];
+	int r = write_text_at(parents[HIERARCHY_V2], "cgroup.subtree_control", enable);
+
+	/* Only a group with no process of its own can. */
+	if (r == -EBUSY && own_parent) {
+		if (mkdirat(dir, "monitor", 0755) < 0 && errno != EEXIST)
+			return -errno;
+		TRY(write_text_at(dir, "monitor/cgroup.procs", "0"));
+		moved = true;
+		r = write_text_at(parents[HIERARCHY_V2], "cgroup.subtree_control", enable);
+	}
+	TRY(r);
+	return write_text_at(dir, "cgroup.subtree_control", enable);
+}
+
+static int make_directories(bool own_parent, bool (*is_gone)(unsigned number))
+{
+	for (size_t i = 0; i < HIERARCHIES && parents[i] >= 0; i++)
+		sweep_all(parents[i], is_gone);
+	for (size_t i = 0; i < HIERARCHIES && parents[i] >= 0; i++) {
+		if (mkdirat(parents[i], own_name, 0700) < 0 && errno != EEXIST)
+			return -errno;
+		auto_close int dir = open_dir(parents[i], own_name);
+		TRY(dir);
+		/* The v2 lock decides. The others are shared, as two controllers may have one
+		 * hierarchy. */
+		if (flock(dir, i == HIERARCHY_V2 ? LOCK_EX | LOCK_NB : LOCK_SH) < 0)
+			return -EADDRINUSE;
+		cgroup_dirs[i] = take_fd(&dir);
+	}
+	/* CLONE_INTO_CGROUP asks for this too. The directory's mode keeps everyone else out. */
+	TRY_SYS(fchmod(cgroup_dirs[HIERARCHY_V2], 0700));
+	TRY_SYS(fchmodat(cgroup_dirs[HIERARCHY_V2], "cgroup.procs", 0666, 0));
+	if (!cgroups_are_hybrid())
+		TRY(hand_down_controllers(own_parent));
+	return or_errno(mkdirat(cgroup_dirs[HIERARCHY_V2], CGROUP_OF_INITS, 0755));
+}
+
+int cgroups_open(const char *parent, unsigned number, bool (*is_gone)(unsigned number))
+{
+	FORMAT(own_name, "snipd.%u", number);
+	int r = open_parents(parent);
+	if (r >= 0)
+		r = make_directories(!parent, is_gone);
+	if (r >= 0 && faccessat(cgroup_dirs[HIERARCHY_V2], "cgroup.kill", F_OK, 0) < 0)
+		r = -ENOSYS;
+	if (r < 0)
+		cgroups_close();
+	return r;
+}
+
+void cgroups_close(void)
+{
+	static const char disable[] = "-memory -cpu -pids";
+
+	if (moved) {
+		sweep(parents[HIERARCHY_V2], own_name);
+		write_text_at(cgroup_dirs[HIERARCHY_V2], "cgroup.subtree_control", disable);
+		write_text_at(parents[HIERARCHY_V2], "cgroup.subtree_control", disable);
+		write_text_at(parents[HIERARCHY_V2], "cgroup.procs", "0");
+		moved = false;
+	}
+	for (size_t i = 0; i < HIERARCHIES; i++) {
+		if (cgroup_dirs[i] >= 0)
+			sweep(parents[i], own_name);
+		close_fd(&cgroup_dirs[i]);
+		close_fd(&parents[i]);
+	}
+}
+
+uint64_t cgroups_memory_bytes(void)
+{
+	struct sysinfo machine;
+
+	sysinfo(&machine);
+	uint64_t least = (uint64_t)machine.totalram * machine.mem_unit;
+	if (cgroups_are_hybrid())
+		return MIN(least, cgroup_read_number(cgroup_dirs[HIERARCHY_MEMORY], "memory.stat",
+						     "hierarchical_memory_limit ")
+					  ?: least);
+	for (auto_close int dir = open_dir(cgroup_dirs[HIERARCHY_V2], ".."); is_v2(dir);) {
+		auto_close int below = take_fd(&dir);
+
+		least = MIN(least, cgroup_read_number(below, "memory.max", "") ?: least);
+		dir = open_dir(below, "..");
+	}
+	return least;
+}

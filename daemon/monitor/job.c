@@ -1,0 +1,362 @@
+#include "monitor/job.h"
+
+#include "monitor/audit.h"
+#include "monitor/verdict.h"
+#include "policy/database.h"
+
+static job_listener *listener;
+
+struct job *job_new(const struct peer *peer, const struct ask *ask)
+{
+	struct job *job = must(malloc(sizeof(*job)));
+
+	*job = (struct job){ .peer = peer, .ask = *ask, .asked_us = now_us() };
+	return job;
+}
+
+static void give_up_sandbox(struct job *job, bool heard)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	unwatch(&job->timeout);
+	unwatch(&job->cpu_check);
+	if (!sandbox)
+		return;
+	sandbox->job = NULL;
+	if (job->session) {
+		session_leave(job->session, job->started_us, heard);
+	} else {
+		pool_refill_soon(&job->permit);
+		sandbox_free(sandbox);
+	}
+	job->sandbox = NULL;
+	job->session = NULL;
+}
+
+void job_free(struct job *job, bool heard)
+{
+	give_up_sandbox(job, heard);
+	policy_unref(job->permit.policy);
+	free(job);
+}
+
+int job_check(struct job *job, uint64_t machine_bytes, struct cause *why)
+{
+	give_up_sandbox(job, false);
+	job->stage = JOB_WAITING;
+	policy_unref(job->permit.policy);
+	TRY(permit_check(policy_ref(monitor.policy), &job->peer->identity, &job->ask, machine_bytes,
+			 &job->permit, why));
+	/* The record has the main names. */
+	FORMAT(job->ask.language, "%s", job->permit.language->name);
+	FORMAT(job->ask.tier, "%s", job->permit.profile->tier->name);
+	return 0;
+}
+
+/* `errors_fd` is the runtime's stderr, or -1. */
+static void refuse(struct job *job, const struct cause *why, int errors_fd)
+{
+	struct tell tell = tell_of(TELL_REFUSAL);
+
+	tell.cause = *why;
+	log_cause(why);
+	audit_refusal(job->peer, &job->ask, cause_code(why));
+	listener(job, &tell, &(struct fds){ errors_fd >= 0, { errors_fd } });
+}
+
+void job_refuse(struct job *job, const struct cause *why)
+{
+	refuse(job, why, -1);
+}
+
+static void conclude(struct job *job)
+{
+	struct tell tell = tell_of(TELL_VERDICT);
+	struct proxy_tally network;
+	bool had_network =
+		proxy_read_tally(job->sandbox ? &job->sandbox->proxy : &NO_PROXY, &network);
+
+	verdict_reach(job, &network, &tell.verdict);
+	audit_run(job->peer, &job->ask, &tell.verdict, had_network ? &network : NULL);
+	listener(job, &tell, NULL);
+}
+
+/* ---- Stopping ---- */
+
+static bool may_yet_stop(const struct job *job)
+{
+	return job->stopped_for == STATUS_OK && !job->cause.type && job->stage != JOB_ENDED;
+}
+
+void job_kill(struct job *job, enum status reason)
+{
+	if (may_yet_stop(job))
+		job->stopped_for = reason;
+	if (job->stage < JOB_CLAIMED)
+		conclude(job);
+	else
+		sandbox_kill(job->sandbox);
+}
+
+static int on_interrupt_ignored(sd_event_source *source UNUSED, uint64_t us UNUSED, void *job)
+{
+	job_kill(job, STATUS_CANCELLED);
+	return 0;
+}
+
+/* A session's call is asked to stop, so that its state may be kept. */
+static void stop(struct job *job, enum status reason)
+{
+	if (!may_yet_stop(job))
+		return;
+	if (!job->session || job->stage < JOB_CLAIMED || sandbox_interrupt(job->sandbox) < 0) {
+		job_kill(job, reason);
+		return;
+	}
+	job->stopped_for = reason;
+	set_timer(&job->timeout, job->permit.profile->values[KEY_INTERRUPT_TIMEOUT].number * 1000,
+		  on_interrupt_ignored, job);
+}
+
+void job_cancel(struct job *job)
+{
+	stop(job, STATUS_CANCELLED);
+}
+
+void job_hear_finished(struct job *job, uint32_t cuts)
+{
+	job->front_finished = true;
+	job->cuts = cuts;
+	if (job->stage == JOB_ENDED)
+		conclude(job);
+}
+
+void job_abandon(struct job *job, bool gently)
+{
+	job->front_finished = true;
+	if (gently && job->session && (job->stage == JOB_CLAIMED || job->stage == JOB_RUNNING)) {
+		stop(job, STATUS_CANCELLED);
+		return;
+	}
+	if (may_yet_stop(job))
+		job->stopped_for = STATUS_CANCELLED;
+	conclude(job);
+}
+
+/* ---- Clocks ---- */
+
+static int on_timeout(sd_event_source *source UNUSED, uint64_t us UNUSED, void *job)
+{
+	stop(job, STATUS_TIMEOUT);
+	return 0;
+}
+
+/* Looks again before the run could have used up what is left. */
+static int on_cpu_check(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
+{
+	struct job *job = context;
+	uint64_t used_us = sandbox_cpu_us(job->sandbox);
+	uint64_t limit_us = permit_limit(&job->permit, cpu_limit_ms) * 1000;
+	uint64_t cpus = howmany(job->permit.profile->values[KEY_CPUS].number, 1000);
+
+	if (used_us >= limit_us)
+		stop(job, STATUS_CPU_LIMIT);
+	else
+		set_timer(&job->cpu_check, (limit_us - used_us) / (2 * cpus) + 1000, on_cpu_check,
+			  job);
+	return 0;
+}
+
+static void start_clocks(struct job *job)
+{
+	job->stage = JOB_RUNNING;
+	job->started_us = now_us();
+	if (!may_yet_stop(job))
+		return;
+	set_timer(&job->timeout, permit_limit(&job->permit, timeout_ms) * 1000, on_timeout, job);
+	if (permit_limit(&job->permit, cpu_limit_ms))
+		on_cpu_check(NULL, 0, job);
+}
+
+static void stop_clocks(struct job *job, bool wait_for_front)
+{
+	job->stage = JOB_ENDED;
+	job->ended_us = job->ended_us ?: now_us();
+	unwatch(&job->timeout);
+	unwatch(&job->cpu_check);
+	if (job->front_finished || !wait_for_front)
+		conclude(job);
+}
+
+/* ---- Starting ---- */
+
+static void prepare(struct job *job);
+
+/* Its sandbox failed before the code could start. */
+static void start_failed(struct job *job, const struct cause *why, bool may_retry)
+{
+	struct sandbox *sandbox = job->sandbox;
+
+	if (job->session && job->session->calls) {
+		because(&job->cause, job->session->lost ?: CAUSE_LOST_TO_RUNTIME, job->ask.session);
+		conclude(job);
+	} else if (may_retry && !job->session && !job->retried) {
+		log_cause(why);
+		give_up_sandbox(job, false);
+		job->retried = true;
+		prepare(job);
+	} else {
+		bool may_say_more = why->type == CAUSE_RUNTIME_DIED && !sandbox->was_ready;
+
+		refuse(job, why, may_say_more ? take_fd(&sandbox->stdio.fd[STDERR_FILENO]) : -1);
+	}
+}
+
+static void claim(struct job *job)
+{
+	struct tell tell = tell_of(TELL_START);
+	auto_fds struct fds outside = { 0 };
+	struct cause why;
+	int r = sandbox_claim(job->sandbox, job->permit.profile,
+			      permit_limit(&job->permit, memory_mb), &outside);
+
+	if (r == -EBUSY) {
+		job_kill(job, STATUS_MEMORY_LIMIT);
+	} else if (r < 0) {
+		step_failed(&why, "claim a sandbox", r);
+		if (r != -EPIPE) {
+			job_refuse(job, &why);
+			return;
+		}
+		sandbox_kill(job->sandbox);
+		start_failed(job, &why, true);
+	} else {
+		permit_terms(&job->permit, &job->ask, &tell.terms);
+		if (job->session)
+			tell.terms.call = job->session->calls + 1;
+		job->stage = JOB_CLAIMED;
+		listener(job, &tell, &outside);
+	}
+}
+
+static void mount(struct job *job)
+{
+	const struct permit *permit = &job->permit;
+	struct share list[2];
+	struct shares shares = {
+		.list = list,
+		.profile = permit->profile,
+		.run_id = job->sandbox->ids.run_id,
+		.caller = &job->peer->identity,
+		.caller_namespace_fd = job->peer->namespace_fd,
+		.caller_root_fd = job->peer->root_fd,
+	};
+	struct cause why;
+
+	if (permit->database) {
+		struct database_use use = database_use(permit->database, permit->database_writable);
+
+		list[shares.count++] =
+			(struct share){ use.is_socket ? MOUNT_DATABASE_SOCKET : MOUNT_DATABASE_DIR,
+					use.path, permit->database_writable };
+	}
+	if (*job->ask.workspace)
+		list[shares.count++] =
+			(struct share){ MOUNT_WORKSPACE, job->ask.workspace,
+					permit->profile->values[KEY_WORKSPACE].number ==
+						ACCESS_RW };
+
+	int r = shares.count ? sandbox_mount(job->sandbox, &shares) : 0;
+	if (r < 0) {
+		step_failed(&why, "start the mount helper", r);
+		job_refuse(job, &why);
+	} else if (!shares.count) {
+		claim(job);
+	}
+}
+
+static void prepare(struct job *job)
+{
+	struct cause why;
+
+	if (job->session) {
+		job->sandbox = job->session->sandbox;
+	} else if (pool_take(&job->permit, job->retried, &job->sandbox, &why) < 0) {
+		job_refuse(job, &why);
+		return;
+	}
+	job->sandbox->job = job;
+	if (job->sandbox->state == PARKED)
+		mount(job);
+	else if (job->sandbox->state == FROZEN)
+		claim(job);
+}
+
+void job_start(struct job *job, uint64_t machine_bytes)
+{
+	struct cause why;
+	int r = job->permit.session ? session_enter(job->peer, &job->ask, &job->permit,
+						    machine_bytes, &job->session, &why)
+				    : 0;
+
+	job->stage = JOB_PREPARING;
+	if (r == -ESTALE) {
+		job->cause = why;
+		conclude(job);
+	} else if (r < 0) {
+		job_refuse(job, &why);
+	} else {
+		prepare(job);
+	}
+}
+
+/* ---- News of its sandbox ---- */
+
+/*
+ * Once a sandbox is claimed, only init's own word shows that the code never started. Without that
+ * it may have, and so the caller gets a result and the record is whole.
+ */
+static void hear_failure(struct job *job, enum sandbox_event event, const struct cause *why)
+{
+	bool never_ran =
+		job->stage < JOB_CLAIMED || (job->stage == JOB_CLAIMED && event < VANISHED);
+
+	if (never_ran && event == JOB_REJECTED) {
+		job_refuse(job, why);
+	} else if (never_ran && may_yet_stop(job)) {
+		start_failed(job, why, !job->sandbox->was_ready && sandbox_is_forked(job->sandbox));
+	} else {
+		if (may_yet_stop(job)) {
+			log_cause(why);
+			job->cause = *why;
+		}
+		if (event == PROXY_ENDED && job->stage != JOB_ENDED)
+			sandbox_kill(job->sandbox);
+		else if (event != PROXY_ENDED)
+			stop_clocks(job, event != OVERDUE);
+	}
+}
+
+static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct cause *why)
+{
+	struct job *job = sandbox->job;
+
+	if (event == IS_READY)
+		mount(job);
+	else if (event == IS_MOUNTED)
+		claim(job);
+	else if (event == HAS_STARTED)
+		start_clocks(job);
+	else if (event == HAS_ENDED || event == HAS_PAUSED)
+		stop_clocks(job, true);
+	else if (event == OUT_OF_MEMORY || event == SESSION_ENDED)
+		job_kill(job, event == OUT_OF_MEMORY ? STATUS_MEMORY_LIMIT : STATUS_CANCELLED);
+	else
+		hear_failure(job, event, why);
+}
+
+void jobs_open(job_listener *given)
+{
+	listener = given;
+	sessions_open(hear);
+}

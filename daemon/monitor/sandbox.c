@@ -1,0 +1,390 @@
+#include "monitor/sandbox.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+
+#include "host/disposal.h"
+#include "host/ids.h"
+#include "host/spawn.h"
+#include "sandbox/process.h"
+
+/* Tearing a sandbox down would compete with its answer for the processor. */
+#define TEARDOWN_DELAY_US 500
+
+/* Whatever is not listed leads to BROKEN. A state that is `timed` must end within start_timeout. */
+static const struct {
+	bool timed;
+	enum sandbox_state after[SANDBOX_EVENTS];
+} states[SANDBOX_STATES] = {
+	[BUILDING] = { true, { [IS_READY] = PARKED } },
+	[PARKED] = { false, { [DO_MOUNT] = MOUNTING, [DO_CLAIM] = PLACING } },
+	[MOUNTING] = { true, { [IS_MOUNTED] = PARKED } },
+	[PLACING] = { true,
+		      { [HAS_STARTED] = RUNNING, [JOB_REJECTED] = RESTING, [DO_KILL] = DYING } },
+	[RUNNING] = { false, { [HAS_ENDED] = SPENT, [HAS_PAUSED] = RESTING, [DO_KILL] = DYING } },
+	[DYING] = { true,
+		    { [HAS_STARTED] = DYING,
+		      [HAS_ENDED] = SPENT,
+		      [HAS_PAUSED] = SPENT,
+		      [DO_KILL] = DYING } },
+	[SPENT] = { true, { [DO_KILL] = SPENT } },
+	[RESTING] = { true, { [DO_FREEZE] = FROZEN, [DO_KILL] = SPENT } },
+	[FROZEN] = { false, { [DO_CLAIM] = PLACING, [DO_FREEZE] = FROZEN } },
+	[BROKEN] = { true },
+};
+
+static sandbox_listener *listener;
+
+static int on_deadline(sd_event_source *source, uint64_t us, void *context);
+
+void sandboxes_open(sandbox_listener *given)
+{
+	listener = given;
+}
+
+static void enter(struct sandbox *sandbox, enum sandbox_state state)
+{
+	sandbox->state = state;
+	sandbox->was_ready |= state == PARKED;
+	unwatch(&sandbox->deadline);
+	if (states[state].timed)
+		set_timer(&sandbox->deadline,
+			  sandbox->profile->values[KEY_START_TIMEOUT].number * 1000, on_deadline,
+			  sandbox);
+	if (state != BROKEN)
+		return;
+	cgroup_kill(sandbox->ids.run_id);
+	process_kill(sandbox->init_pidfd);
+	unwatch(&sandbox->notes);
+}
+
+static void step(struct sandbox *sandbox, enum sandbox_event event)
+{
+	enum sandbox_state next = states[sandbox->state].after[event];
+
+	if (next != sandbox->state)
+		enter(sandbox, next);
+}
+
+/* The listener may free the sandbox. */
+static int announce(struct sandbox *sandbox, enum sandbox_event event, const struct cause *why)
+{
+	if (event < SANDBOX_EVENTS)
+		step(sandbox, event);
+	listener(sandbox, event, why);
+	return 0;
+}
+
+static int fail(struct sandbox *sandbox, enum sandbox_event event, const char *what, int error)
+{
+	struct cause why;
+	char text[sizeof(why.details[0])];
+
+	FORMAT(text, "%s sandbox: %s", sandbox->profile->language->name, what);
+	step_failed(&why, text, error);
+	return announce(sandbox, event, &why);
+}
+
+static int on_deadline(sd_event_source *source UNUSED, uint64_t us UNUSED, void *sandbox)
+{
+	return fail(sandbox, OVERDUE, "wait for the sandbox", -ETIME);
+}
+
+/* Descriptors are taken only at the start, while it is still our own code that speaks. */
+static int receive_note(struct sandbox *sandbox, struct note *note)
+{
+	auto_fds struct fds fds = { 0 };
+	bool early = sandbox->state == BUILDING || sandbox->init_pidfd < 0;
+	int r = message_receive(sandbox->socket, note, sizeof(*note), early ? &fds : NULL, NULL,
+				MSG_DONTWAIT);
+
+	/* A reset only says that init left a command unread; its last words are still to come. */
+	TRY(r == -ECONNRESET ? -EAGAIN : r);
+	note->step[sizeof(note->step) - 1] = '\0';
+	if (note->type >= NOTE_READY)
+		return note->type <= NOTE_RUNNER_DIED ? 0 : -EBADMSG;
+
+	int *place = note->type == NOTE_LISTENING ? &sandbox->proxy_listener
+		     : sandbox->worker_pidfd < 0  ? &sandbox->worker_pidfd
+						  : &sandbox->init_pidfd;
+	if (fds.count != 1 || *place >= 0 ||
+	    (note->type == NOTE_LISTENING && !sandbox->profile->values[KEY_ALLOW_HOSTS].rule))
+		return -EBADMSG;
+	*place = take_fd(&fds.fd[0]);
+	return 0;
+}
+
+static int on_note(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
+		   void *context)
+{
+	struct sandbox *sandbox = context;
+	const struct profile *profile = sandbox->profile;
+	struct cause why;
+	struct note note;
+	int r = receive_note(sandbox, &note);
+
+	if (r == -EAGAIN || (r == 0 && note.type < NOTE_READY))
+		return 0;
+	if (r < 0)
+		return fail(sandbox, VANISHED, "hear from init", r == -EPIPE ? -ESRCH : r);
+	if (note.type == NOTE_FAILED)
+		return fail(sandbox, STEP_FAILED, note.step, -(uint16_t)note.value);
+	if (note.type == NOTE_RUNNER_DIED) {
+		because(&why, CAUSE_RUNTIME_DIED, profile->language->name, DECIMAL(note.value));
+		return announce(sandbox, RUNNER_DIED, &why);
+	}
+	if (note.type == NOTE_NOT_PLACED) {
+		if (note.value == ENOSPC)
+			because(&why, CAUSE_FILE_DOES_NOT_FIT, note.step,
+				profile->values[KEY_SCRATCH].rule);
+		else
+			because(&why, CAUSE_FILE_NOT_PLACED, note.step, DECIMAL(note.value));
+		return announce(sandbox, JOB_REJECTED, &why);
+	}
+
+	enum sandbox_event event = note.type == NOTE_READY                ? IS_READY
+				   : note.type == NOTE_STARTED            ? HAS_STARTED
+				   : note.goes_on && sandbox->for_session ? HAS_PAUSED
+									  : HAS_ENDED;
+	if (states[sandbox->state].after[event] == BROKEN)
+		return fail(sandbox, VANISHED, "hear from init", -EPROTO);
+	if (note.type == NOTE_ENDED)
+		sandbox->end = note;
+	return announce(sandbox, event, NULL);
+}
+
+/* Makes three pipes that the run's user can reopen. Adds the run's ends, and the front's. */
+static int make_pipes(const struct sandbox *sandbox, struct fds *inside, struct fds *outside)
+{
+	for (int i = 0, pair[2]; i < 3; i++) {
+		TRY_SYS(pipe2(pair, O_CLOEXEC));
+		fds_add(inside, pair[i != STDIN_FILENO]);
+		fds_add(outside, pair[i == STDIN_FILENO]);
+		TRY_SYS(fchown(pair[0], sandbox->ids.run_id, sandbox->ids.run_id));
+	}
+	return 0;
+}
+
+static int place_order(struct sandbox *sandbox, int plan, const struct template *template)
+{
+	auto_fds struct fds theirs = { 0 };
+	int pair[2];
+
+	TRY(id_lease(&sandbox->ids.run_id));
+	TRY(id_lease(&sandbox->ids.init_id));
+	sandbox->ids.owner_id = id_share(template ? template->id : sandbox->ids.init_id);
+	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
+	sandbox->socket = pair[0];
+	fds_add(&theirs, pair[1]);
+	TRY(make_pipes(sandbox, &theirs, &sandbox->stdio));
+	TRY_SYS(sandbox->memory_event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+
+	struct fds all = { 1, { plan } };
+	for (size_t i = 0; i < theirs.count; i++)
+		fds_add(&all, theirs.fd[i]);
+	fds_add(&all, sandbox->memory_event_fd);
+	if (template)
+		fds_add(&all, template->socket);
+	return builder_order(&sandbox->ids, &all);
+}
+
+int sandbox_build(const struct profile *profile, bool for_session, int plan,
+		  const struct template *template, struct sandbox **built)
+{
+	struct sandbox *sandbox = must(malloc(sizeof(*sandbox)));
+
+	*sandbox = (struct sandbox){
+		.policy = policy_ref(monitor.policy),
+		.profile = profile,
+		.for_session = for_session,
+		.ids = { NO_ID, NO_ID, NO_ID },
+		.proxy = NO_PROXY,
+		.memory_bytes = profile->values[KEY_MEMORY].number,
+	};
+	sandbox->socket = sandbox->memory_event_fd = sandbox->proxy_listener = -1;
+	sandbox->worker_pidfd = sandbox->init_pidfd = -1;
+	sandbox->helper_socket = sandbox->helper_pidfd = -1;
+	enter(sandbox, BUILDING);
+	int r = place_order(sandbox, plan, template);
+	if (r < 0) {
+		sandbox_free(sandbox);
+		return r;
+	}
+	watch_fd(&sandbox->notes, sandbox->socket, on_note, sandbox);
+	*built = sandbox;
+	return 0;
+}
+
+static void stop_helper(struct sandbox *sandbox)
+{
+	unwatch(&sandbox->helper_reply);
+	process_kill(sandbox->helper_pidfd);
+	close_fd(&sandbox->helper_pidfd);
+	close_fd(&sandbox->helper_socket);
+}
+
+static int on_mounted(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
+{
+	struct sandbox *sandbox = context;
+	struct cause why;
+	int r = message_receive(fd, &why, sizeof(why), NULL, NULL, MSG_DONTWAIT);
+
+	stop_helper(sandbox);
+	if (r < 0)
+		return fail(sandbox, STEP_FAILED, "prepare the mounts", r);
+	return announce(sandbox, why.type == CAUSE_NONE ? IS_MOUNTED : STEP_FAILED, &why);
+}
+
+int sandbox_mount(struct sandbox *sandbox, const struct shares *shares)
+{
+	int pair[2];
+
+	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
+	auto_close int theirs = pair[1];
+	sandbox->helper_socket = pair[0];
+	pid_t pid = process_clone(0, -1, &sandbox->helper_pidfd);
+	if (pid == 0)
+		shares_send(shares, sandbox->socket, theirs);
+	TRY(pid);
+	watch_fd(&sandbox->helper_reply, sandbox->helper_socket, on_mounted, sandbox);
+	sandbox->mount_count = shares->count;
+	step(sandbox, DO_MOUNT);
+	return 0;
+}
+
+static int on_out_of_memory(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
+			    void *context)
+{
+	struct sandbox *sandbox = context;
+
+	unwatch(&sandbox->memory_event);
+	return announce(sandbox, OUT_OF_MEMORY, NULL);
+}
+
+static int on_proxy_exit(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
+			 void *context)
+{
+	struct sandbox *sandbox = context;
+
+	unwatch(&sandbox->proxy_exit);
+	return fail(sandbox, PROXY_ENDED, "the network proxy ended", -ECONNABORTED);
+}
+
+/* Fills `inside` with a claim's descriptors, and `outside` with the front's. */
+static int make_channels(struct sandbox *sandbox, struct fds *inside, struct fds *outside)
+{
+	int pair[2];
+
+	TRY_SYS(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair));
+	fds_add(inside, pair[0]);
+	fds_add(outside, pair[1]);
+	if (!sandbox->for_session) {
+		for (size_t i = 0; i < sandbox->stdio.count; i++)
+			fds_add(outside, take_fd(&sandbox->stdio.fd[i]));
+		return 0;
+	}
+	TRY(make_pipes(sandbox, inside, outside));
+	for (size_t i = START_STDOUT; i <= START_STDERR; i++)
+		TRY(fds_add_new(inside, fcntl(outside->fd[i], F_DUPFD_CLOEXEC, 0)));
+	return 0;
+}
+
+int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64_t memory_bytes,
+		  struct fds *outside)
+{
+	struct command claim = command_of(COMMAND_CLAIM);
+	auto_fds struct fds inside = { 0 };
+	id_t id = sandbox->ids.run_id;
+
+	TRY(cgroup_change_memory(id, sandbox->memory_bytes, memory_bytes));
+	sandbox->memory_bytes = memory_bytes;
+	if (sandbox->state == FROZEN)
+		TRY(cgroup_freeze(id, false));
+	sandbox->cpu_before_us = cgroup_cpu_us(id);
+	sandbox->end = (struct note){ 0 };
+	TRY(make_channels(sandbox, &inside, outside));
+	if (sandbox->proxy_listener >= 0) {
+		TRY(proxy_start(&sandbox->proxy, profile, sandbox->proxy_listener));
+		watch_fd(&sandbox->proxy_exit, sandbox->proxy.pidfd, on_proxy_exit, sandbox);
+	}
+	claim.mount_count = sandbox->mount_count;
+	int r = message_send(sandbox->socket, &claim, sizeof(claim), &inside, MSG_DONTWAIT);
+	TRY(r == -ECONNRESET ? -EPIPE : r);
+	watch_fd(&sandbox->memory_event, sandbox->memory_event_fd, on_out_of_memory, sandbox);
+	step(sandbox, DO_CLAIM);
+	return 0;
+}
+
+int sandbox_interrupt(struct sandbox *sandbox)
+{
+	struct command interrupt = command_of(COMMAND_INTERRUPT);
+
+	return message_send(sandbox->socket, &interrupt, sizeof(interrupt), NULL, MSG_DONTWAIT);
+}
+
+void sandbox_kill(struct sandbox *sandbox)
+{
+	cgroup_kill(sandbox->ids.run_id);
+	step(sandbox, DO_KILL);
+}
+
+uint64_t sandbox_cpu_us(const struct sandbox *sandbox)
+{
+	return MAX(cgroup_cpu_us(sandbox->ids.run_id), sandbox->cpu_before_us) -
+	       sandbox->cpu_before_us;
+}
+
+struct cgroup_usage sandbox_usage(struct sandbox *sandbox)
+{
+	struct cgroup_usage usage = cgroup_usage(sandbox->ids.run_id);
+
+	usage.tasks_refused -= MIN(usage.tasks_refused, sandbox->tasks_refused_before);
+	sandbox->tasks_refused_before += usage.tasks_refused;
+	return usage;
+}
+
+static void end_job(struct sandbox *sandbox)
+{
+	unwatch(&sandbox->memory_event);
+	unwatch(&sandbox->proxy_exit);
+	proxy_stop(&sandbox->proxy);
+}
+
+int sandbox_freeze(struct sandbox *sandbox)
+{
+	end_job(sandbox);
+	TRY(sandbox_can_go_on(sandbox) ? cgroup_freeze(sandbox->ids.run_id, true) : -ESRCH);
+	step(sandbox, DO_FREEZE);
+	return 0;
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+	struct note note;
+
+	if (!sandbox)
+		return;
+	end_job(sandbox);
+	stop_helper(sandbox);
+	if (sandbox->state == PLACING || sandbox->state == RUNNING)
+		cgroup_kill(sandbox->ids.run_id);
+	/* Nothing is made before its maker's pidfd has been sent: either by now, or never. */
+	if (sandbox->init_pidfd < 0 && shutdown(sandbox->socket, SHUT_RD) == 0)
+		while (receive_note(sandbox, &note) == 0)
+			;
+	process_kill(sandbox->worker_pidfd);
+	dispose_of(
+		take_fd(sandbox->init_pidfd >= 0 ? &sandbox->init_pidfd : &sandbox->worker_pidfd),
+		TEARDOWN_DELAY_US, sandbox->ids.run_id, sandbox->ids.init_id,
+		sandbox->ids.owner_id);
+	unwatch(&sandbox->notes);
+	unwatch(&sandbox->deadline);
+	close_fd(&sandbox->socket);
+	close_fd(&sandbox->worker_pidfd);
+	close_fd(&sandbox->memory_event_fd);
+	close_fd(&sandbox->proxy_listener);
+	fds_close(&sandbox->stdio);
+	policy_unref(sandbox->policy);
+	free(sandbox);
+}

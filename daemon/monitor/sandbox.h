@@ -1,0 +1,120 @@
+/*
+ * One sandbox, from its order to its disposal. It owns its processes, cgroup, ids, mounts and
+ * proxy. Its state changes only by the table in sandbox.c.
+ */
+#pragma once
+
+#include "monitor/proxy.h"
+#include "monitor/template.h"
+#include "sandbox/share.h"
+#include "wire/plan.h"
+
+enum sandbox_state {
+	BROKEN,   /* all of it has been killed */
+	BUILDING, /* or its runner is warming up */
+	PARKED,
+	MOUNTING,
+	PLACING, /* claimed: the front is sending init the job */
+	RUNNING,
+	DYING,   /* the run is killed; init is spared, to send back its files */
+	SPENT,   /* the run is over, and so is the runner */
+	RESTING, /* the run is over, and the runner could take another */
+	FROZEN,
+	SANDBOX_STATES
+};
+
+enum sandbox_event {
+	/* What the monitor does */
+	DO_MOUNT,
+	DO_CLAIM,
+	DO_KILL,
+	DO_FREEZE,
+	/* What it hears */
+	IS_READY,
+	IS_MOUNTED,
+	HAS_STARTED,
+	HAS_ENDED,
+	HAS_PAUSED, /* a session's call has ended */
+	/* The rest come with a cause. These three are the word of the builder, helper or init. */
+	JOB_REJECTED, /* its files could not be placed */
+	RUNNER_DIED,  /* before it was given a job */
+	STEP_FAILED,
+	VANISHED, /* init is gone, or spoke out of turn */
+	OVERDUE,  /* it stayed in a state for longer than start_timeout */
+	SANDBOX_EVENTS,
+	/* These change no state. */
+	OUT_OF_MEMORY,
+	PROXY_ENDED,
+	SESSION_ENDED,
+};
+
+struct sandbox {
+	enum sandbox_state state;
+	struct policy *policy;
+	const struct profile *profile;
+	bool for_session;
+	bool was_ready; /* it has left BUILDING for PARKED */
+
+	/* Who has it: a pool; or a job, a session or both. Each is set by its own layer. */
+	struct pool *pool;
+	struct job *job;
+	struct session *session;
+	TAILQ_ENTRY(sandbox) link; /* in the pool */
+
+	struct order ids;
+	int socket, worker_pidfd, init_pidfd, memory_event_fd;
+	struct fds stdio; /* the front's ends */
+	sd_event_source *notes, *deadline, *memory_event;
+
+	int helper_socket, helper_pidfd;
+	sd_event_source *helper_reply;
+	size_t mount_count;
+
+	int proxy_listener; /* -1 without a network */
+	struct proxy proxy;
+	sd_event_source *proxy_exit;
+
+	uint64_t memory_bytes;
+	uint64_t cpu_before_us, tasks_refused_before; /* by earlier jobs */
+	struct note end;                              /* of the latest job */
+};
+
+/* The one way in which the layers above hear of a sandbox. The state has already changed. */
+typedef void sandbox_listener(struct sandbox *sandbox, enum sandbox_event event,
+			      const struct cause *why);
+void sandboxes_open(sandbox_listener *listener);
+
+/* `plan` is the profile's, from plan_make(). `template` may be NULL. */
+int sandbox_build(const struct profile *profile, bool for_session, int plan,
+		  const struct template *template, struct sandbox **built);
+
+static inline bool sandbox_is_forked(const struct sandbox *sandbox)
+{
+	return sandbox->ids.owner_id != sandbox->ids.init_id;
+}
+
+static inline bool sandbox_can_go_on(const struct sandbox *sandbox)
+{
+	return sandbox->state == RESTING || sandbox->state == FROZEN;
+}
+
+int sandbox_mount(struct sandbox *sandbox, const struct shares *shares);
+
+/*
+ * Readies it for a job, and fills `outside` with the front's descriptors. `profile` is today's,
+ * for the proxy. -EBUSY: it already holds more than `memory_bytes`. -EPIPE: init is gone.
+ */
+int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64_t memory_bytes,
+		  struct fds *outside);
+
+int sandbox_interrupt(struct sandbox *sandbox);
+void sandbox_kill(struct sandbox *sandbox);
+
+/* What the latest job has used. Refused tasks are counted once. */
+uint64_t sandbox_cpu_us(const struct sandbox *sandbox);
+struct cgroup_usage sandbox_usage(struct sandbox *sandbox);
+
+/* Ends what belonged to the latest job, and keeps the rest for another. */
+int sandbox_freeze(struct sandbox *sandbox);
+
+void sandbox_free(struct sandbox *sandbox);

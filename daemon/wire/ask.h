@@ -1,0 +1,104 @@
+/*
+ * What a front asks of the monitor. The monitor treats each ask as hostile: it only compares,
+ * bounds or escapes what one holds.
+ */
+#pragma once
+
+#include "policy/keys.h"
+#include "wire/cause.h"
+#include "wire/init.h"
+
+enum op {
+	OP_EXEC,
+	OP_INFO,
+	OP_POLICY,
+	OP_STATUS,
+	OP_SESSION_LIST,
+	OP_SESSION_CLOSE,
+	OP_CANCEL,
+	OP_STDIN,
+	OPS
+};
+
+enum ask_type {
+	ASK_EXEC = OP_EXEC,
+	ASK_INFO = OP_INFO,
+	ASK_POLICY = OP_POLICY,
+	ASK_STATUS = OP_STATUS,
+	ASK_SESSION_LIST = OP_SESSION_LIST,
+	ASK_SESSION_CLOSE = OP_SESSION_CLOSE,
+	ASK_CANCEL = OP_CANCEL,
+	ASK_FINISHED, /* all of a run's output is read; `detail` says which caps cut it */
+	ASK_REFUSED,  /* for the audit record; `detail` is the code */
+	ASK_HOLD,     /* `detail` is 1 while no more of this connection's runs should start */
+	ASK_CLOSED,
+};
+
+/* Zero and "" mean that the request did not say. Each member has its row in ask_fields. */
+struct ask {
+	uint32_t type, detail;
+	uint64_t connection, ticket;
+	uint64_t timeout_ms, cpu_limit_ms, memory_mb;
+	uint64_t code_bytes, file_count, file_bytes;
+	uint8_t has_input;
+	uint8_t uses_system; /* stdin, args, env or files, none of which a pure tier has */
+	uint8_t code_sha256[32];
+	char language[NAME_SIZE], tier[NAME_SIZE], database[NAME_SIZE], format[NAME_SIZE];
+	char session[NAME_SIZE], workspace[WORKSPACE_SIZE];
+	char database_path[WORKSPACE_SIZE]; /* as the run sees it; the monitor only compares it */
+	char imports[256]; /* words that may be modules, each with a space before and after */
+};
+
+/* How the front reads a field. */
+enum field_type {
+	FIELD_COUNT,
+	FIELD_NAME,
+	FIELD_SESSION,
+	FIELD_WORKSPACE,
+	FIELD_DATABASE,
+	FIELD_DERIVED, /* a text that the front works out */
+	/* The monitor never sees the rest. */
+	FIELD_TEXT,
+	FIELD_BASE64,
+	FIELD_FLAG,
+	FIELD_INPUT,
+	FIELD_ARGS,
+	FIELD_ENV,
+	FIELD_FILES,
+	FIELD_FETCH,
+	FIELD_TYPES
+};
+
+struct field {
+	const char *name;
+	enum field_type type;
+	unsigned ops; /* a bit for each op that takes it; none if the front works it out */
+	size_t offset, size;
+	bool kept;    /* a session's later calls inherit it, and may not differ */
+	bool audited; /* it is in the audit record */
+
+	/* Of a count: policy's default and ceiling, in `unit`s of the field, and the refusal. */
+	enum key usual, ceiling;
+	uint64_t unit;
+	enum cause_type excess;
+};
+
+#define MAX_ASK_FIELDS 32
+
+/* It ends with a row that has no name. */
+extern const struct field ask_fields[];
+
+#define FOR_EACH_FIELD(each) for (const struct field *each = ask_fields; (each)->name; (each)++)
+
+/* The row of a member of struct ask. */
+#define ASK_FIELD(member) ask_field_at(offsetof(struct ask, member))
+const struct field *ask_field_at(size_t offset);
+
+#define ask_count(ask, field) (*(uint64_t *)((char *)(ask) + (field)->offset))
+#define ask_text(ask, field) ((char *)(ask) + (field)->offset)
+
+/* True if every text in it ends, and every code is known. */
+bool ask_is_well_formed(const struct ask *ask);
+
+/* Gives a session's call whatever it left out of the things that `first` opened it with. */
+void ask_inherit(struct ask *ask, const struct ask *first);

@@ -1,0 +1,13 @@
+/* The sizes of what policy and the messages both hold. */
+#pragma once
+
+#include "base/util.h"
+
+#include <sys/types.h>
+
+#define NAME_SIZE 64
+#define WORKSPACE_SIZE 1024
+#define RULE_SIZE 256
+#define MAX_CALL_NUMBER 1024
+
+#define NO_ID ((id_t)-1)
