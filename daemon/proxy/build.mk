@@ -10,6 +10,12 @@ else
 HOP_LIBS := -lhttp_parser
 endif
 
+# The two parsers' structs differ, so whatever includes them is made again when the choice changes.
+HOP_CHOICE := $(B)/obj/$(if $(filter -DWITH_LLHTTP,$(DEFINES)),llhttp,http-parser).chosen
+$(call objects,$(wildcard daemon/proxy/*.c) tests/unit/network_hop.c): $(HOP_CHOICE)
+$(HOP_CHOICE):
+	@mkdir -p $(@D) && rm -f $(@D)/*.chosen && touch $@
+
 all: $(B)/libexec/snipd-proxy $(B)/lib/proxy/fetch.js
 
 $(B)/libexec/snipd-proxy: $(call objects,$(PROXY_SOURCES)) $(BASE)

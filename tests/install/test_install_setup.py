@@ -44,6 +44,29 @@ def test_make_packages_begins_by_installing_what_packs_the_libraries(folder):
     assert "gcc" not in asked and done.returncode != 0
 
 
+@pytest.mark.parametrize(
+    "installed, offered, expected",
+    [("", "new old", ["new"]), ("", "old", ["old"]), ("old", "new old", [])],
+)
+def test_of_two_packages_the_first_that_is_offered_is_installed(
+    folder, installed, offered, expected
+):
+    mocks = {
+        "dpkg-query": f"echo installed {installed}",
+        "apt-cache": f'for name in {offered}; do [ $name != "$2" ] || echo Version: 1; done',
+        "apt-get": 'echo "$@"',
+    }
+    for name, body in mocks.items():
+        (folder / name).write_text(f"#!/bin/sh\n{body}\n")
+        (folder / name).chmod(0o755)
+    (folder / "list").write_text("new|old\n")
+    command = [ROOT / "tests/setup/install-packages", folder / "list"]
+
+    said = subprocess.check_output(command, env={"PATH": f"{folder}:/usr/bin:/bin"}, text=True)
+
+    assert said.partition("--no-install-recommends")[2].split() == expected
+
+
 def test_the_demo_runs():
     command = [SNIPD, "--", ROOT / "tests/setup/demo", BUILD / "snipctl"]
 
