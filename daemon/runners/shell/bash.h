@@ -24,6 +24,9 @@ struct builtin {
 	X(int, just_one_command, )                                                                 \
 	X(char *, dollar_vars, [])                                                                 \
 	X(void *, this_shell_function, )                                                           \
+	X(void *, shell_variables, )                                                               \
+	X(void *, global_variables, )                                                              \
+	X(void, pop_var_context, (void))                                                           \
 	X(int, source_file, (const char *file, int flags))                                         \
 	X(void, top_level_cleanup, (void))                                                         \
 	X(void, reset_parser, (void))                                                              \

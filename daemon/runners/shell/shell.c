@@ -35,6 +35,12 @@ static void unwind(void)
 		run_trap_cleanup(running_trap - 1);
 	running_trap = 0;
 	top_level_cleanup();
+	/* After `set -e`, a bash before 5.2 leaves the local variables of its functions in scope.
+	 */
+	for (void *scope = NULL; shell_variables != global_variables && shell_variables != scope;) {
+		scope = shell_variables;
+		pop_var_context();
+	}
 	restore_sigmask();
 	reset_parser();
 	this_shell_function = NULL;
