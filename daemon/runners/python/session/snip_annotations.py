@@ -32,7 +32,8 @@ def recording(assignment: "Any") -> "Any":
 
 def record_in(node: "Any") -> None:
     """Follows each annotated assignment with a statement that records its annotation."""
-    for block in filter(None, (getattr(node, name, None) for name in BLOCKS)):
+    for name in BLOCKS:
+        block = getattr(node, name, [])
         for index, statement in reversed(list(enumerate(block))):
             if isinstance(statement, _ast.AnnAssign) and statement.simple:
                 block.insert(index + 1, recording(statement))
