@@ -248,3 +248,10 @@ def test_the_snippets_queries_are_told_from_a_commands(daemon, code):
     result = daemon.run("sql", code, files=files, format="json")
 
     assert result.tables == [{"columns": ["a"], "rows": [[1]]}] * 3
+
+
+def test_a_plan_that_eqp_adds_does_not_take_the_place_of_the_rows(daemon):
+    code = f"{SCHEMA}INSERT INTO u VALUES (1);\n.eqp on\nSELECT b FROM u"
+    result = daemon.run("sql", code, format="json")
+
+    assert result.tables == [{"columns": ["b"], "rows": [[1]]}] and "SCAN" in result.stdout

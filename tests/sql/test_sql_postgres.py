@@ -197,3 +197,7 @@ def test_a_query_with_parameters_gives_its_table(local):
     code = "SELECT $1::int AS n \\bind 7 \\g" if has_bind else "SELECT 7 AS n \\g"
 
     assert local(code, format="json").tables == [{"columns": ["n"], "rows": [[7]]}]
+
+
+def test_row_count_is_that_of_the_query(local):
+    assert local("SELECT generate_series(7, 8) AS n;\n\\echo :ROW_COUNT").stdout == "n\n7\n8\n2\n"

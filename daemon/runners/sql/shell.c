@@ -24,8 +24,7 @@ bool shell_imports(const char *name)
 	if (names < program->l_addr)
 		names += program->l_addr;
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): ELF keeps addresses as numbers */
-	return memmem((void *)names, size, name, strlen(name) + 1) &&
-	       dlsym(RTLD_NEXT, name);
+	return memmem((void *)names, size, name, strlen(name) + 1) && dlsym(RTLD_NEXT, name);
 }
 
 void shell_unsupported(const char *lacks)

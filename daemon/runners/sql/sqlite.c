@@ -35,6 +35,7 @@ static bool as_json, shell_prints;
 static sqlite3 *connection;          /* the one that the snippet last used, while it is open */
 static _Thread_local unsigned depth; /* calls into the library that are in progress */
 static sqlite3_stmt *query;          /* the snippet's statement, if its rows are wanted */
+static int explained;                /* how `query` was written: with EXPLAIN, or without */
 static sqlite3_stmt *listing;        /* the query of `.tables` or `.indexes` */
 static struct cell *cells;           /* once its result has begun */
 static char (*reals)[REAL_SIZE];
@@ -94,7 +95,8 @@ int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **st
 		listing = origin == FROM_LISTING ? *statement : NULL;
 		return r;
 	}
-	bool for_shell = shell_prints || sqlite3_stmt_isexplain(*statement);
+	explained = sqlite3_stmt_isexplain(*statement);
+	bool for_shell = shell_prints || explained;
 	query = sqlite3_column_count(*statement) && (as_json || !for_shell) ? *statement : NULL;
 	return r;
 }
@@ -192,7 +194,9 @@ static void fail_import(void)
 
 int sqlite3_step(sqlite3_stmt *statement)
 {
-	bool wanted = query && statement == query, is_listing = listing && statement == listing;
+	/* With `.eqp on`, a newer shell first turns the statement itself into its plan. */
+	bool wanted = query && statement == query && sqlite3_stmt_isexplain(query) == explained;
+	bool is_listing = listing && statement == listing;
 
 	if (!depth)
 		sqlite_session_heed_interrupt(statement);
