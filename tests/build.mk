@@ -14,7 +14,8 @@ JOBS = $(if $(FEW_TESTS),1,$(shell echo $$(($(CORES) < 8 ? $(CORES) + 1 : 8))))
 UNSANITIZED := --ignore tests/install --ignore tests/daemon/test_footprint.py
 # These exercise runners or other people's programs, which are never sanitized.
 UNSANITIZED += $(addprefix --one-case=tests/,languages sql sessions/test_session_languages) \
-	$(if $(filter 1,$(ALL)),,--ignore tests/clients/test_opencode.py -m 'not large')
+	$(if $(filter 1,$(ALL)),,-m 'not large' \
+	--ignore tests/clients/test_opencode.py --ignore-glob 'tests/clients/test_libraries_*')
 
 # A background job ignores SIGINT, and the bare interpreters that tests compare with would too.
 PYTEST = env --default-signal SNIP_TEST_BUILD=$(B) /usr/bin/python3 -m pytest \

@@ -101,7 +101,7 @@ def arbitrary_ask(dice, number, folder):
     return ask
 
 
-def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
+def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder, pytestconfig):
     dice, heard = random.Random(1), Counter()
     with Sleeper(guarded) as roots, as_front(guarded) as (monitor, number):
 
@@ -121,7 +121,7 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder):
                 os.close(fd)
             return tell
 
-        for _ in range(5000):
+        for _ in range(5000 if pytestconfig.option.all else 1500):
             send(monitor, arbitrary_ask(dice, number, folder))
             send(monitor, Ask(type=wire.HOLD, connection=number))
             send(monitor, Ask(type=wire.INFO, connection=number, ticket=99))

@@ -127,8 +127,9 @@ def test_files_that_do_not_fit_the_scratch_space_are_refused(start):
     assert error.code == "too_large" and "'big' does not fit" in error.message
 
 
-def test_many_large_results_at_once_all_arrive(daemon):
-    with daemon.connect() as connection:
+def test_many_large_results_at_once_all_arrive(start):
+    # A result waits for its reader only this long, and a busy machine reads slowly.
+    with start("[defaults]\nstart_timeout = 10min").connect() as connection:
         for n in range(8):
             connection.send(id=n, language="shell", code="head -c 30M /dev/zero >a", fetch=["a"])
         assert [len(connection.read().files["a"]) for _ in range(8)] == [30 << 20] * 8

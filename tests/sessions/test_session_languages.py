@@ -192,11 +192,11 @@ def sales():
     shutil.rmtree(folder)
 
 
-@pytest.mark.large
 def units_at_least(least):
     return sum(range(least, 100)) * ROWS // 100
 
 
+@pytest.mark.large
 def test_pandas_loads_100_mb_once_and_answers_twenty_questions(session, sales):
     notebook = session("python", **sales)
     notebook.out("import pandas as pd\ndf = pd.read_csv('sales.csv')\nloaded = id(df)")
@@ -215,7 +215,6 @@ def test_pandas_loads_100_mb_once_and_answers_twenty_questions(session, sales):
     assert notebook.out("id(df) == loaded, df.shape") == f"(True, ({ROWS}, 6))\n"
 
 
-@pytest.mark.large
 @pytest.mark.parametrize(
     "language, load",
     [
@@ -224,6 +223,7 @@ def test_pandas_loads_100_mb_once_and_answers_twenty_questions(session, sales):
         ("duckdb", "CREATE TABLE sales AS FROM 'sales.csv'"),
     ],
 )  # fmt: skip
+@pytest.mark.large
 def test_sql_loads_100_mb_once_and_answers_twenty_questions(session, sales, language, load):
     notebook = session(language, **sales)
     notebook.out(load)

@@ -189,7 +189,6 @@ def test_duckdb_is_sized_to_the_run(start):
     assert daemon.run("duckdb", code, memory_mb=1000).stdout == "m,t\n600.0 MiB,2\n"
 
 
-@pytest.mark.large
 def test_duckdb_without_its_library_is_unavailable(start):
     daemon = start("[language duckdb]\nneeds = /usr/local/lib/absent/libduckdb.so\n")
     error = daemon.run("duckdb", "SELECT 1").error
@@ -198,6 +197,7 @@ def test_duckdb_without_its_library_is_unavailable(start):
     assert daemon.run("sql", "SELECT 1 AS a").stdout == "a\n1\n"
 
 
+@pytest.mark.large
 def test_duckdb_groups_a_gigabyte_of_csv_within_the_shipped_ceilings(daemon, folder):
     groups = 200000
     block = "".join(f"customer-{i:06},{i % 97},2024-05-17,a short note\n" for i in range(groups))

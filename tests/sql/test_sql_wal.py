@@ -155,6 +155,7 @@ def test_a_failed_run_leaves_its_commits_in_the_file_itself(daemon, live):
     assert daemon.run("sql", VERSIONS, **fields).stdout == "low,high\n1,1\n"
 
 
+@pytest.mark.large
 def test_reads_are_never_stale_or_torn_under_writers_that_keep_reopening(served, live):
     committed, stop = [0], threading.Event()
 
