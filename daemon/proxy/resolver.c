@@ -70,6 +70,11 @@ int resolver_open(void)
 	int given = ARES_OPT_FLAGS | ARES_OPT_DOMAINS | ARES_OPT_LOOKUPS | ARES_OPT_TIMEOUTMS |
 		    ARES_OPT_TRIES | ARES_OPT_SOCK_STATE_CB;
 
+#ifdef ARES_OPT_QUERY_CACHE
+	/* Since 1.31 it keeps answers unless told not to. Each connection has its own lookup. */
+	given |= ARES_OPT_QUERY_CACHE;
+	options.qcache_max_ttl = 0;
+#endif
 	TRY(read_hosts_file());
 	return ares_init_options(&channel, &options, given) == ARES_SUCCESS ? 0 : -EINVAL;
 }
