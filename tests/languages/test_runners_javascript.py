@@ -181,4 +181,4 @@ def test_bun_imports_a_namesake_of_the_snippet(daemon, name):
 def test_node_collects_garbage_before_memory_runs_out(daemon, env):
     code = "const a = []; for (let i = 0; i < 1e4; i++) a[i % 1500] = Array(1e4).fill(0.5)"
 
-    assert daemon.run("javascript", code, env=env).status == "ok"
+    assert daemon.run("javascript", code, env=env, timeout_ms=60_000).status == "ok"

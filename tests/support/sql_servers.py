@@ -88,14 +88,14 @@ class Cluster(contextlib.ExitStack):
         key, certificate = self.dir / "server.key", self.dir / "server-ca.crt"
         self.run(
             "openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=localhost",
-            "-addext", "subjectAltName=DNS:localhost", "-keyout", key, "-out", certificate,
+            "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate,
         )  # fmt: skip
         tls = {"ssl": "on", "ssl_key_file": key, "ssl_cert_file": certificate}
         self.start(recipe("pgbouncer/pg_hba.conf", {}), {"listen_addresses": "127.0.0.1", **tls})
         here = {
             "/var/lib/snipd-pgbouncer": self.dir,
             "/etc/pgbouncer": self.dir,
-            "host=db.example.com port=5432": f"host=localhost port={self.port}",
+            "host=db.example.com port=5432": f"host=127.0.0.1 port={self.port}",
         }
         self.passwords = {name: secrets.token_hex(16) for name in ("reader", "writer")}
         for name, password in self.passwords.items():
