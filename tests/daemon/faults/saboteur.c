@@ -70,22 +70,30 @@ static void read_program(struct tracee *tracee)
 	printf("runs %s %s\n", tracee->name, tracee->program);
 }
 
-/* Were we to end halfway through a failure, the tracee would go on with a wrong register. */
-static void set_failing(struct tracee *tracee, bool failing)
+static void hold_signals(bool held)
 {
 	sigset_t all;
 
 	sigfillset(&all);
-	sigprocmask(failing ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
+	sigprocmask(held ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL);
+}
+
+/* Were we to end halfway through a failure, the tracee would go on with a wrong register. */
+static void set_failing(struct tracee *tracee, bool failing)
+{
+	hold_signals(failing);
 	tracee->failing = failing;
 }
 
+/* The test may see the death, and end us, before we have told of it. */
 static void kill_victim(void)
 {
+	hold_signals(true);
 	for (const struct tracee *each = tracees; each->pid; each++)
 		if (same(each->name, victim) &&
 		    pidfd_send_signal(each->pidfd, SIGKILL, NULL, 0) == 0)
 			puts("struck");
+	hold_signals(false);
 }
 
 /* In its place goes a call that does nothing but fail, and that every filter allows. */
