@@ -1,5 +1,6 @@
 #include "sandbox/root.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
@@ -85,14 +86,44 @@ static int is_fatal(const char *path UNUSED, int error)
 	return error != ENOENT && error != ENOTDIR;
 }
 
+/* By itself, glob takes a failure to read a directory for the end of it. */
+static int listing_error;
+
+static struct dirent *read_listing(void *dir)
+{
+	errno = 0;
+	struct dirent *entry = readdir(dir);
+
+	if (!entry && errno)
+		listing_error = -errno;
+	return entry;
+}
+
+static void *open_listing(const char *path)
+{
+	return opendir(path);
+}
+
+static void close_listing(void *dir)
+{
+	closedir(dir);
+}
+
 /* `system` is the working directory too. */
 static int add_matches(struct root *root, int system, const char *pattern)
 {
-	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+	__attribute__((cleanup(globfree))) glob_t found = {
+		.gl_opendir = open_listing,
+		.gl_readdir = read_listing,
+		.gl_closedir = close_listing,
+		.gl_stat = stat,
+		.gl_lstat = lstat,
+	};
 	char path[PATH_MAX];
-	int r = glob(pattern + 1, GLOB_NOMAGIC, is_fatal, &found);
+	int r = glob(pattern + 1, GLOB_NOMAGIC | GLOB_ALTDIRFUNC, is_fatal, &found);
 
 	root->culprit = pattern;
+	TRY(listing_error);
 	if (r != 0 && r != GLOB_NOMATCH)
 		return -EIO;
 	for (size_t i = 0; i < found.gl_pathc; i++)
