@@ -1,17 +1,26 @@
 """The Python package, as its wheel installs it outside the checkout."""
 
 import asyncio
+import contextlib
 import importlib
+import itertools
 import multiprocessing
+import os
+import signal
+import socket
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import host
 import pytest
 from agents.common import (
     LONG_POLICY, NO_ACCESS, PACKAGES, PLOT, PNG, examples, killed, wait_running,
 )  # fmt: skip
 from harness import PATIENCE, ROOT, wait_until
+from snipctl_support import result as scripted_result
+from snipctl_support import scripted
 
 BYTES = bytes(range(256))
 
@@ -227,3 +236,143 @@ def test_an_async_stream_carries_more_than_a_result_could(snipd, daemon):
     echoed, result = asyncio.run(main(), debug=True)
 
     assert echoed == BYTES * 20000 and result.ok and not result.truncated
+
+
+def test_a_result_says_when_it_is_not_the_programs_own(connect, folder):
+    fields = {"language": "lua", "tier": "pure", "duration_ms": 9, "queue_ms": 0, "cpu_ms": 1}
+
+    def respond(request):
+        more = {"fault": "overload", "cpu_wait_ms": 7.5} if request["code"] else {}
+        return [scripted_result(id=request["id"], **fields, **more)]
+
+    with scripted(folder, respond) as endpoint, connect(endpoint) as client:
+        results = [client.run("lua", code) for code in ("x", "")]
+
+    assert [(each.fault, each.cpu_wait_ms) for each in results] == [("overload", 7.5), (None, 0)]
+
+
+def test_a_line_that_snipd_could_not_read_is_no_refusal_of_the_others(snipd, connect, folder):
+    with scripted(folder, lambda _: [{"error": {"code": "bad_request", "message": ""}}]) as end:
+        with connect(end) as client, pytest.raises(snipd.Disconnected, match="may have run"):
+            client.run("lua", "")
+
+
+@contextlib.contextmanager
+def interrupted_in(function, exception):
+    """A signal handler raises once, when it finds the main thread in `function`."""
+    over, main = threading.Event(), threading.get_ident()
+
+    def handler(_, frame):
+        if frame.f_code.co_name == function and not over.is_set():
+            over.set()
+            raise exception
+
+    def pester():
+        while not over.wait(0.05):
+            signal.pthread_kill(main, signal.SIGUSR1)
+
+    before = signal.signal(signal.SIGUSR1, handler)
+    with ThreadPoolExecutor() as threads:
+        threads.submit(pester)
+        try:
+            with pytest.raises(exception):
+                yield
+        finally:
+            over.set()
+    signal.signal(signal.SIGUSR1, before)
+
+
+@contextlib.contextmanager
+def not_reading(daemon):
+    (front,) = host.children(daemon.process.pid, "snipd-front")
+    os.kill(front, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(front, signal.SIGCONT)
+
+
+def until_there_is(folder):
+    return f"until [ -e {folder}/go ]; do sleep 0.05; done; echo done"
+
+
+@pytest.mark.parametrize("exception", [ValueError, TimeoutError, KeyboardInterrupt])
+def test_an_exception_during_a_large_send_harms_no_other_call(snipd, start, folder, exception):
+    daemon = start(LONG_POLICY)
+    with snipd.Client(daemon.socket) as client:
+        other = client.submit("shell", until_there_is(folder), workspace=folder)
+        wait_running(daemon, 1)
+        with not_reading(daemon), interrupted_in("send_and_wait", exception):
+            client.run("shell", "sleep 3000", stdin=bytes(4 << 20))
+
+        assert client.run("lua", "print(1)").stdout == "1\n"
+        (folder / "go").touch()
+        assert other.result(PATIENCE).stdout == "done\n"
+        wait_running(daemon, 0)
+
+
+@pytest.mark.parametrize("exception", [TimeoutError, ConnectionResetError])
+def test_a_stream_goes_on_after_an_exception_in_a_write_or_a_read(snipd, start, exception):
+    daemon = start(LONG_POLICY)
+    with snipd.Client(daemon.socket).stream("shell", "wc -c", stdin_open=True) as run:
+        wait_running(daemon, 1)
+        with not_reading(daemon), interrupted_in("send_and_wait", exception):
+            run.write(bytes(4 << 20))
+        with interrupted_in("peek_line", exception):
+            next(iter(run))
+        run.write("x", eof=True)
+
+        assert b"".join(output.data for output in run) == b"%d\n" % ((4 << 20) + 1)
+
+
+def test_half_a_reply_is_kept_when_its_read_is_interrupted(snipd, folder):
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(folder / "socket"))
+        listener.listen()
+        with snipd.Client(folder / "socket").stream("lua", "") as run, listener.accept()[0] as peer:
+            peer.sendall(b'{"id":0,"event":"stdout","da')
+            with interrupted_in("peek_line", TimeoutError):
+                next(iter(run))
+            peer.sendall(b'ta":"whole"}\n')
+
+            assert next(iter(run)) == ("stdout", b"whole")
+
+
+def test_a_task_cancelled_during_a_large_send_harms_no_other(snipd, start, folder):
+    daemon = start(LONG_POLICY)
+
+    async def main():
+        async with snipd.AsyncClient(daemon.socket) as client:
+            code = until_there_is(folder)
+            other = asyncio.create_task(client.run("shell", code, workspace=folder))
+            await asyncio.to_thread(wait_running, daemon, 1)
+            with not_reading(daemon), pytest.raises(asyncio.TimeoutError):
+                await asyncio.wait_for(client.run("shell", "sleep 3000", stdin=bytes(4 << 20)), 0.2)
+
+            assert (await client.run("lua", "print(1)")).stdout == "1\n"
+            (folder / "go").touch()
+            assert (await other).stdout == "done\n"
+            await asyncio.to_thread(wait_running, daemon, 0)
+
+    asyncio.run(main(), debug=True)
+
+
+def test_an_async_stream_loses_nothing_to_cancelled_reads(snipd, daemon):
+    async def main():
+        pieces = []
+
+        async def read():
+            async for output in run:
+                pieces.append(output.data)
+
+        async with snipd.AsyncClient(daemon.socket).stream("shell", "seq 200000") as run:
+            for steps in itertools.cycle([1, 2, 3]):
+                reading = asyncio.create_task(read())
+                for _ in range(steps):
+                    await asyncio.sleep(0)
+                reading.cancel()
+                await asyncio.wait([reading])
+                if not reading.cancelled():
+                    return reading.result() or b"".join(pieces)
+
+    assert asyncio.run(main()) == b"".join(b"%d\n" % n for n in range(1, 200001))

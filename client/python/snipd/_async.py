@@ -7,72 +7,60 @@ import contextlib
 import itertools
 import os
 import socket
+import weakref
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any
 
 from . import _wire
+from ._socket import Socket
 from ._types import Error, Options, Output, Result
 from ._wire import Message
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-_READ_SIZE = 256 << 10
+
+def _settle(future: asyncio.Future[None]) -> None:
+    if not future.done():
+        future.set_result(None)
 
 
-class _Socket:
+class _Socket(Socket):
     """
     asyncio's own streams drop unread data when a write fails, and with it the reason why snipd
-    turned a caller away.
+    turned a caller away. Its `sock_recv` can drop data when it is cancelled.
     """
 
     def __init__(self, path: str) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        try:
-            # It waits only if snipd's backlog is full, which a nonblocking socket would not.
-            self._socket.connect(path)
-        except OSError as cause:
-            self._socket.close()
-            raise _wire.unreachable(path, cause) from cause
-        self._socket.setblocking(False)
         self.loop = asyncio.get_running_loop()
-        self._unread = bytearray()
-        self._sending = asyncio.Lock()
-        self._sends: set[asyncio.Task[None]] = set()
+        # Connecting waits only if snipd's backlog is full.
+        super().__init__(path)
 
-    def send(self, data: bytes) -> asyncio.Future[None]:
-        """Lines go out whole and in order, even if whoever waits for one is cancelled."""
-        task = self.loop.create_task(self._send(data))
-        self._sends.add(task)
-        task.add_done_callback(self._sends.discard)
-        return asyncio.shield(task)
+    async def deliver(self, data: bytes) -> None:
+        sent: asyncio.Future[None] = self.loop.create_future()
 
-    async def _send(self, data: bytes) -> None:
-        async with self._sending:
-            with contextlib.suppress(OSError):  # the reader reports it
-                await self.loop.sock_sendall(self._socket, data)
+        def done() -> None:
+            with contextlib.suppress(RuntimeError):  # the loop has closed
+                self.loop.call_soon_threadsafe(_settle, sent)
 
-    async def read_line(self) -> bytes:
-        searched = 0
-        while not (end := self._unread.find(b"\n", searched) + 1):
-            searched = len(self._unread)
-            with contextlib.suppress(OSError):
-                self._unread += await self.loop.sock_recv(self._socket, _READ_SIZE)
-            if len(self._unread) == searched:
-                return b""
-        line = bytes(self._unread[:end])
-        del self._unread[:end]
-        return line
+        if self.send(data, done):
+            await sent
 
-    def hang_up(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-
-    async def close(self) -> None:
-        """For whoever reads: the loop must not be watching a descriptor when it is closed."""
-        self.hang_up()
-        async with self._sending:
-            self._socket.close()
+    async def next_line(self) -> bytes:
+        """As `peek_line`. The socket must not be closed meanwhile, since the loop watches it."""
+        while True:
+            try:
+                return self.peek_line(socket.MSG_DONTWAIT)
+            except BlockingIOError:
+                if self._closed:
+                    return b""
+            readable: asyncio.Future[None] = self.loop.create_future()
+            descriptor = self.fileno()
+            try:
+                self.loop.add_reader(descriptor, _settle, readable)
+                await readable
+            finally:
+                self.loop.remove_reader(descriptor)
 
 
 class _Connection:
@@ -83,7 +71,10 @@ class _Connection:
         self._numbers = itertools.count(1)
         self._waiting: dict[int, asyncio.Future[Message]] = {}
         self._open = True
+        weakref.finalize(self, self._socket.close)
         self._reader = asyncio.create_task(self._read())
+        # A task that is cancelled before its first step runs none of its code.
+        self._reader.add_done_callback(lambda _: self._end(_wire.lost()))
 
     @property
     def usable(self) -> bool:
@@ -91,31 +82,34 @@ class _Connection:
 
     async def ask(self, request: Message) -> Message:
         number = next(self._numbers)
-        self._socket.send(_wire.encode(request, number))
+        line = _wire.encode(request, number)
         future: asyncio.Future[Message] = self._socket.loop.create_future()
         self._waiting[number] = future
         try:
+            self._socket.send(line)
             return await future
-        except asyncio.CancelledError:
+        except BaseException:
+            future.cancel()
             self._socket.send(_wire.cancel_line(number))
             raise
 
     async def _read(self) -> None:
-        failure: Error = _wire.lost()
         try:
             while True:
-                reply = _wire.decode(await self._socket.read_line())
+                reply = _wire.decode(await self._socket.next_line())
+                self._socket.drop_line()
                 future = self._waiting.pop(reply["id"])
                 if not future.done():
                     future.set_result(reply)
         except Error as error:
-            failure = error
-        finally:
-            self._open = False
-            for future in self._waiting.values():
-                if not future.done():
-                    future.set_exception(failure)
-            await self._socket.close()
+            self._end(error)
+
+    def _end(self, failure: Error) -> None:
+        self._open = False
+        for future in self._waiting.values():
+            if not future.done():
+                future.set_exception(failure)
+        self._socket.close()
 
     async def close(self) -> None:
         if self.usable:
@@ -130,18 +124,20 @@ class AsyncStream:
         self._socket = _Socket(path)
         self._result: Result | None = None
         self._reading = asyncio.Lock()
+        weakref.finalize(self, self._socket.close)
         self._socket.send(line)
 
     async def __aiter__(self) -> AsyncIterator[Output]:
         while self._result is None:
             async with self._reading:
-                line = await self._socket.read_line()
+                line = await self._socket.next_line()
             try:
                 item = _wire.output_or_result(line)
             except Error:
                 await self.close()
                 raise
             if isinstance(item, Output):
+                self._socket.drop_line()
                 yield item
             else:
                 self._result = item
@@ -156,16 +152,16 @@ class AsyncStream:
 
     async def write(self, data: str | bytes = b"", *, eof: bool = False) -> None:
         """Feeds a run that has `stdin_open`. It waits while the run does not read."""
-        await self._socket.send(_wire.stdin_lines(data, eof))
+        await self._socket.deliver(_wire.stdin_lines(data, eof))
 
     async def cancel(self) -> None:
         """Ends the run. Its result still comes, with the status `cancelled`."""
-        await self._socket.send(_wire.cancel_line(_wire.STREAM_ID))
+        self._socket.send(_wire.cancel_line(_wire.STREAM_ID))
 
     async def close(self) -> None:
         self._socket.hang_up()
         async with self._reading:
-            await self._socket.close()
+            self._socket.close()
 
     async def __aenter__(self) -> AsyncStream:
         return self

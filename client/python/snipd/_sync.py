@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import socket
 import threading
 import weakref
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from concurrent.futures import Future, InvalidStateError
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _wire
+from ._socket import Socket
 from ._types import Error, Options, Output, Result
 from ._wire import Message
 
@@ -20,52 +20,15 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 T = TypeVar("T")
-
-
-class _Socket:
-    def __init__(self, path: str) -> None:
-        self._socket = socket.socket(socket.AF_UNIX)
-        self._socket.settimeout(None)
-        try:
-            self._socket.connect(path)
-        except OSError as cause:
-            self._socket.close()
-            raise _wire.unreachable(path, cause) from cause
-        self._lines = self._socket.makefile("rb")
-        self._sending = threading.Lock()
-
-    def send(self, data: bytes) -> None:
-        # The reader reports a failure, for snipd may have left its reason to be read.
-        with self._sending, contextlib.suppress(OSError):
-            try:
-                self._socket.sendall(data)
-            except KeyboardInterrupt:
-                self.hang_up()  # nothing can follow half a line
-                raise
-
-    def read_line(self) -> bytes:
-        try:
-            return self._lines.readline()
-        except (OSError, ValueError):  # reset, or closed by another thread
-            return b""
-
-    def hang_up(self) -> None:
-        with contextlib.suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
-
-    def close(self) -> None:
-        self.hang_up()
-        self._lines.close()
-        with self._sending:
-            self._socket.close()
+# The caller of a longer request waits until it is sent, so that few such are held at once.
+_SHORT_LINE = 16 << 10
 
 
 class _Connection:
     """Many requests in flight, and a thread that hands each its reply."""
 
     def __init__(self, path: str) -> None:
-        self._socket = _Socket(path)
-        self._pid = os.getpid()
+        self._socket = Socket(path)
         self._numbers = itertools.count(1)
         self._lock = threading.Lock()
         self._waiting: dict[int, tuple[Future[Any], Callable[[Message], object]]] = {}
@@ -74,8 +37,7 @@ class _Connection:
 
     @property
     def usable(self) -> bool:
-        """A forked child has the socket, but not the thread."""
-        return self._failure is None and self._pid == os.getpid()
+        return self._failure is None and not self._socket.inherited
 
     def ask(self, request: Message, shape: Callable[[Message], T]) -> Future[T]:
         number = next(self._numbers)
@@ -87,17 +49,26 @@ class _Connection:
                 return future
             self._waiting[number] = future, shape
         future.add_done_callback(lambda _: self._cancel(number) if future.cancelled() else None)
-        self._socket.send(line)
+        try:
+            if len(line) > _SHORT_LINE:
+                self._socket.send_and_wait(line)
+            else:
+                self._socket.send(line)
+        except BaseException:
+            future.cancel()
+            raise
         return future
 
     def _cancel(self, number: int) -> None:
-        self._socket.send(_wire.cancel_line(number))
+        if self.usable:
+            self._socket.send(_wire.cancel_line(number))
 
     def _read(self) -> None:
         failure: Error = _wire.lost()
         try:
             while True:
-                self._deliver(_wire.decode(self._socket.read_line()))
+                self._deliver(_wire.decode(self._socket.peek_line()))
+                self._socket.drop_line()
         except Error as error:
             failure = error
         finally:
@@ -126,18 +97,20 @@ class Stream:
     """A run whose output arrives as it is written. Closing it early cancels the run."""
 
     def __init__(self, path: str, line: bytes) -> None:
-        self._socket = _Socket(path)
+        self._socket = Socket(path)
         self._result: Result | None = None
+        weakref.finalize(self, self._socket.close)
         self._socket.send(line)
 
     def __iter__(self) -> Iterator[Output]:
         while self._result is None:
             try:
-                item = _wire.output_or_result(self._socket.read_line())
+                item = _wire.output_or_result(self._socket.peek_line())
             except Error:
                 self.close()
                 raise
             if isinstance(item, Output):
+                self._socket.drop_line()
                 yield item
             else:
                 self._result = item
@@ -152,7 +125,7 @@ class Stream:
 
     def write(self, data: str | bytes = b"", *, eof: bool = False) -> None:
         """Feeds a run that has `stdin_open`. It blocks while the run does not read."""
-        self._socket.send(_wire.stdin_lines(data, eof))
+        self._socket.send_and_wait(_wire.stdin_lines(data, eof))
 
     def cancel(self) -> None:
         """Ends the run. Its result still comes, with the status `cancelled`."""

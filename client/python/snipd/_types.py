@@ -54,7 +54,10 @@ class Denial(NamedTuple):
 
 @dataclass(frozen=True)
 class Result:
-    """How a run ended. A snippet that fails is still a result."""
+    """How a run ended. A snippet that fails is still a result.
+
+    With `fault`, the outcome is not the program's own, and is no verdict on it.
+    """
 
     language: str
     tier: str
@@ -77,6 +80,8 @@ class Result:
     files: dict[str, bytes] = field(default_factory=dict, repr=False)
     images: list[Image] = field(default_factory=list, repr=False)
     denials: list[Denial] = field(default_factory=list)
+    cpu_wait_ms: float = 0
+    fault: str | None = None
 
     @property
     def ok(self) -> bool:

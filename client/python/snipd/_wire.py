@@ -114,7 +114,12 @@ def decode(line: bytes) -> Message:
         reply: Message = json.loads(line)
     except ValueError as cause:
         raise Error(f"cannot read snipd's reply: {cause}") from cause
-    return reply if reply.get("id") is not None else accepted(reply)
+    if reply.get("id") is not None:
+        return reply
+    # These are about one line that snipd could not read, and say nothing of the runs in flight.
+    if reply.get("error", {}).get("code") in ("bad_request", "too_large"):
+        raise lost()
+    return accepted(reply)
 
 
 def accepted(reply: Message) -> Message:
