@@ -185,16 +185,23 @@ static bool translate(struct exchange *exchange, struct json info, struct buffer
 	       (!values[FETCH_FILES].text || add_fetch(exchange, request, values[FETCH_FILES]));
 }
 
+static double seconds_of(struct json result, const char *field_ms)
+{
+	return strtod(reply_label(result, field_ms).text, NULL) / 1000;
+}
+
 static void add_run_result(struct buffer *out, struct json result)
 {
 	struct json status = json_get(result, "status");
+	bool fault = json_get(result, "fault").text;
 	bool late = json_equals(status, "timeout") || json_equals(status, "cpu_limit");
+	double seconds = seconds_of(result, "duration_ms") - seconds_of(result, "cpu_wait_ms");
 
 	json_add_raw(out, "run_result", "{");
-	json_add_text(out, "status", late ? "TimeLimitExceeded" : "Finished");
+	json_add_text(out, "status", fault ? "Error" : late ? "TimeLimitExceeded" : "Finished");
 	json_key(out, "execution_time");
-	buffer_printf(out, "%.6f", strtod(reply_label(result, "duration_ms").text, NULL) / 1000);
-	if (late)
+	buffer_printf(out, "%.6f", MAX(seconds, 0));
+	if (fault || late)
 		json_add_raw(out, "return_code", "null");
 	else
 		add_member(out, "return_code", json_get(result, "exit_code"));
@@ -242,6 +249,7 @@ static void finish(struct exchange *exchange, struct json reply)
 	struct json error = json_get(reply, "error"), cut = json_get(reply, "truncated");
 	struct label message = reply_label(error.text ? error : reply, "message");
 	bool ok = json_equals(json_get(reply, "status"), "ok");
+	bool unjudged = error.text || json_get(reply, "fault").text;
 
 	if (refuse_body(exchange, error))
 		return;
@@ -252,7 +260,7 @@ static void finish(struct exchange *exchange, struct json reply)
 			      label_of(what).text);
 
 	struct buffer *out = exchange_begin(exchange, MHD_HTTP_OK);
-	json_add_text(out, "status", error.text ? "SandboxError" : ok ? "Success" : "Failed");
+	json_add_text(out, "status", unjudged ? "SandboxError" : ok ? "Success" : "Failed");
 	json_key(out, "message");
 	json_put_string(out, exchange->notes.data, exchange->notes.size);
 	json_add_raw(out, "compile_result", "null");

@@ -23,12 +23,14 @@ static const char usage[] =
 	"  --token-file FILE       the tokens that admit a client, one a line\n"
 	"  --no-auth               admit anyone who can reach the port\n"
 	"  --max-body SIZE         the largest request (64M)\n"
-	"  --queue-timeout TIME    how long a request may wait for a slot (10s)\n"
+	"  --queue-timeout TIME    how long a request may wait to be sent to snipd (no limit)\n"
+	"  --stall-timeout TIME    how long snipd may be silent before all are turned down (90s)\n"
 	"  --client-timeout TIME   for a client to send its headers, its body, or read (30s)\n"
 	"  --help, --version\n";
 
 struct settings {
 	const char *address, *token_file;
+	uint64_t stall_timeout_ms;
 	struct server_options server;
 };
 
@@ -58,15 +60,16 @@ static struct settings parse_options(int argc, char **argv)
 		{ "no-auth", no_argument, NULL, 'n' },
 		{ "max-body", required_argument, NULL, 'b' },
 		{ "queue-timeout", required_argument, NULL, 'q' },
+		{ "stall-timeout", required_argument, NULL, 's' },
 		{ "client-timeout", required_argument, NULL, 'c' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
 	};
-	struct settings s = { .server = { .needs_token = true,
+	struct settings s = { .stall_timeout_ms = 90000,
+			      .server = { .needs_token = true,
 					  .max_body_bytes = CONNECTION_MAX_LINE,
-					  .client_timeout_ms = 30000,
-					  .queue_timeout_ms = 10000 } };
+					  .client_timeout_ms = 30000 } };
 
 	for (int option; (option = getopt_long(argc, argv, "h", known, NULL)) != -1;) {
 		if (option == 'l')
@@ -79,6 +82,8 @@ static struct settings parse_options(int argc, char **argv)
 			s.server.max_body_bytes = parse_max_body(optarg);
 		else if (option == 'q')
 			s.server.queue_timeout_ms = parse_timeout("queue-timeout", optarg);
+		else if (option == 's')
+			s.stall_timeout_ms = parse_timeout("stall-timeout", optarg);
 		else if (option == 'c')
 			s.server.client_timeout_ms = parse_timeout("client-timeout", optarg);
 		else if (option == 'h' || option == 'V')
@@ -177,7 +182,7 @@ static int serve(int listener, const struct settings *settings)
 
 	TRY(sd_event_new(&loop));
 	TRY(prepare_process(loop));
-	TRY(queue_start(loop));
+	TRY(queue_start(loop, settings->stall_timeout_ms));
 	TRY(server_start(loop, listener, &settings->server));
 	TRY(announce(listener, settings->address));
 	while (!server_drained()) {

@@ -22,7 +22,7 @@ static struct counter answers = {
 };
 static struct counter outcomes = {
 	.name = "snip_http_runs_total",
-	.help = "Requests that snipd answered, by the result's status or the refusal's code.",
+	.help = "Requests that snipd answered, by fault, status or refusal code.",
 };
 
 static const uint64_t bounds_ms[] = { 2, 5, 10, 25, 50, 100, 250, 500, 1000, 2500, 10000, 60000 };

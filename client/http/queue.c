@@ -11,8 +11,11 @@
 
 /* How old what we know of snipd may be: its ceilings, its slots, and that it answers at all. */
 #define POLICY_LIFE_US 1000000
+#define TICK_US 250000
 /* After `busy`, when no reply of ours need ever come to say that there is room again. */
 #define BUSY_PAUSE_US 100000
+/* A health check may need a question, which goes out behind whatever snipd has yet to read. */
+#define MAX_UNSENT_BYTES MIB
 
 TAILQ_HEAD(exchanges, exchange);
 
@@ -20,11 +23,11 @@ static struct exchanges waiting = TAILQ_HEAD_INITIALIZER(waiting);
 static struct exchanges running = TAILQ_HEAD_INITIALIZER(running);
 static struct queue_state state;
 static struct connection snipd = { .fd = -1 };
-static sd_event_source *snipd_watch, *pause_timer;
+static sd_event_source *snipd_watch, *pause_timer, *tick;
 static struct buffer info;
-static uint64_t policy_expires_us, last_number;
+static uint64_t policy_expires_us, last_number, silent_since_us, stall_us;
 static unsigned questions_open;
-static bool paused, draining, outage_logged;
+static bool paused, draining, daemon_draining, outage_logged;
 
 static void take_out(struct exchange *exchange)
 {
@@ -66,6 +69,15 @@ static void turn_down_all(struct exchanges *list, const char *why)
 		turn_down(exchange, why);
 }
 
+static void turn_down_health_checks(const char *why)
+{
+	FOR_EACH_SAFE(exchange, &waiting, link) {
+		if (exchange->api->translate)
+			break;
+		turn_down(exchange, why);
+	}
+}
+
 static void note_outage(const char *why)
 {
 	if (!outage_logged)
@@ -101,6 +113,7 @@ static void take_policy(struct json id, struct json reply, struct json error)
 		buffer_add(&info, reply.text, error.text ? 0 : reply.size);
 	} else {
 		state.slots = reply_number(reply, "slots");
+		daemon_draining = json_is_true(json_get(reply, "draining"));
 	}
 	if (error.text) {
 		note_outage(reply_label(error, "message").text);
@@ -141,11 +154,12 @@ static bool try_again(struct exchange *exchange, struct json code)
 
 static void take_outcome(struct exchange *exchange, struct json reply, struct json error)
 {
-	struct json status = json_get(reply, "status");
+	struct json status = json_get(reply, "status"), fault = json_get(reply, "fault");
+	struct json outcome = error.text ? json_get(error, "code") : fault.text ? fault : status;
 
 	if (!exchange->abandoned && try_again(exchange, json_get(error, "code")))
 		return;
-	metrics_count_outcome(label_of(error.text ? json_get(error, "code") : status).text);
+	metrics_count_outcome(label_of(outcome).text);
 	if (exchange->abandoned || json_equals(status, "cancelled")) {
 		turn_down(exchange, "snipd ended the run because it is stopping: try again");
 		return;
@@ -186,6 +200,7 @@ static int on_snipd(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32
 	struct json reply;
 	int r = connection_pump(&snipd);
 
+	silent_since_us = now_us();
 	while (r >= 0 && (r = connection_next(&snipd, &reply)) > 0)
 		take_reply(reply);
 	if (r < 0)
@@ -205,6 +220,7 @@ static int ask_for_policy(void)
 		TRY(sd_event_add_io(sd_event_source_get_event(pause_timer), &snipd_watch, snipd.fd,
 				    EPOLLIN, on_snipd, NULL));
 	}
+	silent_since_us = now_us();
 	for (; questions_open < COUNT(questions); questions_open++)
 		connection_send(&snipd, questions[questions_open],
 				strlen(questions[questions_open]));
@@ -244,17 +260,31 @@ static void dispatch(struct exchange *exchange)
 static bool has_room(void)
 {
 	/* Answers that their clients are slow to read count too. */
-	return !paused && state.running < state.slots && buffer_total() < 2 * QUEUE_MEMORY_BUDGET;
+	return !paused && state.running < state.slots && snipd.out.size < MAX_UNSENT_BYTES &&
+	       buffer_total() < 2 * QUEUE_MEMORY_BUDGET;
+}
+
+/* True while what we know of snipd is too old to act on. */
+static bool awaits_policy(void)
+{
+	if (questions_open)
+		return true;
+	if (now_us() < policy_expires_us)
+		return false;
+
+	int r = ask_for_policy();
+	if (r < 0)
+		disconnect_for(r);
+	return true;
 }
 
 static void dispatch_waiting(void)
 {
-	if (TAILQ_EMPTY(&waiting) || questions_open)
+	if (TAILQ_EMPTY(&waiting) || awaits_policy())
 		return;
-	if (now_us() >= policy_expires_us) {
-		int r = ask_for_policy();
-		if (r < 0)
-			disconnect_for(r);
+	/* Runs wait on, since a snipd that restarts can still serve them. */
+	if (daemon_draining) {
+		turn_down_health_checks("snipd is stopping");
 		return;
 	}
 	FOR_EACH_SAFE(exchange, &waiting, link) {
@@ -264,6 +294,23 @@ static void dispatch_waiting(void)
 	}
 }
 
+/* While any request is held, snipd is asked again and again whether it is there. */
+static int on_tick(UNUSED sd_event_source *source, UNUSED uint64_t now, UNUSED void *none)
+{
+	if ((!state.waiting && !state.running) || !awaits_policy() || !questions_open)
+		return 0;
+
+	uint64_t silent_us = now_us() - silent_since_us;
+	if (silent_us >= stall_us) {
+		state.daemon_up = false;
+		disconnect("snipd has stopped answering: try again");
+	} else if (silent_us >= POLICY_LIFE_US && outage_logged) {
+		/* systemd takes connections for a snipd that is stopping, or has yet to start. */
+		turn_down_health_checks("snipd does not answer");
+	}
+	return 0;
+}
+
 void queue_advance(void)
 {
 	if (draining)
@@ -271,6 +318,10 @@ void queue_advance(void)
 	dispatch_waiting();
 	if (snipd_watch)
 		sd_event_source_set_io_events(snipd_watch, (uint32_t)connection_events(&snipd));
+	if ((state.waiting || state.running) && sd_event_source_get_enabled(tick, NULL) == 0) {
+		sd_event_source_set_time_relative(tick, TICK_US);
+		sd_event_source_set_enabled(tick, SD_EVENT_ONESHOT);
+	}
 }
 
 void queue_add(struct exchange *exchange)
@@ -310,8 +361,10 @@ static int on_pause_over(UNUSED sd_event_source *source, UNUSED uint64_t now, UN
 	return 0;
 }
 
-int queue_start(sd_event *loop)
+int queue_start(sd_event *loop, uint64_t stall_timeout_ms)
 {
+	stall_us = stall_timeout_ms * 1000;
+	TRY(sd_event_add_time(loop, &tick, CLOCK_MONOTONIC, 0, 1000, on_tick, NULL));
 	return sd_event_add_time(loop, &pause_timer, CLOCK_MONOTONIC, 0, 1000, on_pause_over, NULL);
 }
 
@@ -329,6 +382,7 @@ void queue_free(void)
 {
 	snipd_watch = sd_event_source_disable_unref(snipd_watch);
 	pause_timer = sd_event_source_disable_unref(pause_timer);
+	tick = sd_event_source_disable_unref(tick);
 	connection_close(&snipd);
 	buffer_free(&info);
 }

@@ -1,6 +1,7 @@
 /*
  * The gateway's one connection to snipd, and the requests that wait for it. snipd is sent only as
- * many runs as it has slots, so a request that waits too long can be turned down before it has run.
+ * many runs as it has slots. One that has been sent may start at any moment, so it is never turned
+ * down for having waited.
  */
 #pragma once
 
@@ -16,12 +17,13 @@ struct queue_state {
 	uint64_t slots, running, waiting;
 };
 
-int queue_start(sd_event *loop);
+/* Once snipd has been silent for `stall_timeout_ms` though it was asked, all are turned down. */
+int queue_start(sd_event *loop, uint64_t stall_timeout_ms);
 
 /* Holds the exchange until it calls `answered`, which is never from within this call. */
 void queue_add(struct exchange *exchange);
 
-/* It has waited long enough; a run that has started goes on. */
+/* It has waited long enough; a run that snipd has been sent goes on. */
 void queue_expire(struct exchange *exchange);
 
 /* Its client has left; a run that has started is cancelled. */

@@ -4,6 +4,7 @@
  */
 #include "http/server.h"
 
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/units.h"
@@ -15,6 +16,14 @@
 #define DISCARDED_BYTES MIB
 #define TIMER_ACCURACY_US 10000
 #define REMINDER_US 100000
+#define HEALTH_TIMEOUT_MS 10000
+/*
+ * A full gateway still takes this many connections, so that a health check is not left in the
+ * backlog. Each is for one request, which must come promptly and cannot be a run.
+ */
+#define SPARE_CONNECTIONS 64
+#define SPARE_TIMEOUT_MS 2000
+#define OWN_DESCRIPTORS 32
 
 /* A client's connection, which carries one request at a time. */
 struct client {
@@ -24,7 +33,7 @@ struct client {
 	sd_event_source *timer;
 	sd_event_source *hangup;
 	uint64_t deadline_us;
-	bool queued;
+	bool queued, spare;
 	const struct route *route;
 	uint64_t received_us; /* when a request for a run was complete */
 };
@@ -32,7 +41,7 @@ struct client {
 static struct server_options options;
 static struct MHD_Daemon *server;
 static sd_event_source *server_watch;
-static size_t open_requests;
+static size_t open_requests, places_left;
 static bool draining;
 static bool resumed; /* libmicrohttpd neither wakes us for that, nor counts it in its timeout */
 
@@ -43,10 +52,25 @@ static void watch(struct client *client)
 	sd_event_source_set_enabled(client->hangup, SD_EVENT_ONESHOT);
 }
 
+/* 0 is no limit. */
 static void allow_time(struct client *client, uint64_t ms)
 {
-	client->deadline_us = now_us() + ms * 1000;
+	client->deadline_us = ms ? now_us() + ms * 1000 : UINT64_MAX;
 	watch(client);
+}
+
+static void wait_for_client(struct client *client)
+{
+	allow_time(client,
+		   MIN(options.client_timeout_ms, client->spare ? SPARE_TIMEOUT_MS : UINT64_MAX));
+}
+
+static void seek_place(struct client *client)
+{
+	if (client->spare && places_left) {
+		client->spare = false;
+		places_left--;
+	}
 }
 
 static int on_timer(UNUSED sd_event_source *source, uint64_t due_us, void *data)
@@ -86,17 +110,21 @@ static void on_answered(struct exchange *exchange)
 	struct client *client = (struct client *)exchange;
 
 	client->queued = false;
-	allow_time(client, options.client_timeout_ms);
+	wait_for_client(client);
 	MHD_resume_connection(client->connection);
 	resumed = true;
 }
 
 static enum MHD_Result wait_for_snipd(struct client *client)
 {
+	uint64_t timeout_ms = options.queue_timeout_ms;
+
 	client->queued = true;
 	if (client->exchange.api->translate)
 		client->received_us = now_us();
-	allow_time(client, options.queue_timeout_ms);
+	else if (!timeout_ms || timeout_ms > HEALTH_TIMEOUT_MS)
+		timeout_ms = HEALTH_TIMEOUT_MS;
+	allow_time(client, timeout_ms);
 	MHD_suspend_connection(client->connection);
 	client->exchange.answered = on_answered;
 	queue_add(&client->exchange);
@@ -113,7 +141,7 @@ static enum MHD_Result respond(struct client *client)
 	} headers[] = {
 		{ true, "Content-Type", exchange->content_type ?: "application/json" },
 		{ true, "X-Content-Type-Options", "nosniff" },
-		{ draining, "Connection", "close" },
+		{ draining || client->spare, "Connection", "close" },
 		{ status == MHD_HTTP_UNAUTHORIZED, "WWW-Authenticate", "Bearer" },
 		{ status == MHD_HTTP_METHOD_NOT_ALLOWED, "Allow",
 		  client->route ? client->route->method : "" },
@@ -157,8 +185,12 @@ static enum MHD_Result take_headers(struct client *client, const char *method, c
 	client->route =
 		route_admit(exchange, client->connection, method, path, options.needs_token);
 	check_body(exchange, declared);
+	seek_place(client);
+	if (client->spare && !exchange->status && exchange->api && exchange->api->translate)
+		exchange_refuse(exchange, exchange->api->retry, "busy",
+				"the gateway holds too many connections: try again");
 	if (!exchange->status)
-		allow_time(client, options.client_timeout_ms);
+		wait_for_client(client);
 	return exchange->status && declared > DISCARDED_BYTES ? respond(client) : MHD_YES;
 }
 
@@ -216,7 +248,7 @@ static void on_completed(UNUSED void *none, UNUSED struct MHD_Connection *connec
 	client->received_us = 0;
 	*request = NULL;
 	open_requests--;
-	allow_time(client, options.client_timeout_ms);
+	wait_for_client(client);
 }
 
 static void on_connection(UNUSED void *none, struct MHD_Connection *connection, void **context,
@@ -227,6 +259,7 @@ static void on_connection(UNUSED void *none, struct MHD_Connection *connection, 
 	if (change == MHD_CONNECTION_NOTIFY_CLOSED) {
 		sd_event_source_disable_unref(client->timer);
 		sd_event_source_disable_unref(client->hangup);
+		places_left += !client->spare;
 		free(client);
 		return;
 	}
@@ -234,6 +267,8 @@ static void on_connection(UNUSED void *none, struct MHD_Connection *connection, 
 	sd_event *loop = sd_event_source_get_event(server_watch);
 	*context = client = must(calloc(1, sizeof(*client)));
 	client->connection = connection;
+	client->spare = true;
+	seek_place(client);
 	client->fd =
 		MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
 	if (sd_event_add_time(loop, &client->timer, CLOCK_MONOTONIC, UINT64_MAX, TIMER_ACCURACY_US,
@@ -241,7 +276,7 @@ static void on_connection(UNUSED void *none, struct MHD_Connection *connection, 
 	    sd_event_add_io(loop, &client->hangup, client->fd, EPOLLRDHUP, on_hangup, client) < 0)
 		shutdown(client->fd, SHUT_RDWR);
 	else
-		allow_time(client, options.client_timeout_ms);
+		wait_for_client(client);
 }
 
 /* It only wakes the loop, which then calls server_run(). */
@@ -253,10 +288,18 @@ static int on_activity(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uin
 
 int server_start(sd_event *loop, int listener, const struct server_options *given)
 {
+	struct rlimit files;
+
+	TRY_SYS(getrlimit(RLIMIT_NOFILE, &files));
+	if (files.rlim_cur <= OWN_DESCRIPTORS + SPARE_CONNECTIONS)
+		return -EMFILE;
+	places_left =
+		MIN(files.rlim_cur - OWN_DESCRIPTORS - SPARE_CONNECTIONS, SERVER_MAX_CONNECTIONS);
 	options = *given;
 	server = MHD_start_daemon(MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL,
 				  on_request, NULL, MHD_OPTION_LISTEN_SOCKET, listener,
-				  MHD_OPTION_CONNECTION_LIMIT, SERVER_MAX_CONNECTIONS,
+				  MHD_OPTION_CONNECTION_LIMIT,
+				  (unsigned)places_left + SPARE_CONNECTIONS,
 				  MHD_OPTION_NOTIFY_CONNECTION, on_connection, NULL,
 				  MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL, MHD_OPTION_END);
 	if (!server)

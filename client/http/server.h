@@ -5,11 +5,12 @@
 
 #include "base/util.h"
 
-#define SERVER_MAX_CONNECTIONS 4096
+#define SERVER_MAX_CONNECTIONS 16384
 
 struct server_options {
 	bool needs_token;
-	uint64_t max_body_bytes, client_timeout_ms, queue_timeout_ms;
+	uint64_t max_body_bytes, client_timeout_ms;
+	uint64_t queue_timeout_ms; /* 0: no limit */
 };
 
 /* Takes over the listening socket. */

@@ -18,7 +18,7 @@ IN_FLIGHT = 256
 def fleet(start, tmp_path):
     daemons = [start(), start()]
     with contextlib.ExitStack() as stack:
-        gateways = [stack.enter_context(Gateway(d, "--queue-timeout", "10min")) for d in daemons]
+        gateways = [stack.enter_context(Gateway(d)) for d in daemons]
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
         config = (ROOT / "client/http/haproxy.cfg").read_text()
         config = config.replace("127.0.0.1:8000", f"fd@{listener.fileno()}")

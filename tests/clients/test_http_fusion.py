@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from agents.common import LONG_POLICY, wait_running
+from agents.common import LONG_POLICY, ONE_SLOT, wait_running
 from agents.gateway import BEARER, TOKEN, Gateway
 from harness import encode, wait_until
 
@@ -120,14 +120,14 @@ def test_what_policy_forbids_is_a_sandbox_error(start):
 
 def test_more_requests_than_snipd_would_queue_all_succeed(start):
     daemon = start(ONE_SLOT_EACH + "queue_per_slot = 2\n")
-    with Gateway(daemon, "--queue-timeout", "10min") as gateway, ThreadPoolExecutor(64) as threads:
+    with Gateway(daemon) as gateway, ThreadPoolExecutor(64) as threads:
         replies = list(threads.map(lambda n: gateway.run_code("lua", f"print({n})"), range(128)))
 
     assert [reply.run_result["stdout"] for _, reply in replies] == [f"{n}\n" for n in range(128)]
 
 
 def test_waiting_too_long_is_504_and_the_code_has_not_run(start):
-    daemon = start(LONG_POLICY + ONE_SLOT_EACH)
+    daemon = start(LONG_POLICY + ONE_SLOT)
     slots = daemon.ask(op="status").slots
     endless = json.dumps({"language": "bash", "code": "sleep 3000", "memory_limit_MB": 32})
     with Gateway(daemon, "--queue-timeout", "1s") as gateway:

@@ -13,6 +13,7 @@ PLOT = "import matplotlib.pyplot as plt\nplt.plot([1, 3, 2])\nplt.show()"
 PNG = b"\x89PNG\r\n\x1a\n"
 # It outlasts the harness's patience, so only a cancel can end it in time.
 LONG_POLICY = "[tier read-only]\ntimeout = 1h\nmax_timeout = 1h\n"
+ONE_SLOT = "[daemon]\nslots_per_cpu = 0.001\n"
 NO_ACCESS = "[user root]\ntiers =\n"
 
 
