@@ -18,8 +18,13 @@
 #define RING_SLOTS 4096
 #define HELD_BYTES (32 * MIB)
 #define TICK_MS 100
-/* A daemon that is busy this many times running, with none of our runs in it, is believed. */
-#define MAX_LONELY_RETRIES 600
+/* After `busy`, one more request is tried after each pause, which doubles until a run ends. */
+#define FIRST_PAUSE_US 50000
+#define LONGEST_PAUSE_US 2000000
+/* And one more for each so many runs that end. */
+#define RUNS_PER_WIDENING 8
+/* A daemon that is busy for this long, with none of our runs in it, is believed. */
+#define PATIENCE_US 60000000
 
 struct slot {
 	enum {
@@ -40,9 +45,10 @@ struct batch {
 	size_t scanned; /* the bytes of `input` that are known to hold no newline */
 	bool skipping;  /* the rest of a line that was too long */
 	uint64_t line, taken, printed;
-	uint64_t jobs, in_flight, deferred, lonely_retries;
-	uint64_t ok, failed, refused;
-	uint64_t started_us, drawn_us, retry_us;
+	uint64_t jobs, in_flight, deferred;
+	uint64_t window; /* how many may be in flight: `jobs`, or fewer after `busy` */
+	uint64_t ok, failed, refused, faults;
+	uint64_t started_us, drawn_us, retry_us, pause_us, shut_out_us;
 	bool progress;
 	struct slot ring[RING_SLOTS];
 };
@@ -70,6 +76,8 @@ static void answer(struct batch *batch, struct slot *slot, struct json reply)
 	struct json status = json_get(reply, "status");
 	if (!status.text)
 		batch->refused++;
+	else if (json_get(reply, "fault").text)
+		batch->faults++;
 	else if (json_equals(status, "ok"))
 		batch->ok++;
 	else
@@ -195,8 +203,14 @@ static bool has_room(const struct batch *batch)
 {
 	uint64_t held = batch->taken - batch->printed;
 
-	return held == 0 || (held < RING_SLOTS && batch->in_flight < batch->jobs &&
+	return held == 0 || (held < RING_SLOTS && batch->in_flight < batch->window &&
 			     batch->deferred == 0 && buffer_total() < HELD_BYTES);
+}
+
+static void widen(struct batch *batch, uint64_t by)
+{
+	batch->window = MIN(batch->window + by, batch->jobs);
+	batch->retry_us = now_us() + batch->pause_us;
 }
 
 static void take_reply(struct batch *batch, struct json reply)
@@ -215,38 +229,52 @@ static void take_reply(struct batch *batch, struct json reply)
 	struct slot *slot = &batch->ring[number];
 	bool busy = json_equals(json_get(json_get(reply, "error"), "code"), "busy");
 	batch->in_flight--;
-	batch->lonely_retries = busy ? batch->lonely_retries + (batch->in_flight == 0) : 0;
-	if (!busy || batch->lonely_retries > MAX_LONELY_RETRIES) {
-		answer(batch, slot, reply);
-		batch->retry_us = 0;
+	if (!busy || batch->in_flight)
+		batch->shut_out_us = 0;
+	else if (!batch->shut_out_us)
+		batch->shut_out_us = now_us();
+	if (busy && (!batch->shut_out_us || now_us() - batch->shut_out_us < PATIENCE_US)) {
+		slot->state = SLOT_DEFERRED;
+		batch->deferred++;
+		batch->window = batch->in_flight;
+		batch->retry_us = now_us() + batch->pause_us;
 		return;
 	}
-	slot->state = SLOT_DEFERRED;
-	batch->deferred++;
-	batch->retry_us = now_us() + TICK_MS * UINT64_C(1000);
+	answer(batch, slot, reply);
+	batch->pause_us = FIRST_PAUSE_US;
+	widen(batch, !busy && (batch->ok + batch->failed) % RUNS_PER_WIDENING == 0);
 }
 
-/* Sends again what was answered `busy`, once a run of ours has ended or a tick has passed. */
+/* Sends again what was answered `busy`, oldest first, as far as the window allows. */
 static void retry_deferred(struct batch *batch)
 {
-	if (batch->deferred == 0 || now_us() < batch->retry_us)
-		return;
-	for (uint64_t i = batch->printed; i < batch->taken; i++)
-		if (batch->ring[i % RING_SLOTS].state == SLOT_DEFERRED)
-			send_slot(batch, &batch->ring[i % RING_SLOTS]);
-	batch->deferred = 0;
+	if (batch->window < batch->jobs && now_us() >= batch->retry_us) {
+		batch->pause_us = MIN(2 * batch->pause_us, LONGEST_PAUSE_US);
+		widen(batch, 1);
+	}
+	for (uint64_t i = batch->printed; batch->deferred && batch->in_flight < batch->window;
+	     i++) {
+		if (batch->ring[i % RING_SLOTS].state != SLOT_DEFERRED)
+			continue;
+		send_slot(batch, &batch->ring[i % RING_SLOTS]);
+		batch->deferred--;
+	}
 }
 
 static struct label tally(const struct batch *batch)
 {
 	double seconds = (double)(now_us() - batch->started_us + 1) / 1e6;
-	uint64_t total = batch->ok + batch->failed + batch->refused;
-	struct label label;
+	uint64_t total = batch->ok + batch->failed + batch->refused + batch->faults;
+	struct label label, faults = { 0 };
 
+	if (batch->faults)
+		FORMAT(faults.text, ", %" PRIu64 " with a fault of snipd's or the machine's",
+		       batch->faults);
 	FORMAT(label.text,
 	       "%" PRIu64 " done: %" PRIu64 " ok, %" PRIu64 " failed, %" PRIu64
-	       " refused, in %.1f s (%.0f a second)",
-	       total, batch->ok, batch->failed, batch->refused, seconds, (double)total / seconds);
+	       " refused%s, in %.1f s (%.0f a second)",
+	       total, batch->ok, batch->failed, batch->refused, faults.text, seconds,
+	       (double)total / seconds);
 	return label;
 }
 
@@ -281,7 +309,7 @@ static void wait_for_more(struct batch *batch)
 		{ connection->fd, connection_events(connection), 0 },
 		{ has_room(batch) ? batch->input_fd : -1, POLLIN, 0 },
 	};
-	int timeout_ms = batch->deferred || batch->progress ? TICK_MS : -1;
+	int timeout_ms = batch->window < batch->jobs || batch->progress ? TICK_MS : -1;
 	struct json reply;
 
 	request_check(or_errno(TEMP_FAILURE_RETRY(poll(ready, COUNT(ready), timeout_ms))));
@@ -312,6 +340,8 @@ int command_batch(const struct options *options)
 	if (options->jobs && (parse_number(options->jobs, 1, &batch.jobs) < 0 || batch.jobs == 0 ||
 			      batch.jobs > MAX_JOBS))
 		die("--jobs %s: expected a number from 1 to %d", options->jobs, MAX_JOBS);
+	batch.window = batch.jobs;
+	batch.pause_us = FIRST_PAUSE_US;
 	buffer_puts(&defaults, "{");
 	request_add_flags(&defaults, options);
 	buffer_puts(&defaults, "}");
@@ -335,5 +365,5 @@ int command_batch(const struct options *options)
 	draw_progress(&batch, false);
 	note("%s", tally(&batch).text);
 	connection_close(&batch.connection);
-	return batch.refused ? EXIT_TROUBLE : 0;
+	return batch.refused || batch.faults ? EXIT_TROUBLE : 0;
 }

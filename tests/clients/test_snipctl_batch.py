@@ -3,6 +3,7 @@
 import collections
 import json
 import re
+import time
 from pathlib import Path
 
 import pytest
@@ -103,6 +104,29 @@ def test_a_request_that_finds_the_daemon_busy_is_sent_again(folder):
         done = endpoint.snipctl("batch", input=lines({"code": "a"}, {"code": "b"}))
 
     assert (replies(done), tries) == ([result(), result()], {"a": 3, "b": 3})
+
+
+def test_a_full_queue_is_not_hammered(start):
+    daemon = start("[daemon]\nslots_per_cpu = 0.001\nqueue_per_slot = 4\n")
+
+    done = daemon.snipctl("batch", "-l", "lua", "--jobs", 60, input=lines({"code": ""}) * 60)
+
+    # To send all that wait whenever a run ends would be refused hundreds of times.
+    assert "60 ok" in done.stderr and 0 < daemon.ask(op="status").refusals["busy"] < 180
+
+
+def test_the_pauses_grow_while_the_daemon_stays_busy(folder):
+    times = []
+
+    def respond(request):
+        times.append(time.monotonic())
+        reply = result() if len(times) > 5 else {"error": {"code": "busy"}}
+        return [{"id": request["id"], **reply}]
+
+    with scripted(folder, respond) as endpoint:
+        done = endpoint.snipctl("batch", input=lines({"code": "a"}))
+
+    assert replies(done) == [result()] and times[5] - times[4] >= 0.8
 
 
 def test_memory_does_not_grow_with_the_input(folder):
