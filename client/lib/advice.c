@@ -306,7 +306,7 @@ void advice_append(struct buffer *out, const struct failed_run *run)
 	auto_buffer struct buffer errors = { 0 };
 	bool failed = reply_number(run->result, "exit_code") != 0;
 
-	if (!failed && !run->cut)
+	if ((!failed && !run->cut) || json_get(run->result, "fault").text)
 		return;
 
 	struct context c = {

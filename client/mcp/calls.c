@@ -8,6 +8,7 @@
 #include "lib/reply.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
+#include "mcp/sessions.h"
 #include "mcp/tools.h"
 
 /* Calls this close together share one look at policy. A listing always has its own. */
@@ -19,6 +20,7 @@ struct call {
 	char *message;
 	struct rpc_request rpc; /* borrowed from `message` */
 	uint64_t number;        /* its id with snipd; 0 while it waits for policy */
+	uint64_t clearances;    /* how many there had been when it was sent */
 	struct buffer request;
 };
 
@@ -28,6 +30,7 @@ static struct setup setup;
 static struct buffer info;
 static struct buffer listed; /* the tools as last shown to a host that takes notifications */
 static uint64_t policy_expires_us, last_number;
+static uint64_t clearances; /* the times that orphaned sessions were found and closed */
 static bool asking;
 
 static void call_free(struct call *call)
@@ -96,6 +99,12 @@ static void close_session(const char *member)
 	connection_send(&snipd, request, strlen(request));
 }
 
+static void send_run(struct call *call)
+{
+	call->clearances = clearances;
+	connection_send(&snipd, call->request.data, call->request.size);
+}
+
 static void start_run(struct call *call)
 {
 	struct order order = { 0 };
@@ -114,7 +123,7 @@ static void start_run(struct call *call)
 			close_session(order.closing.data);
 		buffer_printf(&call->request, "{\"id\":%" PRIu64 ",%s}", call->number,
 			      order.request.data);
-		connection_send(&snipd, call->request.data, call->request.size);
+		send_run(call);
 	}
 	order_free(&order);
 }
@@ -151,6 +160,16 @@ static void take_policy(struct json reply)
 		announce_changes();
 }
 
+/* True if the sessions of a killed server may have been in the call's way, and are now gone. */
+static bool made_room(const struct call *call, struct json code)
+{
+	if (!json_equals(code, "forbidden") && !json_equals(code, "busy"))
+		return false;
+	if (call->clearances == clearances)
+		clearances += sessions_close_orphans();
+	return call->clearances != clearances;
+}
+
 static void answer_call(struct call *call, struct json reply, struct json error)
 {
 	struct failed_run run = {
@@ -161,6 +180,10 @@ static void answer_call(struct call *call, struct json reply, struct json error)
 		.write_tier = tools_write_tier(&setup),
 	};
 
+	if (made_room(call, json_get(error, "code"))) {
+		send_run(call);
+		return;
+	}
 	if (error.text) {
 		refuse(call, reply_label(error, "code").text, reply_label(error, "message").text);
 		return;

@@ -17,6 +17,8 @@ const char present_schema[] =
 	"{\"type\":\"object\",\"properties\":{"
 	"\"status\":{\"type\":\"string\"},"
 	"\"exit_code\":{\"type\":\"integer\"},"
+	"\"fault\":{\"type\":\"string\",\"description\":"
+	"\"internal or overload: the outcome is not the code's own, so try again\"},"
 	"\"session_state\":{\"type\":\"string\",\"description\":\"new, kept or lost\"},"
 	"\"stdout\":{\"type\":\"string\"},"
 	"\"stderr\":{\"type\":\"string\"},"
@@ -28,12 +30,14 @@ const char present_schema[] =
 	"\"denials\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
 	"\"advice\":{\"type\":\"string\"},"
 	"\"duration_ms\":{\"type\":\"number\"},"
+	"\"cpu_wait_ms\":{\"type\":\"number\"},"
 	"\"error\":{\"type\":\"object\",\"description\":\"In place of the "
 	"rest: why nothing ran\"}}}";
 
 /* The fields of a result that go into the structure as they are. */
-static const char *const plain_fields[] = { "status", "exit_code", "session_state", "duration_ms",
-					    "denials" };
+static const char *const plain_fields[] = {
+	"status", "exit_code", "fault", "session_state", "duration_ms", "cpu_wait_ms", "denials",
+};
 
 struct view {
 	struct json result, was_cut;
@@ -216,9 +220,12 @@ void present_result(struct buffer *out, const struct failed_run *run)
 	struct view view = { .result = run->result, .was_cut = json_get(run->result, "truncated") };
 	struct label status = reply_label(view.result, "status");
 	struct label session = reply_label(view.result, "session_state");
+	struct label fault = reply_label(view.result, "fault");
 
 	buffer_printf(&view.text, "exit code %" PRIu64 " (%s)",
 		      reply_number(view.result, "exit_code"), status.text);
+	if (*fault.text)
+		buffer_printf(&view.text, ", not the code's fault (%s)", fault.text);
 	if (*session.text)
 		buffer_printf(&view.text, ", session %s", session.text);
 	for (size_t i = 0; i < COUNT(plain_fields); i++) {

@@ -1,6 +1,7 @@
 /*
  * Sessions belong to a user, who may run several of these servers. So each server puts a random
- * prefix of its own before the model's names, and closes what has that prefix as it exits.
+ * prefix of its own before the model's names, and closes what has that prefix as it exits. While
+ * it lives it holds an abstract socket of that name, which tells the others whose are orphans.
  */
 #pragma once
 
@@ -9,5 +10,8 @@
 /* Appends the member `session` for the model's name, or says in `why_not` what is wrong with it. */
 int sessions_add_name(struct buffer *request, struct json name, struct buffer *why_not);
 
-/* It blocks until snipd has closed them, unless no session was ever named. */
+/* Closes the sessions of servers that were killed, and blocks meanwhile. True if there were any. */
+bool sessions_close_orphans(void);
+
+/* Closes this server's too, unless it never named a session. */
 void sessions_close_all(void);

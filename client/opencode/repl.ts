@@ -30,6 +30,7 @@ interface Info {
 interface Result {
   status: string;
   exit_code: number;
+  fault?: string;
   session_state?: string;
   stdout: string;
   stderr: string;
@@ -132,9 +133,10 @@ function present(result: Result): string {
     truncated: JSON.stringify(result.truncated),
     blocked: result.denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
   };
+  const fault = result.fault ? `, not the code's fault (${result.fault})` : "";
   const session = result.session_state ? `, session ${result.session_state}` : "";
   return [
-    `exit code ${result.exit_code} (${result.status})${session}`,
+    `exit code ${result.exit_code} (${result.status})${fault}${session}`,
     ...Object.entries(parts).flatMap(([name, text]) =>
       text ? [`<${name}>`, shorten(text).replace(/\n$/, ""), `</${name}>`] : [],
     ),

@@ -109,6 +109,12 @@ const checks: Record<string, () => Promise<void>> = {
     assert.equal((await snip.run("lua", "print(1)")).stdout, "1\n");
   },
 
+  async fault() {
+    const { fault, cpu_wait_ms: waited } = await snip.run("lua", "");
+
+    assert.deepEqual([fault, waited], ["overload", 7.5]);
+  },
+
   async outsider() {
     const told = process.versions.bun ? /no access to snipd/ : refused("forbidden");
     for (const size of [0, 1 << 20, 0, 1 << 20, 0, 0]) {

@@ -10,6 +10,7 @@ from agents.common import (
     BUN, LONG_POLICY, MODULES, NO_ACCESS, PACKAGES, PLOT, examples, killed, wait_running,
 )  # fmt: skip
 from harness import PATIENCE, ROOT
+from snipctl_support import result, scripted
 
 pytestmark = pytest.mark.parametrize("runtime", ["node", BUN], ids=["node", "bun"])
 
@@ -95,3 +96,11 @@ def test_a_user_without_access_gets_the_refusal(runtime, project, start):
     daemon = start(NO_ACCESS)
     with Check(runtime, project, daemon, "outsider"):
         assert daemon.ask(op="info").error.code == "forbidden"
+
+
+def test_a_result_says_when_it_is_not_the_programs_own(runtime, project, folder):
+    def respond(request):
+        return [result(id=request["id"], status="timeout", fault="overload", cpu_wait_ms=7.5)]
+
+    with scripted(folder, respond) as endpoint, Check(runtime, project, endpoint, "fault"):
+        pass

@@ -265,3 +265,27 @@ def test_a_bad_session_name_is_a_tool_error(host, name):
     result = host.call("python", "1", session=name)
 
     assert result.data.error.code == "bad_request" and "session" in result.text
+
+
+def test_the_sessions_of_a_killed_server_give_way_and_no_others_do(start):
+    daemon = start("[defaults]\nmax_sessions = 4\n")
+    elsewhere = "mcp-00000000-000000000.s"
+    assert daemon.shell("x=1", session=elsewhere, memory_mb=32).status == "ok"
+    with Host(daemon) as living, Host(daemon) as host:
+        living.call("shell", "x=living", session="s", memory_mb=32)
+        victim = Host(daemon)
+        with victim.process:
+            for name in "ab":
+                assert not victim.call("shell", "x=1", session=name, memory_mb=32).isError
+            assert "close one" in host.call("shell", "x=1", session="a", memory_mb=32).text
+            victim.process.kill()
+
+        for name in "ab":
+            arguments = {"language": "shell", "code": "x=1", "session": name, "memory_mb": 32}
+            host.send("tools/call", name="repl", arguments=arguments)
+        opened = [host.read().result["structuredContent"].get("session_state") for _ in "ab"]
+
+        assert opened == ["new", "new"]
+        assert "close one" in host.call("shell", "x=1", session="c", memory_mb=32).text
+        assert living.call("shell", "echo $x", session="s").data.stdout == "living\n"
+    assert [session["name"] for session in daemon.ask(op="session_list").sessions] == [elsewhere]

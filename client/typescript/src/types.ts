@@ -34,6 +34,8 @@ export interface Result {
   tier: string;
   status: "ok" | "error" | "signal" | "timeout" | "cpu_limit" | "memory_limit" | "cancelled";
   exit_code: number;
+  /** If present, the outcome is not the program's own, and is no verdict on it. */
+  fault?: "internal" | "overload";
   message?: string;
   signal?: string;
   session_state?: "new" | "kept" | "lost";
@@ -48,6 +50,8 @@ export interface Result {
   images: { mime_type: string; data: Uint8Array }[];
   denials?: { kind: string; what: string; rule: string }[];
   duration_ms: number;
+  /** The part of `duration_ms` that it waited for a processor. snipd 0.1.0 does not give it. */
+  cpu_wait_ms?: number;
   queue_ms: number;
   cpu_ms: number;
   memory_peak_bytes?: number;
