@@ -1,6 +1,8 @@
 """Templates: which one a run comes from, their confinement, and their end."""
 
+import compileall
 import os
+import subprocess
 
 import host
 import pytest
@@ -108,6 +110,75 @@ def test_a_template_that_fails_or_would_share_state_gives_way_to_fresh_runs(star
     )
 
     assert len(seeds(daemon, 3)) == 3 and "runs start afresh" in daemon.log()
+
+
+def preloading(start, folder, more=""):
+    """A daemon whose template has loaded `kit`, but not `kit.late`."""
+    (folder / "site/kit").mkdir(parents=True)
+    (folder / "site/kit/__init__.py").write_text("version = 1\n" + more)
+    (folder / "site/kit/late.py").write_text("version = 1")
+    (folder / "current").symlink_to("site")
+    return start(
+        f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}/current\n"
+        "[preload common]\nmodules += kit"
+    )
+
+
+def versions(daemon):
+    code = "import sys; warm = 'kit' in sys.modules\nimport kit.late\n"
+    return daemon.python(code + "print(warm, kit.version, kit.late.version)").stdout
+
+
+@pytest.mark.parametrize("upgrade", [
+    "echo version = 2 | tee site/kit/*.py",
+    "for f in site/kit/*.py; do echo version = 2 >new; mv new $f; done",
+    "cp -r site/kit kit; echo version = 2 | tee kit/*.py; mv site/kit old; mv kit site",
+    "cp -r site new; echo version = 2 | tee new/kit/*.py; ln -s new link; mv -T link current",
+], ids=["written", "renamed", "package", "link"])  # fmt: skip
+def test_a_template_is_replaced_when_a_package_is_upgraded(start, folder, upgrade):
+    daemon = preloading(start, folder)
+    assert versions(daemon) == "True 1 1\n"
+
+    subprocess.run(upgrade, shell=True, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+    wait_until(lambda: versions(daemon) == "True 2 2\n", "a new template")
+
+
+def test_an_upgrade_while_a_template_loads_is_noticed(start, folder):
+    # The template leaves a mark once it has read the old file, and then waits for the upgrade.
+    pause = (
+        "import os, time\nopen('/tmp/loading', 'w').close()\n"
+        f"while not os.path.exists('{folder}/go'): time.sleep(0.01)"
+    )
+    daemon = preloading(start, folder, pause)
+    with daemon.connect() as first:
+        first.send(language="python", code="")
+        wait_until(
+            lambda: any(os.path.exists(f"/proc/{p}/root/tmp/loading") for p in templates(daemon)),
+            "the import",
+        )
+        for name in ("site/kit/__init__.py", "site/kit/late.py", "go"):
+            (folder / name).write_text("version = 2")
+        assert first.read().status == "ok"
+
+    wait_until(lambda: versions(daemon) == "True 2 2\n", "a new template")
+
+
+def test_byte_code_and_other_files_do_not_replace_a_template(start, folder):
+    daemon = preloading(start, folder)
+    before = seeds(daemon, 2)
+
+    assert compileall.compile_dir(folder / "site", quiet=1)
+    (folder / "site/kit/notes.txt").write_text("x")
+    (folder / "beside.py").write_text("x")
+
+    assert len(before) == 1 and seeds(daemon, 12) == before
+
+
+def test_the_largest_template_does_not_take_its_own_files_for_an_upgrade(start):
+    daemon = start()
+
+    assert len({daemon.python("import matplotlib\n" + SEED).stdout for _ in range(6)}) == 1
 
 
 def test_a_template_that_hangs_is_waited_for_only_once(start, folder):

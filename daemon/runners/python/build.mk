@@ -18,7 +18,8 @@ $(PYTHON_SESSION): $(B)/lib/%: daemon/runners/python/%
 $(B)/lib/python/template.py: daemon/runners/python/template.py
 	install -D -m 644 $< $@
 
-$(B)/lib/snip-template.so: $(BARE_BASE) $(call bare_objects,daemon/runners/python/fork.c \
+$(B)/lib/snip-template.so: $(BARE_BASE) $(call bare_objects,\
+		$(addprefix daemon/runners/python/,changes.c fork.c) \
 		$(addprefix daemon/sandbox/,confine.c privilege.c process.c))
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,--version-script=daemon/runners/python/fork.map \

@@ -4,22 +4,28 @@
  * sent, which lets its children enter. It never sees a snippet.
  */
 #include <linux/sched.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "runners/python/changes.h"
 #include "sandbox/confine.h"
 #include "wire/plan.h"
 
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)
 
-/* Returns only in a new runner, which is fully confined. The template itself exits in here. */
-void snip_template_serve(void);
+/*
+ * Returns only in a new runner, which is fully confined. The template itself exits in here.
+ * `changed`: its files did so while it was loading them.
+ */
+void snip_template_serve(bool changed);
 
 static struct confinement confinement;
 static struct fds fds;
+static bool stale;
 
 /* A child that shares the stack cannot return from libc's syscall() and leave it intact. */
 static inline __attribute__((always_inline)) long clone3_in_place(struct clone_args *args)
@@ -82,13 +88,36 @@ static void become_runner(void)
 			sigaction(number, &actions[number], NULL);
 }
 
-void snip_template_serve(void)
+static void say(const char *letter)
 {
-	if (message_send(TEMPLATE_FD, "R", 1, NULL, 0) < 0)
+	if (message_send(TEMPLATE_FD, letter, 1, NULL, 0) < 0)
 		_exit(EXIT_FAILURE);
-	while (message_receive(TEMPLATE_FD, &confinement, sizeof(confinement), &fds, NULL, 0) ==
+}
+
+/* Meanwhile it says, once, that the template is stale. The monitor then starts another. */
+static bool receive_order(void)
+{
+	struct pollfd ready[] = { { TEMPLATE_FD, POLLIN, 0 }, { changes_fd(), POLLIN, 0 } };
+
+	while (!stale && !ready[0].revents) {
+		if (TEMP_FAILURE_RETRY(poll(ready, COUNT(ready), -1)) < 0)
+			return false;
+		stale = ready[1].revents && changes_found();
+		if (stale)
+			say("S");
+	}
+	return message_receive(TEMPLATE_FD, &confinement, sizeof(confinement), &fds, NULL, 0) ==
 		       0 &&
-	       fds.count >= CONFINE_DOORS + 2) {
+	       fds.count >= CONFINE_DOORS + 2;
+}
+
+void snip_template_serve(bool changed)
+{
+	stale = changed;
+	say("R");
+	if (stale)
+		say("S");
+	while (receive_order()) {
 		/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
 		 */
 		pid_t pid = vfork();

@@ -31,17 +31,18 @@ def warm_up_and_fork() -> "set[str]":
     import ctypes
 
     library = ctypes.PyDLL("/snip/lib/snip-template.so")
+    if not shares_nothing():
+        os._exit(1)
+    stale = snip_runner.load_helper("snip_sources").watch(library)
     # A snippet that imports ctypes is given Python's full exit, so that must show.
     for name in set(sys.modules) - wanted:
         del sys.modules[name]
     compile(b"f(1)\n", "", "exec")
-    if not shares_nothing():
-        os._exit(1)
     gc.collect()
     warmed = snip_runner.take_stock()
     after_fork = ctypes.pythonapi.PyOS_AfterFork_Child
     ctypes.pythonapi.PyOS_BeforeFork()
-    library.snip_template_serve()
+    library.snip_template_serve(stale)
     after_fork()
     return warmed
 
