@@ -26,13 +26,14 @@ def parse_options(rows):
     parser.add_argument("rows", nargs="*", default=["*"], help="names or glob patterns")
     parser.add_argument("--samples", type=int, default=300, help="runs for a latency")
     parser.add_argument("--duration", type=float, default=10, help="seconds for a rate")
+    parser.add_argument("--runs", type=int, default=2000, help="runs for the verdicts")
     parser.add_argument("--data", type=Path, help="HumanEval.jsonl.gz")
     options = parser.parse_args()
     for pattern in options.rows:
         if not fnmatch.filter(rows, pattern):
             parser.error(f"no row matches {pattern!r}. The rows are: {' '.join(rows)}")
-    if options.samples < 1 or not options.duration > 0:
-        parser.error("--samples and --duration must be above zero")
+    if options.samples < 1 or options.runs < 1 or not options.duration > 0:
+        parser.error("--samples, --runs and --duration must be above zero")
     if options.data and not options.data.is_file():
         parser.error(f"--data: {options.data} is not a file")
     if os.geteuid() != 0:
