@@ -2,7 +2,7 @@
 
 #include <stdarg.h>
 
-static size_t total;
+static _Atomic size_t total;
 
 char *buffer_room(struct buffer *buffer, size_t size)
 {

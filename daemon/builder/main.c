@@ -26,22 +26,38 @@ static int announce(int monitor_fd)
 			    &(struct fds){ 1, { self } }, 0);
 }
 
-static void work(const struct order *order, const struct fds *fds)
+/* Returns only if it cannot begin. */
+static int work(const struct order *order, const struct fds *fds)
 {
 	struct stat st;
 
 	close(BUILDER_MONITOR_FD);
-	if (announce(fds->fd[ORDER_MONITOR]) < 0 || fstat(fds->fd[ORDER_PLAN], &st) < 0)
-		return;
+	TRY(announce(fds->fd[ORDER_MONITOR]));
+	TRY_SYS(fstat(fds->fd[ORDER_PLAN], &st));
 
 	struct plan *plan = mmap(NULL, (size_t)st.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE,
 				 fds->fd[ORDER_PLAN], 0);
 	if (plan == MAP_FAILED)
-		return;
+		return -errno;
 	if (plan->template)
 		warm_start(plan, order->run_id, fds->fd[ORDER_MONITOR]);
 	if (fds->count >= ORDER_TEMPLATE)
 		build_sandbox(order, plan, fds);
+	return -EMFILE;
+}
+
+/* Each gets a process, which is the monitor's child, so a hung file system holds up no other. */
+static void take(const struct order *order, const struct fds *fds)
+{
+	struct note failure = { .type = NOTE_FAILED, .step = "begin to build" };
+	pid_t pid = process_clone(CLONE_PARENT, -1, NULL);
+
+	if (pid > 0)
+		return;
+	failure.value = -(pid ?: work(order, fds));
+	message_send(fds->fd[ORDER_MONITOR], &failure, sizeof(failure), NULL, 0);
+	if (pid == 0)
+		_exit(EXIT_FAILURE);
 }
 
 int main(int argc, char **argv)
@@ -53,16 +69,12 @@ int main(int argc, char **argv)
 		return EXIT_FAILURE;
 	for (int i = 0; i < (same(argv[1], "hybrid") ? HIERARCHIES : 1); i++)
 		cgroup_dirs[i] = BUILDER_CGROUP_FDS + i;
+	if (cgroups_join_inits() < 0)
+		return EXIT_FAILURE;
 
-	/*
-	 * Each order gets a process, which is the monitor's child, so a hung file system holds up
-	 * no other. If that cannot be made, the monitor sees the order's socket close.
-	 */
 	while (message_receive(BUILDER_MONITOR_FD, &order, sizeof(order), &fds, NULL, 0) == 0) {
-		if (fds.count > ORDER_MONITOR && process_clone(CLONE_PARENT, -1, NULL) == 0) {
-			work(&order, &fds);
-			_exit(EXIT_FAILURE);
-		}
+		if (fds.count > ORDER_MONITOR)
+			take(&order, &fds);
 		fds_close(&fds);
 	}
 	_exit(EXIT_SUCCESS);

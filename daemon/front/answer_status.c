@@ -11,6 +11,7 @@ struct column {
 		AS_TEXT, /* left out if it is empty */
 		AS_NUMBER,
 		AS_MS,
+		AS_FLAG,
 		AS_WORD,
 	} type;
 	const char *const *words;
@@ -23,11 +24,9 @@ struct column {
 	}
 
 static const struct column of_daemon[] = {
-	{ "pid", .type = AS_NUMBER },
-	{ "uptime_ms", .type = AS_MS },
-	{ "cgroups", WORDS("v2", "hybrid") },
-	{ "reloads", .type = AS_NUMBER },
-	{ 0 },
+	{ "pid", .type = AS_NUMBER },         { "uptime_ms", .type = AS_MS },
+	{ "cgroups", WORDS("v2", "hybrid") }, { "reloads", .type = AS_NUMBER },
+	{ "draining", .type = AS_FLAG },      { 0 },
 };
 static const struct column of_load[] = {
 	{ "slots", .type = AS_NUMBER },
@@ -83,6 +82,8 @@ static void add_members(struct buffer *out, const struct row *row, const struct 
 			json_add_number(out, column->key, row_number(row, i));
 		else if (column->type == AS_MS)
 			json_add_ms(out, column->key, row_number(row, i));
+		else if (column->type == AS_FLAG)
+			json_add_bool(out, column->key, row_number(row, i));
 		else if (column->type == AS_WORD)
 			json_add_text(out, column->key, column->words[row_number(row, i)]);
 		else if (*row->text[i])

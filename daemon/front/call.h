@@ -42,6 +42,8 @@ void call_free(struct call *call);
 /* pipes.c: the traffic with a sandbox. */
 void pipes_start(struct call *call, const struct terms *terms, struct fds *fds);
 void pipes_watch(struct call *call);
+/* False while its files must wait in the sandbox, for want of room here. */
+bool pipes_may_return_more(const struct call *call);
 void pipes_drain(struct call *call);
 void pipes_close(struct call *call);
 

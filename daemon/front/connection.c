@@ -136,9 +136,11 @@ static void settle(struct connection *connection)
 
 	take_lines(connection);
 	bool all_read = connection->ended && connection->in.size == 0;
+	bool hold = connection->out.size > (memory_is_tight() ? 0 : HIGH_WATER);
 	FOR_EACH_SAFE(call, &connection->calls, link) {
 		if (!front_is_stopping()) {
 			call_settle(call, all_read);
+			hold |= !pipes_may_return_more(call);
 			continue;
 		}
 		refuse(&why, call->started ? INTERNAL : BUSY, "the daemon stopped; connect again");
@@ -151,7 +153,6 @@ static void settle(struct connection *connection)
 		return;
 	}
 
-	bool hold = connection->out.size > (memory_is_tight() ? 0 : HIGH_WATER);
 	if (hold != connection->held)
 		front_ask(connection, &(struct ask){ .type = ASK_HOLD, .detail = hold });
 	connection->held = hold;

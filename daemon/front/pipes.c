@@ -61,6 +61,7 @@ static void finish(struct call *call)
 
 	pipes_drain(call);
 	ask.detail = call->outputs[0].cuts | call->outputs[1].cuts | call->left_out.cuts;
+	ask.detail = call->whole ? ask.detail & ~CUT_SHORT : ask.detail | CUT_SHORT;
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
 		if (frame.type == FRAME_REPORT && memmem(name, frame.size, "\ncut ", 5))
 			ask.detail |= CUT_OUTPUT;
@@ -114,12 +115,11 @@ static int on_pipe(sd_event_source *source UNUSED, int fd, uint32_t events, void
 	return 0;
 }
 
-static bool may_return_more(const struct call *call)
+bool pipes_may_return_more(const struct call *call)
 {
-	if (call->returned.size < HIGH_WATER)
+	if (call->finished || call->returned.size < HIGH_WATER)
 		return true;
-	if (!returning_much && call->connection->out.size < HIGH_WATER &&
-	    buffer_total() < front_budget() + call->returned.capacity)
+	if (!returning_much && buffer_total() < front_budget() + call->returned.capacity)
 		returning_much = call;
 	return returning_much == call;
 }
@@ -136,7 +136,7 @@ void pipes_watch(struct call *call)
 		front_unwatch(&call->sources[START_STDIN], &call->fds[START_STDIN]);
 	const uint32_t events[START_FDS] = {
 		[START_JOB] = (request->frames.size ? EPOLLOUT : 0) |
-			      (may_return_more(call) ? EPOLLIN : 0),
+			      (pipes_may_return_more(call) ? EPOLLIN : 0),
 		[START_STDIN] = request->stdin_data.size ? EPOLLOUT : 0,
 		[START_STDOUT] = output,
 		[START_STDERR] = output,

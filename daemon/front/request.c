@@ -278,18 +278,20 @@ static const struct field own_fields[] = {
 	{ "eof", FIELD_FLAG, .ops = STDIN, AT(eof) },
 };
 
-/* All that a request may have, and then NULL. */
+/* All that a request may have, and then NULL. The ask's come early, for a refusal's record. */
 static const struct field *fields[COUNT(own_fields) + MAX_ASK_FIELDS];
 
 __attribute__((constructor)) static void list_fields(void)
 {
-	size_t count = 0;
+	size_t count = 0, own = 0;
 
-	for (; count < COUNT(own_fields); count++)
-		fields[count] = &own_fields[count];
+	while (own_fields[own].type == FIELD_DERIVED)
+		fields[count++] = &own_fields[own++];
 	FOR_EACH_FIELD(field)
 		if (field->ops)
 			fields[count++] = field;
+	while (own < COUNT(own_fields))
+		fields[count++] = &own_fields[own++];
 }
 
 char *request_id(struct json value)

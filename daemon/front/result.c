@@ -127,16 +127,6 @@ static struct buffer choose_message(const struct call *call, struct verdict *ver
 	bool no_value = call->terms.wall && !report->value.text;
 
 	wording_of_verdict(verdict, &message);
-	if (!message.size && call->started && !call->whole) {
-		buffer_printf(
-			&message,
-			"the run ended with exit code %d, but its files and report were lost%s",
-			verdict->exit_code,
-			call->connection->held ? ": earlier replies were left unread" : "");
-		verdict->status = STATUS_ERROR;
-		verdict->exit_code = EXIT_CODE_OF_FAULT;
-		verdict->fault = true;
-	}
 	if (!message.size && report->message.text)
 		json_string(report->message, &message);
 	if (verdict->status == STATUS_OK && (no_value || report->damaged)) {
@@ -170,12 +160,13 @@ static void add_outcome(struct buffer *out, const struct call *call, const struc
 				    : FORMAT(name, "SIG%d", verdict->exit_code - 128));
 	}
 	if (verdict->fault)
-		json_add_text(out, "fault", refusal_names[INTERNAL]);
+		json_add_text(out, "fault", fault_names[verdict->fault]);
 	if (verdict->session)
 		json_add_text(out, "session_state", session_states[verdict->session]);
 	json_add_ms(out, "duration_ms", verdict->duration_us);
 	json_add_ms(out, "queue_ms", verdict->queue_us);
 	json_add_ms(out, "cpu_ms", verdict->cpu_us);
+	json_add_ms(out, "cpu_wait_ms", verdict->cpu_wait_us);
 	if (verdict->memory_peak_bytes)
 		json_add_number(out, "memory_peak_bytes", verdict->memory_peak_bytes);
 	json_add_denials(out, verdict);

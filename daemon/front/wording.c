@@ -20,6 +20,9 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_SHORT_OF_RESOURCES] = "{1}: {2 error}",
 	[CAUSE_RUNTIME_DIED] = "the {1} runtime ended with {2 status} before it was ready",
 	[CAUSE_STOPPING] = "the daemon is stopping; connect again",
+	[CAUSE_UNIDENTIFIED] = "the name of uid {1} cannot be looked up, and nor can the user "
+			       "'{2}', whose rights policy narrows ({3}). An administrator can "
+			       "mend the lookup, remove that section, or give it by number",
 	[CAUSE_QUEUE_FULL] = "the queue is full, with {1} of your runs in it; try again",
 
 	[CAUSE_NO_LANGUAGE] = "there is no language '{1}'; the languages are: {2}",
@@ -56,6 +59,9 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_DATABASE_NOT_ALONE] =
 		"database {1} needs a directory of its own, as a run sees all of it",
 
+	[CAUSE_DATABASE_HAS_NEIGHBOUR] =
+		"database {1} needs a directory of its own, as a run sees all of it with its "
+		"owner's rights, and '{2}' is there too. Move one of them",
 	[CAUSE_TIER_HAS_NO_WORKSPACE] = "tier '{1}' has no workspace",
 	[CAUSE_WORKSPACE_NOT_PLAIN] = "workspace must be an absolute path without ..",
 	[CAUSE_NO_VIEW] =
@@ -92,6 +98,13 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_OUT_OF_MEMORY] = "ran out of memory at {2 size}",
 	[CAUSE_CANCELLED] = "cancelled",
 	[CAUSE_CANCELLED_BY_STOP] = "cancelled: the daemon is stopping",
+	[CAUSE_OVERLOADED] = "the machine was too busy to give the run its {1 time}, and it was "
+			     "stopped after {2 time}. That is no verdict on the program; try again",
+	[CAUSE_MACHINE_OUT_OF_MEMORY] =
+		"the machine ran out of memory and killed the run, which was within its own limit. "
+		"That is no verdict on the program; try again",
+	[CAUSE_LOST_TO_REPLACEMENT] =
+		LOST("its workspace, or its database's directory, was removed or replaced"),
 	[CAUSE_LOST_TO_RESTART] = LOST("the daemon was restarted"),
 	[CAUSE_LOST_TO_STOP] = LOST("the daemon stopped"),
 	[CAUSE_LOST_TO_LIFETIME] = LOST("it reached its session_lifetime"),
@@ -155,7 +168,7 @@ void wording_of_verdict(const struct verdict *verdict, struct buffer *out)
 	const struct cause *cause = &verdict->cause;
 	bool kept = verdict->session == SESSION_NEW || verdict->session == SESSION_KEPT;
 
-	if (verdict->fault)
+	if (verdict->fault == FAULT_INTERNAL)
 		buffer_puts(out, "snipd failed, and the code may have run in whole or in part: ");
 	put_sentence(out, cause);
 	if (cause->type < CAUSE_TIMED_OUT || cause->type > CAUSE_OUT_OF_MEMORY)

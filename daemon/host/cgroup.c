@@ -5,6 +5,8 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "base/rows.h"
+
 #define CPU_PERIOD_US 100000
 #define MIN_CPU_QUOTA_US 1000
 
@@ -18,7 +20,7 @@ static struct path path_of(id_t id, const char *file)
 {
 	struct path path;
 
-	FORMAT(path.text, "%u/%s", id, file);
+	FORMAT(path.text, "%s/%s", id == CGROUP_OF_ALL ? "." : DECIMAL(id), file);
 	return path;
 }
 
@@ -72,7 +74,9 @@ int cgroup_change_memory(id_t id, uint64_t from_bytes, uint64_t to_bytes)
 	if (!cgroups_are_hybrid()) {
 		TRY(set(HIERARCHY_MEMORY, id, "memory.max", to_bytes));
 		/* Where v1 refuses, v2 makes room by killing. */
-		return from_bytes != UINT64_MAX && cgroup_usage(id).out_of_memory ? -EBUSY : 0;
+		return from_bytes != UINT64_MAX && id != CGROUP_OF_ALL && cgroup_usage(id).killed
+			       ? -EBUSY
+			       : 0;
 	}
 	/* The limit on memory and swap together may never be the lower of the two. */
 	if (to_bytes > from_bytes)
@@ -146,6 +150,41 @@ int cgroup_watch_memory(id_t id, int event_fd)
 			     FORMAT(text, "%d %d", event_fd, control));
 }
 
+int cgroups_join_inits(void)
+{
+	if (!cgroups_are_hybrid())
+		return 0;
+	return write_text_at(cgroup_dirs[HIERARCHY_MEMORY], CGROUP_OF_INITS "/tasks", "0");
+}
+
+int cgroup_set_weight(id_t id, unsigned weight)
+{
+	return cgroups_are_hybrid() ? set(HIERARCHY_CPU, id, "cpu.shares", weight * 1024 / 100)
+				    : set(HIERARCHY_CPU, id, "cpu.weight", weight);
+}
+
+size_t cgroup_threads(id_t id, pid_t *tids, size_t most)
+{
+	char text[4096], *end;
+	size_t count = 0;
+
+	read_text_at(cgroup_dirs[HIERARCHY_V2], path_of(id, "cgroup.threads").text, text,
+		     sizeof(text));
+	for (const char *at = text; count < most; at = end + 1) {
+		tids[count] = (pid_t)strtol(at, &end, 10);
+		if (*end != '\n')
+			break;
+		count++;
+	}
+	return count;
+}
+
+uint64_t cgroup_memory_bytes(id_t id)
+{
+	return get(HIERARCHY_MEMORY, id,
+		   cgroups_are_hybrid() ? "memory.usage_in_bytes" : "memory.current", "");
+}
+
 uint64_t cgroup_cpu_us(id_t id)
 {
 	return get(HIERARCHY_V2, id, "cpu.stat", "usage_usec ");
@@ -154,13 +193,17 @@ uint64_t cgroup_cpu_us(id_t id)
 struct cgroup_usage cgroup_usage(id_t id)
 {
 	bool hybrid = cgroups_are_hybrid();
-
-	return (struct cgroup_usage){
-		get(HIERARCHY_MEMORY, id, hybrid ? "memory.max_usage_in_bytes" : "memory.peak", ""),
-		get(HIERARCHY_MEMORY, id, hybrid ? "memory.oom_control" : "memory.events",
-		    "oom_kill ") > 0,
-		get(HIERARCHY_PIDS, id, "pids.events", "max "),
+	struct cgroup_usage usage = {
+		.memory_peak_bytes = get(HIERARCHY_MEMORY, id,
+					 hybrid ? "memory.max_usage_in_bytes" : "memory.peak", ""),
+		.killed = get(HIERARCHY_MEMORY, id, hybrid ? "memory.oom_control" : "memory.events",
+			      "oom_kill "),
+		.tasks_refused = get(HIERARCHY_PIDS, id, "pids.events", "max "),
 	};
+
+	usage.out_of_memory =
+		!hybrid && usage.killed && get(HIERARCHY_MEMORY, id, "memory.events", "oom ");
+	return usage;
 }
 
 int cgroup_kill(id_t id)

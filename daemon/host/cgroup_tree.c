@@ -5,6 +5,8 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
+#include <sched.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
@@ -16,6 +18,7 @@
 static const char *const controllers[HIERARCHIES] = { "", "memory", "cpu", "pids" };
 static int parents[HIERARCHIES] = { -1, -1, -1, -1 };
 static char own_name[32];
+static int shortage_fd = -1;
 static bool moved; /* the monitor left its parent group, so that it can hand controllers down */
 
 static bool is_v2(int fd)
@@ -153,8 +156,15 @@ static int make_directories(bool own_parent, bool (*is_gone)(unsigned number))
 	/* CLONE_INTO_CGROUP asks for this too. The directory's mode keeps everyone else out. */
 	TRY_SYS(fchmod(cgroup_dirs[HIERARCHY_V2], 0700));
 	TRY_SYS(fchmodat(cgroup_dirs[HIERARCHY_V2], "cgroup.procs", 0666, 0));
-	if (!cgroups_are_hybrid())
+	if (cgroups_are_hybrid()) {
+		TRY_SYS(shortage_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+		TRY(cgroup_watch_memory(CGROUP_OF_ALL, shortage_fd));
+		if (mkdirat(cgroup_dirs[HIERARCHY_MEMORY], CGROUP_OF_INITS, 0755) < 0 &&
+		    errno != EEXIST)
+			return -errno;
+	} else {
 		TRY(hand_down_controllers(own_parent));
+	}
 	return or_errno(mkdirat(cgroup_dirs[HIERARCHY_V2], CGROUP_OF_INITS, 0755));
 }
 
@@ -188,6 +198,29 @@ void cgroups_close(void)
 		close_fd(&cgroup_dirs[i]);
 		close_fd(&parents[i]);
 	}
+	close_fd(&shortage_fd);
+}
+
+/* The least that `limit` gives for any group above the daemon's directory, where 0 is no limit. */
+static uint64_t least_above(enum hierarchy controller, uint64_t least, uint64_t (*limit)(int dir))
+{
+	int own = cgroup_dirs[cgroups_are_hybrid() ? controller : HIERARCHY_V2];
+
+	for (auto_close int dir = open_dir(own, "..");
+	     faccessat(dir, "cgroup.procs", F_OK, 0) == 0;) {
+		auto_close int below = take_fd(&dir);
+
+		least = MIN(least, limit(below) ?: least);
+		dir = open_dir(below, "..");
+	}
+	return least;
+}
+
+static uint64_t memory_limit(int dir)
+{
+	return cgroups_are_hybrid()
+		       ? cgroup_read_number(dir, "memory.stat", "hierarchical_memory_limit ")
+		       : cgroup_read_number(dir, "memory.max", "");
 }
 
 uint64_t cgroups_memory_bytes(void)
@@ -195,16 +228,46 @@ uint64_t cgroups_memory_bytes(void)
 	struct sysinfo machine;
 
 	sysinfo(&machine);
-	uint64_t least = (uint64_t)machine.totalram * machine.mem_unit;
-	if (cgroups_are_hybrid())
-		return MIN(least, cgroup_read_number(cgroup_dirs[HIERARCHY_MEMORY], "memory.stat",
-						     "hierarchical_memory_limit ")
-					  ?: least);
-	for (auto_close int dir = open_dir(cgroup_dirs[HIERARCHY_V2], ".."); is_v2(dir);) {
-		auto_close int below = take_fd(&dir);
+	return least_above(HIERARCHY_MEMORY, (uint64_t)machine.totalram * machine.mem_unit,
+			   memory_limit);
+}
 
-		least = MIN(least, cgroup_read_number(below, "memory.max", "") ?: least);
-		dir = open_dir(below, "..");
-	}
-	return least;
+/* With no quota, v2 says "max" and v1 -1. */
+static uint64_t cpu_limit(int dir)
+{
+	char text[64], *rest;
+
+	read_text_at(dir, cgroups_are_hybrid() ? "cpu.cfs_quota_us" : "cpu.max", text,
+		     sizeof(text));
+	long long quota_us = strtoll(text, &rest, 10);
+	uint64_t period_us = cgroups_are_hybrid() ? cgroup_read_number(dir, "cpu.cfs_period_us", "")
+						  : strtoull(rest, NULL, 10);
+	return quota_us > 0 && period_us ? howmany((uint64_t)quota_us * 1000, period_us) : 0;
+}
+
+uint64_t cgroups_cpu_thousandths(void)
+{
+	cpu_set_t cpus;
+	int count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+
+	return least_above(HIERARCHY_CPU, (uint64_t)count * 1000, cpu_limit);
+}
+
+int cgroups_cap_memory(uint64_t bytes)
+{
+	static uint64_t cap_bytes = UINT64_MAX;
+
+	TRY(cgroup_change_memory(CGROUP_OF_ALL, cap_bytes, bytes));
+	cap_bytes = bytes;
+	return 0;
+}
+
+uint64_t cgroups_outer_shortages(void)
+{
+	static uint64_t total;
+	eventfd_t more;
+
+	if (shortage_fd >= 0 && eventfd_read(shortage_fd, &more) == 0)
+		total += more;
+	return total;
 }

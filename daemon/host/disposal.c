@@ -5,6 +5,7 @@
 #include "sandbox/process.h"
 
 #define RETRY_US 20000
+#define UNWATCHED_US 5000000
 
 struct disposal {
 	int pidfd;
@@ -54,6 +55,10 @@ void dispose_of(int pidfd, uint64_t grace_us, id_t id, id_t second_id, id_t thir
 
 	*disposal = (struct disposal){ .pidfd = pidfd, .ids = { id, second_id, third_id } };
 	count++;
+	if (pidfd == LOST_PIDFD) {
+		set_timer(&disposal->timer, UNWATCHED_US, remove_cgroup, disposal);
+		return;
+	}
 	if (pidfd < 0) {
 		remove_cgroup(NULL, 0, disposal);
 		return;

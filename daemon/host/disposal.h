@@ -3,6 +3,10 @@
 
 #include "host/loop.h"
 
+/* In place of a pidfd that could not be received. Its process ends when it finds nobody listening.
+ */
+#define LOST_PIDFD (-EMFILE)
+
 /*
  * Takes over the pidfd, which may be -1, and the leases, which may be NO_ID. The cgroup is that of
  * the first. The process has `grace_us` to end by itself.

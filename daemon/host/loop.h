@@ -1,19 +1,13 @@
-/* The monitor's event loop and its log. */
+/* The monitor's event loop. */
 #pragma once
 
 #include <sys/queue.h>
 #include <systemd/sd-event.h>
 
-#include "wire/cause.h"
+#include "host/log.h"
 #include "wire/sizes.h"
 
 extern sd_event *event_loop;
-
-/* One line on stderr, with control characters replaced. Gives -EPERM, for a caller that fails. */
-int log_line(const char *pattern, ...) printf_like(1);
-
-/* Logs a failure of our own, and nothing else. */
-void log_cause(const struct cause *why);
 
 /* Event sources that cannot fail to be made. A timer fires once, until it is set again. */
 void watch_fd(sd_event_source **source, int fd, sd_event_io_handler_t handler, void *context);

@@ -53,15 +53,16 @@ static int spawn(int program_fd, const char *const *argv, const struct fds *give
 	_exit(EXIT_FAILURE);
 }
 
-int spawn_jailed(enum program program, id_t id, uint64_t memory_bytes, int socket,
-		 const struct sock_fprog *filter, int file)
+int spawn_jailed(enum program program, id_t id, uint64_t memory_bytes, uint64_t spare_bytes,
+		 int socket, const struct sock_fprog *filter, int file)
 {
 	auto_close int filter_fd = memfd_create("filter", MFD_CLOEXEC);
 	auto_fds struct fds doors = { 0 };
 
 	TRY_SYS(filter_fd);
 	TRY(write_all(filter_fd, filter->filter, filter->len * sizeof(*filter->filter)));
-	TRY(cgroup_create(id, &(struct cgroup_limits){ memory_bytes, 2000, 2, memory_bytes }));
+	TRY(cgroup_create(
+		id, &(struct cgroup_limits){ memory_bytes + spare_bytes, 2000, 2, memory_bytes }));
 	TRY(cgroup_open_doors(id, &doors));
 	return spawn(programs[program],
 		     (const char *[]){ names[program], DECIMAL(id), DECIMAL(memory_bytes), NULL },

@@ -127,11 +127,14 @@ static enum event await_end(struct fds *fds)
 	}
 }
 
-static bool scratch_is_full(void)
+static void measure_scratch(struct note *end)
 {
 	struct statvfs scratch;
 
-	return statvfs("/snip", &scratch) == 0 && (scratch.f_bavail == 0 || scratch.f_ffree == 0);
+	if (statvfs("/snip", &scratch) < 0)
+		return;
+	end->scratch_bytes = (scratch.f_blocks - scratch.f_bfree) * scratch.f_frsize;
+	end->scratch_full = scratch.f_bavail == 0 || scratch.f_ffree == 0;
 }
 
 /* Returns true if the runner waits for another job. */
@@ -156,7 +159,7 @@ static bool run(const struct job *job, struct fds *fds)
 	/* In a pure tier nothing can have been left half done, so the answer need not wait. */
 	while (!proper && (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR))
 		;
-	end.scratch_full = scratch_is_full();
+	measure_scratch(&end);
 	init_tell(&end);
 	return end.goes_on;
 }
@@ -192,6 +195,8 @@ int main(void)
 {
 	struct command command;
 
+	/* Anywhere else, its kill(-1) would reach far more than a run. */
+	check("start as pid 1", getpid() == 1 ? 0 : -EPERM);
 	check("read setup", read_all(INIT_SETUP_FD, &setup, sizeof(setup)));
 	close(INIT_SETUP_FD);
 	check("ignore SIGPIPE", signal(SIGPIPE, SIG_IGN) == SIG_ERR ? -errno : 0);

@@ -8,7 +8,8 @@
 #include <time.h>
 
 #include "base/json_write.h"
-#include "monitor/monitor.h"
+#include "host/log.h"
+#include "host/worker.h"
 #include "wire/facts.h"
 
 #define MAX_FIELDS (24 + MAX_ASK_FIELDS)
@@ -26,20 +27,53 @@ struct tally {
 	uint64_t count;
 };
 
-static int log_fd = -1;
-static uint64_t results[STATUSES], refusals[REFUSAL_CODES], lost;
+static const char *log_path; /* NULL for the journal */
+static struct worker writer;
+static int log_fd = -1; /* the writer's, once that has started */
+static uint64_t results[STATUSES], refusals[REFUSAL_CODES];
+static _Atomic uint64_t lost;
 static struct tally tallies[MAX_TALLIES]; /* the commonest first */
 
-int audit_open(const char *path)
+static int open_log(void)
 {
-	if (!path)
-		return 0;
+	int fd = open(log_path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0600);
 
-	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0600);
 	TRY_SYS(fd);
 	close_fd(&log_fd);
 	log_fd = fd;
 	return 0;
+}
+
+int audit_open(const char *path)
+{
+	log_path = path;
+	return path ? open_log() : 0;
+}
+
+int audit_start(void)
+{
+	return worker_start(&writer, "audit");
+}
+
+static void open_again(void *context UNUSED)
+{
+	int r = open_log();
+
+	if (r < 0)
+		log_line("open %s again: %s; keeping the old file", log_path, strerror(-r));
+}
+
+void audit_reopen(void)
+{
+	if (log_path && worker_give(&writer, open_again, NULL) < 0)
+		log_line("open %s again: the old file is stalled", log_path);
+}
+
+void audit_flush(void)
+{
+	if (!worker_wait(&writer, 8 * WORKER_PATIENCE_MS))
+		log_line("%zu audit records are lost, as their sink is stalled",
+			 (size_t)writer.pending);
 }
 
 /* Takes over `field`. */
@@ -52,7 +86,7 @@ static void add(struct record *record, const char *key, const char *text, bool q
 {
 	if (!*text)
 		return;
-	if (log_fd >= 0) {
+	if (log_path) {
 		(quoted ? json_add_text : json_add_raw)(&record->line, key, text);
 		return;
 	}
@@ -83,7 +117,7 @@ static void begin(struct record *record, const struct peer *peer, const struct a
 	add_number(record, "uid", peer->identity.uid, 1);
 	add_number(record, "pid", (uint64_t)peer->pid, 1);
 	add(record, "status", status, true);
-	if (log_fd < 0) {
+	if (!log_path) {
 		add_field(record, format("MESSAGE=uid %u: %s", peer->identity.uid, status));
 		add_field(record, format("PRIORITY=%d", LOG_INFO));
 		add_field(record, format("SYSLOG_IDENTIFIER=snipd"));
@@ -110,19 +144,34 @@ static int append_line(struct buffer *line)
 	return r;
 }
 
-static void finish(struct record *record)
+static void settle(struct record *record, int result)
 {
-	static bool failing;
-	int r = log_fd >= 0 ? append_line(&record->line)
-			    : sd_journal_sendv(record->fields, record->count);
+	static atomic_bool failing;
 
-	if (r < 0 && !failing)
-		log_line("audit records are being lost: %s", strerror(-r));
-	failing = r < 0;
-	lost += failing;
+	if (!atomic_exchange(&failing, result < 0) && result < 0)
+		log_line("audit records are being lost: %s", strerror(-result));
+	lost += result < 0;
 	buffer_free(&record->line);
 	for (int i = 0; i < record->count; i++)
 		free(record->fields[i].iov_base);
+	free(record);
+}
+
+static void write_record(void *context)
+{
+	struct record *record = context;
+
+	settle(record, log_path ? append_line(&record->line)
+				: sd_journal_sendv(record->fields, record->count));
+}
+
+/* Takes over what the record holds. */
+static void finish(const struct record *record)
+{
+	struct record *copy = memcpy(must(malloc(sizeof(*copy))), record, sizeof(*copy));
+
+	if (worker_give(&writer, write_record, copy) < 0)
+		settle(copy, -ENOBUFS);
 }
 
 /* When the table is full, the rarest entry makes way. */
@@ -170,8 +219,9 @@ void audit_run(const struct peer *peer, const struct ask *ask, const struct verd
 	add_number(&record, "duration_ms", verdict->duration_us, 1000);
 	add_number(&record, "queue_ms", verdict->queue_us, 1000);
 	add_number(&record, "cpu_ms", verdict->cpu_us, 1000);
+	add_number(&record, "cpu_wait_ms", verdict->cpu_wait_us, 1000);
 	add_number(&record, "memory_peak_bytes", verdict->memory_peak_bytes, 1);
-	add(&record, "fault", verdict->fault ? refusal_names[INTERNAL] : "", true);
+	add(&record, "fault", fault_names[verdict->fault], true);
 	add(&record, "session_state", session_states[verdict->session], true);
 	if (network)
 		add_network(&record, network);

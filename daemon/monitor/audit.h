@@ -5,8 +5,15 @@
 #include "wire/front.h"
 #include "wire/proxy.h"
 
-/* Opens the file, or opens it again. With NULL, records go to the journal. */
+/* With NULL, records go to the journal. */
 int audit_open(const char *path);
+
+/* A worker writes the records, in order. Those that it has no room for are counted as lost. */
+int audit_start(void);
+void audit_reopen(void);
+
+/* Gives it a moment to write what it has. */
+void audit_flush(void);
 
 /* `network` is NULL for a run that had none. */
 void audit_run(const struct peer *peer, const struct ask *ask, const struct verdict *verdict,

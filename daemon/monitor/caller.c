@@ -14,6 +14,8 @@
 #define FRONT_GRACE_US 5000000
 /* For the results of the runs in progress, which a front cannot put off. */
 #define FRONT_BYTES_PER_SLOT (16 * MIB)
+/* And for the output of the further runs that are admitted while others sleep. */
+#define FRONT_BYTES_PER_SLEEPER (4 * MIB)
 /* How long a drain waits for the first request of a connection that has only just been made. */
 #define FIRST_REQUEST_US 1000000
 
@@ -229,14 +231,16 @@ static int on_front(sd_event_source *source UNUSED, int fd, uint32_t events, voi
 
 static int start_front(struct caller *caller)
 {
-	uint64_t bytes = daemon_limit(KEY_FRONT_MEMORY) + load->slots * FRONT_BYTES_PER_SLOT;
+	uint64_t bytes = daemon_limit(KEY_FRONT_MEMORY) + load->usual_slots * FRONT_BYTES_PER_SLOT;
+	uint64_t more_bytes =
+		(MAX(load->slots, load->usual_slots) - load->usual_slots) * FRONT_BYTES_PER_SLEEPER;
 	int pair[2];
 
 	TRY(id_lease(&caller->front_id));
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int theirs = pair[1];
 	caller->socket = pair[0];
-	TRY(caller->pidfd = spawn_jailed(PROGRAM_FRONT, caller->front_id, bytes, theirs,
+	TRY(caller->pidfd = spawn_jailed(PROGRAM_FRONT, caller->front_id, bytes, more_bytes, theirs,
 					 &monitor.policy->front_filter->program, -1));
 	watch_fd(&caller->asks, caller->socket, on_front, caller);
 	return 0;
@@ -328,7 +332,7 @@ static bool is_done(const struct caller *caller)
 			return false;
 		}
 	}
-	return !caller->lane.queued_count && !caller->lane.admitted_count &&
+	return !caller->lane.held.queued && !caller->lane.held.admitted &&
 	       (cut_short || outbox_is_empty(&caller->outbox));
 }
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "host/ids.h"
+#include "host/lookup.h"
 #include "monitor/audit.h"
 #include "policy/export.h"
 #include "wire/facts.h"
@@ -24,9 +25,9 @@ static int add_rules(struct buffer *facts, const struct identity *who, const str
 static void add_status(struct buffer *facts, uid_t uid, size_t connections)
 {
 	row_add(facts, FACT_DAEMON, DECIMAL(getpid()), DECIMAL(now_us() - monitor.started_us),
-		DECIMAL(cgroups_are_hybrid()), DECIMAL(monitor.reloads));
-	row_add(facts, FACT_LOAD, DECIMAL(load->slots), DECIMAL(load->running),
-		DECIMAL(load->waiting), DECIMAL(load->limit), DECIMAL(connections),
+		DECIMAL(cgroups_are_hybrid()), DECIMAL(monitor.reloads), DECIMAL(monitor.draining));
+	row_add(facts, FACT_LOAD, DECIMAL(load->slots), DECIMAL(load->held.running),
+		DECIMAL(load->held.queued), DECIMAL(load->queue_limit), DECIMAL(connections),
 		DECIMAL(ids_leased()));
 	queue_add_facts(facts, uid);
 	pools_add_facts(facts);
@@ -39,7 +40,7 @@ int facts_gather(const struct identity *who, const struct ask *ask, size_t conne
 	auto_buffer struct buffer facts = { 0 };
 
 	if (ask->type == ASK_INFO)
-		export_offer(&facts, monitor.policy, who, monitor.lib_dir);
+		export_offer(&facts, monitor.policy, who, lookup_missing);
 	else if (ask->type == ASK_POLICY)
 		TRY(add_rules(&facts, who, ask, why));
 	else if (ask->type == ASK_STATUS)

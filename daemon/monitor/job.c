@@ -1,12 +1,18 @@
 #include "monitor/job.h"
 
+#include "host/lookup.h"
 #include "monitor/audit.h"
 #include "monitor/verdict.h"
 #include "policy/database.h"
 
+/* The meter is read soon, to see whether the run sleeps, and then less and less often. */
+#define FIRST_READING_US 10000
+#define RAREST_READING_US 250000
+#define READING_US_PER_THREAD 500
+
 static job_listener *listener;
 
-struct job *job_new(const struct peer *peer, const struct ask *ask)
+struct job *job_new(struct peer *peer, const struct ask *ask)
 {
 	struct job *job = must(malloc(sizeof(*job)));
 
@@ -36,6 +42,7 @@ static void give_up_sandbox(struct job *job, bool heard)
 void job_free(struct job *job, bool heard)
 {
 	give_up_sandbox(job, heard);
+	meter_stop(&job->meter);
 	policy_unref(job->permit.policy);
 	free(job);
 }
@@ -45,6 +52,7 @@ int job_check(struct job *job, uint64_t machine_bytes, struct cause *why)
 	give_up_sandbox(job, false);
 	job->stage = JOB_WAITING;
 	policy_unref(job->permit.policy);
+	lookup_name(monitor.policy, &job->peer->identity);
 	TRY(permit_check(policy_ref(monitor.policy), &job->peer->identity, &job->ask, machine_bytes,
 			 &job->permit, why));
 	/* The record has the main names. */
@@ -76,6 +84,10 @@ static void conclude(struct job *job)
 	bool had_network =
 		proxy_read_tally(job->sandbox ? &job->sandbox->proxy : &NO_PROXY, &network);
 
+	if (job->cuts & CUT_SHORT && job->stopped_for == STATUS_OK && !job->cause.type) {
+		step_failed(&job->cause, "send back the run's files and report", -EPIPE);
+		log_cause(&job->cause);
+	}
 	verdict_reach(job, &network, &tell.verdict);
 	audit_run(job->peer, &job->ask, &tell.verdict, had_network ? &network : NULL);
 	listener(job, &tell, NULL);
@@ -145,9 +157,31 @@ void job_abandon(struct job *job, bool gently)
 
 /* ---- Clocks ---- */
 
-static int on_timeout(sd_event_source *source UNUSED, uint64_t us UNUSED, void *job)
+/* The limit counts the time that the run would have taken alone, within a stretch of it. */
+static int on_clock(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
 {
-	stop(job, STATUS_TIMEOUT);
+	struct job *job = context;
+	const struct value *values = job->permit.profile->values;
+	uint64_t limit_ms = permit_limit(&job->permit, timeout_ms), limit_us = limit_ms * 1000;
+	uint64_t longest_us = limit_ms * (values[KEY_TIMEOUT_STRETCH].number ?: 1000);
+
+	meter_read(&job->meter, job->sandbox->ids.run_id,
+		   MIN(values[KEY_CPUS].number, monitor.cpu_thousandths));
+	uint64_t age_us = now_us() - job->started_us;
+	uint64_t due_us = limit_us + meter_waited_us(&job->meter);
+	uint64_t end_us = MIN(due_us, longest_us);
+	uint64_t pause_us = MAX(MIN(MAX(age_us / 8, FIRST_READING_US), RAREST_READING_US),
+				job->meter.count * READING_US_PER_THREAD);
+
+	if (age_us < end_us) {
+		set_timer(&job->timeout, MAX(MIN(end_us - age_us, pause_us), 1000), on_clock, job);
+	} else if (may_yet_stop(job)) {
+		stop(job, STATUS_TIMEOUT);
+		if (due_us > age_us + limit_us / 20)
+			because(&job->cause, CAUSE_OVERLOADED, DECIMAL(limit_ms),
+				DECIMAL(longest_us / 1000));
+	}
+	listener(job, NULL, NULL);
 	return 0;
 }
 
@@ -173,7 +207,10 @@ static void start_clocks(struct job *job)
 	job->started_us = now_us();
 	if (!may_yet_stop(job))
 		return;
-	set_timer(&job->timeout, permit_limit(&job->permit, timeout_ms) * 1000, on_timeout, job);
+	meter_start(&job->meter, job->sandbox->cpu_before_us);
+	set_timer(&job->timeout,
+		  MIN(permit_limit(&job->permit, timeout_ms) * 1000, FIRST_READING_US), on_clock,
+		  job);
 	if (permit_limit(&job->permit, cpu_limit_ms))
 		on_cpu_check(NULL, 0, job);
 }
@@ -186,6 +223,8 @@ static void stop_clocks(struct job *job, bool wait_for_front)
 	unwatch(&job->cpu_check);
 	if (job->front_finished || !wait_for_front)
 		conclude(job);
+	else
+		listener(job, NULL, NULL);
 }
 
 /* ---- Starting ---- */
@@ -196,15 +235,21 @@ static void prepare(struct job *job);
 static void start_failed(struct job *job, const struct cause *why, bool may_retry)
 {
 	struct sandbox *sandbox = job->sandbox;
+	struct cause missing;
 
 	if (job->session && job->session->calls) {
-		because(&job->cause, job->session->lost ?: CAUSE_LOST_TO_RUNTIME, job->ask.session);
+		log_cause(why);
+		because(&job->cause,
+			why->type == CAUSE_LOST_TO_REPLACEMENT ? why->type : CAUSE_LOST_TO_RUNTIME,
+			job->ask.session);
 		conclude(job);
 	} else if (may_retry && !job->session && !job->retried) {
 		log_cause(why);
 		give_up_sandbox(job, false);
 		job->retried = true;
 		prepare(job);
+	} else if (!sandbox->was_ready && pool_check_runtime(&job->permit, &missing) < 0) {
+		job_refuse(job, &missing);
 	} else {
 		bool may_say_more = why->type == CAUSE_RUNTIME_DIED && !sandbox->was_ready;
 
@@ -218,18 +263,15 @@ static void claim(struct job *job)
 	auto_fds struct fds outside = { 0 };
 	struct cause why;
 	int r = sandbox_claim(job->sandbox, job->permit.profile,
-			      permit_limit(&job->permit, memory_mb), &outside);
+			      permit_limit(&job->permit, memory_mb), job->ask.file_bytes, &outside);
 
 	if (r == -EBUSY) {
 		job_kill(job, STATUS_MEMORY_LIMIT);
+	} else if (r == -EPIPE) {
+		/* Its last note, or its silence, is still to be heard. */
 	} else if (r < 0) {
 		step_failed(&why, "claim a sandbox", r);
-		if (r != -EPIPE) {
-			job_refuse(job, &why);
-			return;
-		}
-		sandbox_kill(job->sandbox);
-		start_failed(job, &why, true);
+		job_refuse(job, &why);
 	} else {
 		permit_terms(&job->permit, &job->ask, &tell.terms);
 		if (job->session)
@@ -286,10 +328,8 @@ static void prepare(struct job *job)
 		return;
 	}
 	job->sandbox->job = job;
-	if (job->sandbox->state == PARKED)
+	if (job->sandbox->state != BUILDING)
 		mount(job);
-	else if (job->sandbox->state == FROZEN)
-		claim(job);
 }
 
 void job_start(struct job *job, uint64_t machine_bytes)
@@ -312,6 +352,15 @@ void job_start(struct job *job, uint64_t machine_bytes)
 
 /* ---- News of its sandbox ---- */
 
+/* Another may, if this one's template failed it, or if it died with no fault of the request's. */
+static bool may_do_better(const struct job *job, enum sandbox_event event)
+{
+	if (job->stage != JOB_PREPARING)
+		return false;
+	return event == VANISHED ||
+	       (job->sandbox->was_ready ? event == RUNNER_DIED : sandbox_is_forked(job->sandbox));
+}
+
 /*
  * Once a sandbox is claimed, only init's own word shows that the code never started. Without that
  * it may have, and so the caller gets a result and the record is whole.
@@ -321,10 +370,10 @@ static void hear_failure(struct job *job, enum sandbox_event event, const struct
 	bool never_ran =
 		job->stage < JOB_CLAIMED || (job->stage == JOB_CLAIMED && event < VANISHED);
 
-	if (never_ran && event == JOB_REJECTED) {
+	if (never_ran && event <= JOB_REJECTED) {
 		job_refuse(job, why);
 	} else if (never_ran && may_yet_stop(job)) {
-		start_failed(job, why, !job->sandbox->was_ready && sandbox_is_forked(job->sandbox));
+		start_failed(job, why, may_do_better(job, event));
 	} else {
 		if (may_yet_stop(job)) {
 			log_cause(why);
@@ -335,6 +384,18 @@ static void hear_failure(struct job *job, enum sandbox_event event, const struct
 		else if (event != PROXY_ENDED)
 			stop_clocks(job, event != OVERDUE);
 	}
+}
+
+/* Its results wait in its sandbox for as long as its front has no room for them. */
+static void wait_for_reader(struct job *job)
+{
+	if (job->peer->stalled && !monitor.draining) {
+		sandbox_linger(job->sandbox);
+		return;
+	}
+	job->cuts |= CUT_SHORT;
+	sandbox_kill(job->sandbox);
+	conclude(job);
 }
 
 static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct cause *why)
@@ -351,6 +412,8 @@ static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct
 		stop_clocks(job, true);
 	else if (event == OUT_OF_MEMORY || event == SESSION_ENDED)
 		job_kill(job, event == OUT_OF_MEMORY ? STATUS_MEMORY_LIMIT : STATUS_CANCELLED);
+	else if (event == OVERDUE && sandbox->state != BROKEN)
+		wait_for_reader(job);
 	else
 		hear_failure(job, event, why);
 }

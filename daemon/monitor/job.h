@@ -1,6 +1,7 @@
 /* A job: one request on one sandbox, with its clocks, its verdict and its audit record. */
 #pragma once
 
+#include "host/meter.h"
 #include "monitor/session.h"
 
 /* Only job.c changes it. */
@@ -12,9 +13,18 @@ enum job_stage {
 	JOB_ENDED, /* the front is reading the last of its output */
 };
 
+/* What a job takes up, or several do. */
+struct holding {
+	uint64_t queued, admitted;
+	uint64_t running;  /* admitted, and not ended */
+	uint64_t busy;     /* running, and not asleep */
+	uint64_t unproven; /* running, and may yet turn out to want a processor for long */
+	uint64_t cpu_thousandths, memory_bytes;
+};
+
 struct job {
 	enum job_stage stage;
-	const struct peer *peer;
+	struct peer *peer;
 	struct ask ask;
 	struct permit permit;
 	struct sandbox *sandbox;
@@ -22,6 +32,7 @@ struct job {
 	bool retried; /* a sandbox has failed it once */
 
 	sd_event_source *timeout, *cpu_check;
+	struct meter meter;
 	uint64_t asked_us, started_us, ended_us;
 	enum status stopped_for; /* STATUS_OK unless the monitor ended it */
 	struct cause cause;      /* of a failure of ours, or of its session's earlier loss */
@@ -32,18 +43,20 @@ struct job {
 	TAILQ_ENTRY(job) link;
 	struct lane *lane;
 	bool admitted;
+	struct holding held;
 	struct connection *connection;
 };
 
 /*
  * Gets what the job's front must be told, and takes over `fds`, which may be NULL. After anything
- * but TELL_START the job is over, and the listener frees it.
+ * but TELL_START the job is over, and the listener frees it. With no `tell`, only the job's stage
+ * or its meter has changed.
  */
 typedef void job_listener(struct job *job, struct tell *tell, struct fds *fds);
 void jobs_open(job_listener *listener);
 
 /* It has no permit yet. */
-struct job *job_new(const struct peer *peer, const struct ask *ask);
+struct job *job_new(struct peer *peer, const struct ask *ask);
 
 /* Checks it against today's policy, giving up a sandbox that it has not yet claimed. */
 int job_check(struct job *job, uint64_t machine_bytes, struct cause *why);

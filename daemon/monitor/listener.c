@@ -8,6 +8,7 @@
 
 #include "base/json_write.h"
 #include "base/paths.h"
+#include "host/lookup.h"
 #include "monitor/audit.h"
 #include "monitor/caller.h"
 
@@ -41,6 +42,7 @@ static int admit(int *socket, struct peer *peer, struct rebuff *why)
 {
 	if (peer->identity.uid == invited)
 		peer->identity.honorary_group = ACCESS_GROUP;
+	lookup_name(monitor.policy, &peer->identity);
 	if (grant_any(monitor.policy, &peer->identity, NULL))
 		return caller_connect(socket, peer, why);
 	return rebuff(why, FORBIDDEN,

@@ -172,7 +172,7 @@ static int start_and_serve(void)
 		TRY(command = must_succeed("start the command",
 					   command_start(options.command, socket)));
 	TRY(must_succeed("drop capabilities", shed_privileges()));
-	return must_succeed("wait for events", serve(options.audit_log, command));
+	return must_succeed("wait for events", serve(command));
 }
 
 static int run(int argc, char **argv)
@@ -223,5 +223,6 @@ int main(int argc, char **argv)
 {
 	parse_options(argc, argv);
 	int r = run(argc, argv);
+	log_flush();
 	return r < 0 ? EXIT_FAILURE : r;
 }

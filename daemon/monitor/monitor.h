@@ -12,6 +12,7 @@ struct monitor {
 	struct policy *policy;
 	struct policy_source policy_source;
 	char *lib_dir;
+	uint64_t cpu_thousandths; /* what its affinity and the quotas above it allow */
 	uint64_t started_us, reloads;
 	bool draining;
 };

@@ -1,5 +1,6 @@
 #include "monitor/pool.h"
 
+#include "host/lookup.h"
 #include "host/spawn.h"
 #include "policy/plan.h"
 #include "wire/facts.h"
@@ -52,6 +53,18 @@ static void pool_free(struct pool *pool)
 		builder_stop();
 }
 
+/* What a stale template has forked would mix old modules with new ones, as it would itself. */
+static void drop_stale(struct pool *pool)
+{
+	if (!(pool->template && pool->template->state == TEMPLATE_STALE) &&
+	    !(pool->successor && pool->successor->state == TEMPLATE_STALE))
+		return;
+	shrink(pool, 0);
+	template_free(pool->template);
+	template_free(pool->successor);
+	pool->template = pool->successor = NULL;
+}
+
 /* A spent template serves on until its successor is warm, unless it is dead. */
 static struct template *pick_template(struct pool *pool)
 {
@@ -87,6 +100,7 @@ static int on_refill(sd_event_source *source UNUSED, uint64_t us UNUSED, void *c
 	struct sandbox *sandbox;
 
 	unwatch(&pool->refill);
+	drop_stale(pool);
 	if (pool->count >= pool->target || build(pool, false, &sandbox) < 0)
 		return 0;
 	sandbox->pool = pool;
@@ -166,18 +180,29 @@ static struct pool *pool_new(const struct permit *permit)
 	return pool;
 }
 
+int pool_check_runtime(const struct permit *permit, struct cause *why)
+{
+	const struct profile *profile = permit->profile;
+	const char *missing = lookup_missing(permit->policy, profile);
+
+	if (!missing)
+		return 0;
+	return because(why, CAUSE_NOT_INSTALLED, profile->language->name, missing,
+		       profile->values[KEY_INSTALL].text);
+}
+
 int pool_take(const struct permit *permit, bool afresh, struct sandbox **taken, struct cause *why)
 {
 	const struct profile *profile = permit->profile;
 	struct pool *pool = pool_find(permit);
-	struct sandbox *first = pool && !afresh ? TAILQ_FIRST(&pool->sandboxes) : NULL;
-	bool parked = first && first->state == PARKED;
-	const char *missing = first ? NULL : plan_missing(profile, monitor.lib_dir);
 
-	if (missing)
-		return because(why, CAUSE_NOT_INSTALLED, profile->language->name, missing,
-			       profile->values[KEY_INSTALL].text);
+	if (!pool)
+		TRY(pool_check_runtime(permit, why));
 	pool = pool ?: pool_new(permit);
+	drop_stale(pool);
+
+	struct sandbox *first = afresh ? NULL : TAILQ_FIRST(&pool->sandboxes);
+	bool parked = first && first->state == PARKED;
 	/* Each request that finds nothing parked makes the pool larger. */
 	pool->target = MIN(MAX(pool->target + !parked, 2),
 			   pool->session ? 0 : profile->values[KEY_POOL].number);

@@ -10,6 +10,9 @@ void pools_open(sandbox_listener *listener);
 /* Gives one that is parked, or else being built. With `afresh`, no template forks its runner. */
 int pool_take(const struct permit *permit, bool afresh, struct sandbox **taken, struct cause *why);
 
+/* Fails if the host is known to lack the runtime. */
+int pool_check_runtime(const struct permit *permit, struct cause *why);
+
 /* Call when a run has been answered. */
 void pool_refill_soon(const struct permit *permit);
 

@@ -11,7 +11,7 @@ int proxy_start(struct proxy *proxy, const struct profile *profile, int listener
 	TRY(proxy->page_fd = plan_proxy(profile));
 	TRY(id_lease(&proxy->id));
 	return proxy->pidfd = spawn_jailed(PROGRAM_PROXY, proxy->id, daemon_limit(KEY_PROXY_MEMORY),
-					   listener, &monitor.policy->proxy_filter->program,
+					   0, listener, &monitor.policy->proxy_filter->program,
 					   proxy->page_fd);
 }
 

@@ -1,8 +1,18 @@
 #include "monitor/queue.h"
 
-#include <sched.h>
-
 #include "wire/facts.h"
+
+/* Unless policy sets the slots, they only bound our ids and descriptors. */
+#define SLOTS_PER_CPU 128
+#define MOST_SLOTS 2048
+#define USUAL_SLOTS_PER_CPU 4
+
+/* If every run woke at once, each core should have no more than this many to serve. */
+#define OVERBOOKING 3
+/* How long a run must have lasted before it no longer counts towards that. */
+#define TRIAL_US 2000000
+/* A run that ends within this much CPU time spends most of its life between processes. */
+#define BRIEF_US 10000
 
 static TAILQ_HEAD(, lane) lanes = TAILQ_HEAD_INITIALIZER(lanes);
 static struct load now;
@@ -10,16 +20,25 @@ static job_listener *listener;
 
 const struct load *const load = &now;
 
-/* Sizes the slots and the queue from the machine and the current policy. */
+/* Sizes everything from the machine and the current policy. */
 static void configure(void)
 {
-	cpu_set_t cpus;
-	int count = sched_getaffinity(0, sizeof(cpus), &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+	uint64_t cpus = monitor.cpu_thousandths = cgroups_cpu_thousandths();
+	uint64_t cores = howmany(cpus, 1000), per_cpu = daemon_limit(KEY_SLOTS_PER_CPU);
+	uint64_t machine_bytes = cgroups_memory_bytes();
 
-	now.slots = howmany((uint64_t)count * daemon_limit(KEY_SLOTS_PER_CPU), 1000);
-	now.limit = now.slots * daemon_limit(KEY_QUEUE_PER_SLOT);
+	now.slots =
+		per_cpu ? howmany(cores * per_cpu, 1000) : MIN(cores * SLOTS_PER_CPU, MOST_SLOTS);
+	now.usual_slots = per_cpu ? now.slots : cores * USUAL_SLOTS_PER_CPU;
+	now.queue_limit = now.usual_slots * daemon_limit(KEY_QUEUE_PER_SLOT);
 	now.memory_bytes =
-		MAX(cgroups_memory_bytes() / MIB * daemon_limit(KEY_MEMORY_PERCENT) / 100, 1) * MIB;
+		MAX(machine_bytes / MIB * daemon_limit(KEY_MEMORY_PERCENT) / 100, 1) * MIB;
+
+	/* Fronts, templates, inits and parked sandboxes reserve nothing, and get this on top. */
+	int r = cgroups_cap_memory(
+		MIN(now.memory_bytes + MAX(now.memory_bytes / 6, 256 * MIB), machine_bytes));
+	if (r < 0)
+		log_line("cap the memory of all runs: %s; the old cap stays", strerror(-r));
 }
 
 void lane_open(struct lane *lane, uid_t uid)
@@ -35,30 +54,74 @@ void lane_close(struct lane *lane)
 	TAILQ_REMOVE(&lanes, lane, link);
 }
 
-/* Counts a job into its list, with a `change` of 1, or out of it, with -1. */
-static void count(struct job *job, int change)
+static struct holding holding_of(const struct job *job)
 {
-	/* A session's memory is set aside for its whole life, not call by call. */
-	uint64_t bytes = job->permit.session ? 0 : permit_limit(&job->permit, memory_mb);
+	const struct lane *lane = job->lane;
 
-	*(job->admitted ? &job->lane->admitted_count : &job->lane->queued_count) += change;
-	*(job->admitted ? &now.running : &now.waiting) += change;
-	job->lane->admitted_bytes += job->admitted ? change * bytes : 0;
-	now.running_bytes += job->admitted ? change * bytes : 0;
+	if (!job->admitted)
+		return (struct holding){ .queued = 1 };
+
+	/* A session sets its own memory aside. */
+	struct holding held = { .admitted = 1,
+				.memory_bytes = job->permit.session
+							? 0
+							: permit_limit(&job->permit, memory_mb) };
+	if (job->stage == JOB_ENDED)
+		return held;
+
+	uint64_t trial_us = lane->known
+				    ? MAX(permit_limit(&job->permit, timeout_ms) * 500, TRIAL_US)
+				    : TRIAL_US;
+	held.running = 1;
+	held.unproven = !job->meter.threads || job->meter.read_us - job->started_us < trial_us;
+	if (job->meter.threads)
+		held.cpu_thousandths = MIN(job->meter.runnable * 1000,
+					   job->permit.profile->values[KEY_CPUS].number);
+	else
+		held.cpu_thousandths = lane->brief ? 1000 / OVERBOOKING + 1 : 1000;
+	held.busy = held.cpu_thousandths > 0;
+	return held;
 }
 
-static void take_out(struct job *job)
+static void replace(struct holding *sum, const struct holding *old, const struct holding *new)
 {
-	TAILQ_REMOVE(job->admitted ? &job->lane->admitted : &job->lane->queued, job, link);
-	count(job, -1);
+#define REPLACE(member) sum->member += new->member - old->member
+	REPLACE(queued), REPLACE(admitted), REPLACE(running), REPLACE(busy), REPLACE(unproven);
+	REPLACE(cpu_thousandths), REPLACE(memory_bytes);
+}
+
+static void hold(struct job *job, struct holding held)
+{
+	struct lane *lane = job->lane;
+
+	now.busy_lanes -= lane->held.busy > 0;
+	replace(&lane->held, &job->held, &held);
+	replace(&now.held, &job->held, &held);
+	now.busy_lanes += lane->held.busy > 0;
+	job->held = held;
+}
+
+static struct job_list *list_of(const struct job *job)
+{
+	return job->admitted ? &job->lane->admitted : &job->lane->queued;
 }
 
 static void put_first(struct job *job, bool admitted)
 {
-	take_out(job);
+	TAILQ_REMOVE(list_of(job), job, link);
 	job->admitted = admitted;
-	TAILQ_INSERT_HEAD(admitted ? &job->lane->admitted : &job->lane->queued, job, link);
-	count(job, 1);
+	TAILQ_INSERT_HEAD(list_of(job), job, link);
+	hold(job, holding_of(job));
+}
+
+/* One hungry run is believed at once, and a light one by halves. */
+static void learn(struct lane *lane, const struct job *job, const struct verdict *verdict)
+{
+	uint64_t appetite = verdict->cpu_us / permit_limit(&job->permit, timeout_ms);
+
+	lane->appetite = MAX(appetite, lane->appetite / 2);
+	lane->brief = verdict->cpu_us < BRIEF_US;
+	lane->known = true;
 }
 
 static const struct job *waiting_for(const struct lane *lane, const char *session)
@@ -71,11 +134,19 @@ static const struct job *waiting_for(const struct lane *lane, const char *sessio
 
 static void hear(struct job *job, struct tell *tell, struct fds *fds)
 {
-	if (tell->type == TELL_START) {
-		listener(job, tell, fds);
+	if (!tell || tell->type == TELL_START) {
+		if (tell)
+			listener(job, tell, fds);
+		hold(job, holding_of(job));
+		/* While callers compete, each one's runs together weigh as much as another's. */
+		uint64_t among = now.busy_lanes > 1 ? MAX(job->lane->held.busy, 1) : 1;
+		sandbox_weigh(job->sandbox, (unsigned)MAX(100 / among, 1));
 		return;
 	}
-	take_out(job);
+	TAILQ_REMOVE(list_of(job), job, link);
+	hold(job, (struct holding){ 0 });
+	if (tell->type == TELL_VERDICT && job->started_us)
+		learn(job->lane, job, &tell->verdict);
 	/* A caller who has not read of its session's loss hears of it with the next call. */
 	bool heard = tell->type == TELL_VERDICT && tell->verdict.session == SESSION_LOST &&
 		     !job->peer->gone && !waiting_for(job->lane, job->ask.session);
@@ -92,12 +163,12 @@ void queue_open(job_listener *given)
 
 static int check_room(const struct lane *lane, bool late, struct cause *why)
 {
-	size_t own = lane->queued_count - 1;
+	size_t own = lane->held.queued - 1;
 
 	if (late)
 		return because(why, CAUSE_STOPPING, "");
 	/* However full the others have made it, everyone gets a place. */
-	if (own && (own >= now.limit / 2 || now.waiting > now.limit))
+	if (own && (own >= now.queue_limit / 2 || now.held.queued > now.queue_limit))
 		return because(why, CAUSE_QUEUE_FULL, DECIMAL(own));
 	return 0;
 }
@@ -113,24 +184,25 @@ void queue_submit(struct lane *lane, struct job *job, bool late)
 		ask_inherit(&job->ask, opening ? &opening->ask : &session->ask);
 	job->lane = lane;
 	TAILQ_INSERT_TAIL(&lane->queued, job, link);
-	count(job, 1);
+	hold(job, holding_of(job));
 	if (job_check(job, now.memory_bytes, &why) < 0 || check_room(lane, late, &why) < 0)
 		job_refuse(job, &why);
 }
 
 /* What it would add to the memory that is set aside. */
-static uint64_t bytes_wanted(const struct job *job)
+static uint64_t bytes_wanted(const struct job *job, const struct session *session)
 {
-	return session_find(job->lane->uid, job->ask.session)
-		       ? 0
+	return session ? permit_limit(&session->permit, memory_mb) - session->reserved_bytes
 		       : permit_limit(&job->permit, memory_mb);
 }
 
+/* A quota counts each session at its limit. */
 static uint64_t quota_left_by_sessions(const struct job *job)
 {
 	uint64_t quota = job->permit.memory_quota;
 
-	return quota - MIN(quota, sessions_bytes_of(job->lane->uid));
+	return job->permit.has_quota ? quota - MIN(quota, sessions_bytes_of(job->lane->uid))
+				     : quota;
 }
 
 /* Waiting would not help, as a session keeps its memory. A default limit gives way if it can. */
@@ -146,17 +218,37 @@ static int fit_beside_sessions(struct job *job, struct cause *why)
 	return 0;
 }
 
-static struct job *next_of(const struct lane *lane)
+/* About one busy run for each core; and beyond that, each of the `rivals` up to its share. */
+static bool has_processor(const struct lane *lane, size_t rivals)
 {
+	uint64_t cpus = monitor.cpu_thousandths;
+	uint64_t risk = lane->known ? MIN(lane->appetite * OVERBOOKING, 1000) : 1000;
+
+	if (lane->held.unproven * risk >= cpus * OVERBOOKING / rivals)
+		return false;
+	if (now.held.cpu_thousandths < cpus)
+		return true;
+	return lane->held.cpu_thousandths < cpus / rivals &&
+	       (lane->held.busy || now.busy_lanes < MAX(cpus * OVERBOOKING / 1000, 2));
+}
+
+static struct job *next_of(const struct lane *lane, size_t rivals)
+{
+	const struct holding *held = &lane->held;
+
+	/* The last slot is for a caller who has none. */
+	if (!held->queued || now.held.running + (held->running > 0) >= now.slots ||
+	    !has_processor(lane, rivals))
+		return NULL;
 	FOR_EACH_SAFE(job, &lane->queued, link) {
 		const struct session *session = session_find(lane->uid, job->ask.session);
 
 		if (job->peer->stalled || (session && session->busy))
 			continue;
-		bool fits =
-			lane->admitted_count == 0 ||
-			(lane->admitted_count < job->permit.run_quota &&
-			 lane->admitted_bytes + bytes_wanted(job) <= quota_left_by_sessions(job));
+		uint64_t bytes = held->memory_bytes + (session ? 0 : bytes_wanted(job, NULL));
+		bool fits = held->admitted == 0 ||
+			    (held->running < job->permit.run_quota &&
+			     (!job->permit.has_quota || bytes <= quota_left_by_sessions(job)));
 		return fits ? job : NULL;
 	}
 	return NULL;
@@ -166,16 +258,28 @@ static struct job *next_of(const struct lane *lane)
 static struct job *next_job(void)
 {
 	struct job *chosen = NULL;
+	size_t rivals = 0;
 
+	FOR_EACH_SAFE(lane, &lanes, link)
+		rivals += lane->held.busy || lane->held.queued;
 	FOR_EACH_SAFE(lane, &lanes, link) {
 		const struct lane *best = chosen ? chosen->lane : NULL;
 
-		if (!best || (lane->admitted_count == best->admitted_count
+		if (!best || (lane->held.admitted == best->held.admitted
 				      ? lane->turn < best->turn
-				      : lane->admitted_count < best->admitted_count))
-			chosen = next_of(lane) ?: chosen;
+				      : lane->held.admitted < best->held.admitted))
+			chosen = next_of(lane, MAX(rivals, 1)) ?: chosen;
 	}
 	return chosen;
+}
+
+static bool has_memory(const struct job *job)
+{
+	uint64_t bytes = bytes_wanted(job, session_find(job->lane->uid, job->ask.session));
+	uint64_t left = job->lane->held.admitted ? LEFT_FOR_OTHERS(now.memory_bytes) : 0;
+
+	return now.held.admitted == 0 ||
+	       now.held.memory_bytes + sessions_bytes() + bytes + left <= now.memory_bytes;
 }
 
 void queue_advance(void)
@@ -184,10 +288,7 @@ void queue_advance(void)
 	struct cause why;
 
 	/* Nothing passes a job that waits for memory, or small ones could starve it. */
-	for (struct job *job;
-	     now.waiting && now.running < now.slots && (job = next_job()) &&
-	     (now.running == 0 ||
-	      now.running_bytes + sessions_bytes() + bytes_wanted(job) <= now.memory_bytes);) {
+	for (struct job *job; now.held.queued && (job = next_job()) && has_memory(job);) {
 		if (fit_beside_sessions(job, &why) < 0) {
 			job_refuse(job, &why);
 			continue;

@@ -1,4 +1,4 @@
-/* The scheduler: how many jobs, and how much memory, at once; and whose turn is next. */
+/* The scheduler: which jobs start, by their demand for processors and memory, and whose is next. */
 #pragma once
 
 #include "monitor/job.h"
@@ -10,18 +10,25 @@ struct lane {
 	TAILQ_ENTRY(lane) link;
 	uid_t uid;
 	struct job_list queued, admitted;
-	size_t queued_count, admitted_count;
-	uint64_t admitted_bytes, turn;
+	struct holding held;
+	uint64_t turn;
+
+	/* What its latest jobs were like, once one has ended. */
+	bool known, brief;
+	uint64_t appetite; /* their CPU time, in thousandths of their time limit */
 };
 
 struct load {
-	size_t slots, limit, waiting, running;
-	uint64_t memory_bytes, running_bytes;
+	size_t slots, queue_limit;
+	size_t usual_slots; /* what the queue and the fronts are sized by */
+	uint64_t memory_bytes;
+	struct holding held;
+	size_t busy_lanes;
 };
 
 extern const struct load *const load;
 
-/* The listener need not free a job that is over. */
+/* The listener hears only what a front must be told, and need not free a job that is over. */
 void queue_open(job_listener *listener);
 
 void lane_open(struct lane *lane, uid_t uid);

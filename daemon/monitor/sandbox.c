@@ -28,9 +28,11 @@ static const struct {
 		      [HAS_ENDED] = SPENT,
 		      [HAS_PAUSED] = SPENT,
 		      [DO_KILL] = DYING } },
-	[SPENT] = { true, { [DO_KILL] = SPENT } },
-	[RESTING] = { true, { [DO_FREEZE] = FROZEN, [DO_KILL] = SPENT } },
-	[FROZEN] = { false, { [DO_CLAIM] = PLACING, [DO_FREEZE] = FROZEN } },
+	[SPENT] = { true, { [DO_KILL] = SPENT, [OVERDUE] = SPENT } },
+	[RESTING] = { true, { [DO_FREEZE] = FROZEN, [DO_KILL] = SPENT, [OVERDUE] = RESTING } },
+	[FROZEN] = { false, { [DO_MOUNT] = CHECKING, [DO_CLAIM] = PLACING, [DO_FREEZE] = FROZEN } },
+	[CHECKING] = { true,
+		       { [IS_MOUNTED] = FROZEN, [NOT_MOUNTED] = FROZEN, [DO_FREEZE] = FROZEN } },
 	[BROKEN] = { true },
 };
 
@@ -82,7 +84,9 @@ static int fail(struct sandbox *sandbox, enum sandbox_event event, const char *w
 	char text[sizeof(why.details[0])];
 
 	FORMAT(text, "%s sandbox: %s", sandbox->profile->language->name, what);
-	step_failed(&why, text, error);
+	bool may_pass = !sandbox->was_ready && (error == -EAGAIN || error == -EMFILE);
+	because(&why, may_pass ? CAUSE_SHORT_OF_RESOURCES : CAUSE_STEP_FAILED, text,
+		DECIMAL(-error));
 	return announce(sandbox, event, &why);
 }
 
@@ -105,9 +109,12 @@ static int receive_note(struct sandbox *sandbox, struct note *note)
 	if (note->type >= NOTE_READY)
 		return note->type <= NOTE_RUNNER_DIED ? 0 : -EBADMSG;
 
-	int *place = note->type == NOTE_LISTENING ? &sandbox->proxy_listener
-		     : sandbox->worker_pidfd < 0  ? &sandbox->worker_pidfd
-						  : &sandbox->init_pidfd;
+	int *place = note->type == NOTE_LISTENING  ? &sandbox->proxy_listener
+		     : sandbox->worker_pidfd == -1 ? &sandbox->worker_pidfd
+						   : &sandbox->init_pidfd;
+	/* Short of descriptors, the kernel drops them. */
+	if (early && fds.count == 0 && *place < 0)
+		return *place = LOST_PIDFD;
 	if (fds.count != 1 || *place >= 0 ||
 	    (note->type == NOTE_LISTENING && !sandbox->profile->values[KEY_ALLOW_HOSTS].rule))
 		return -EBADMSG;
@@ -149,8 +156,10 @@ static int on_note(sd_event_source *source UNUSED, int fd UNUSED, uint32_t event
 									  : HAS_ENDED;
 	if (states[sandbox->state].after[event] == BROKEN)
 		return fail(sandbox, VANISHED, "hear from init", -EPROTO);
-	if (note.type == NOTE_ENDED)
+	if (note.type == NOTE_ENDED) {
 		sandbox->end = note;
+		sandbox->placed_bytes = MIN(sandbox->placed_bytes, note.scratch_bytes);
+	}
 	return announce(sandbox, event, NULL);
 }
 
@@ -200,7 +209,9 @@ int sandbox_build(const struct profile *profile, bool for_session, int plan,
 		.for_session = for_session,
 		.ids = { NO_ID, NO_ID, NO_ID },
 		.proxy = NO_PROXY,
+		.weight = 100,
 		.memory_bytes = profile->values[KEY_MEMORY].number,
+		.outer_shortages_before = cgroups_outer_shortages(),
 	};
 	sandbox->socket = sandbox->memory_event_fd = sandbox->proxy_listener = -1;
 	sandbox->worker_pidfd = sandbox->init_pidfd = -1;
@@ -227,23 +238,31 @@ static void stop_helper(struct sandbox *sandbox)
 static int on_mounted(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
 {
 	struct sandbox *sandbox = context;
-	struct cause why;
-	int r = message_receive(fd, &why, sizeof(why), NULL, NULL, MSG_DONTWAIT);
+	struct share_reply reply;
+	int r = message_receive(fd, &reply, sizeof(reply), NULL, NULL, MSG_DONTWAIT);
 
 	stop_helper(sandbox);
 	if (r < 0)
-		return fail(sandbox, STEP_FAILED, "prepare the mounts", r);
-	return announce(sandbox, why.type == CAUSE_NONE ? IS_MOUNTED : STEP_FAILED, &why);
+		return fail(sandbox, NOT_MOUNTED, "prepare the mounts", r);
+	if (reply.why.type)
+		return announce(sandbox, NOT_MOUNTED, &reply.why);
+	if (sandbox->state == CHECKING && reply.fingerprint != sandbox->fingerprint) {
+		because(&reply.why, CAUSE_LOST_TO_REPLACEMENT, "");
+		return announce(sandbox, STEP_FAILED, &reply.why);
+	}
+	sandbox->fingerprint = reply.fingerprint;
+	return announce(sandbox, IS_MOUNTED, NULL);
 }
 
-int sandbox_mount(struct sandbox *sandbox, const struct shares *shares)
+int sandbox_mount(struct sandbox *sandbox, struct shares *shares)
 {
 	int pair[2];
 
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int theirs = pair[1];
 	sandbox->helper_socket = pair[0];
-	pid_t pid = process_clone(0, -1, &sandbox->helper_pidfd);
+	shares->look_only = sandbox->state == FROZEN;
+	pid_t pid = process_fork(&sandbox->helper_pidfd);
 	if (pid == 0)
 		shares_send(shares, sandbox->socket, theirs);
 	TRY(pid);
@@ -253,13 +272,22 @@ int sandbox_mount(struct sandbox *sandbox, const struct shares *shares)
 	return 0;
 }
 
+/* On a hybrid host a group hears of each shortage above it too, and hears of it last. */
+static bool was_short_itself(struct sandbox *sandbox)
+{
+	eventfd_t more;
+
+	if (eventfd_read(sandbox->memory_event_fd, &more) == 0)
+		sandbox->shortages += more;
+	return sandbox->shortages > cgroups_outer_shortages() - sandbox->outer_shortages_before;
+}
+
 static int on_out_of_memory(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
 			    void *context)
 {
 	struct sandbox *sandbox = context;
 
-	unwatch(&sandbox->memory_event);
-	return announce(sandbox, OUT_OF_MEMORY, NULL);
+	return was_short_itself(sandbox) ? announce(sandbox, OUT_OF_MEMORY, NULL) : 0;
 }
 
 static int on_proxy_exit(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
@@ -291,12 +319,16 @@ static int make_channels(struct sandbox *sandbox, struct fds *inside, struct fds
 }
 
 int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64_t memory_bytes,
-		  struct fds *outside)
+		  uint64_t file_bytes, struct fds *outside)
 {
 	struct command claim = command_of(COMMAND_CLAIM);
 	auto_fds struct fds inside = { 0 };
 	id_t id = sandbox->ids.run_id;
 
+	/* In whole MiB, so that a few small files cost no change of the limit. */
+	sandbox->placed_bytes += file_bytes;
+	memory_bytes -= MIN(memory_bytes, sandbox->placed_bytes / MIB * MIB);
+	TRY(memory_bytes ? 0 : -EBUSY);
 	TRY(cgroup_change_memory(id, sandbox->memory_bytes, memory_bytes));
 	sandbox->memory_bytes = memory_bytes;
 	if (sandbox->state == FROZEN)
@@ -310,7 +342,11 @@ int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64
 	}
 	claim.mount_count = sandbox->mount_count;
 	int r = message_send(sandbox->socket, &claim, sizeof(claim), &inside, MSG_DONTWAIT);
-	TRY(r == -ECONNRESET ? -EPIPE : r);
+	if (r == -EPIPE || r == -ECONNRESET) {
+		process_kill(sandbox->init_pidfd);
+		return -EPIPE;
+	}
+	TRY(r);
 	watch_fd(&sandbox->memory_event, sandbox->memory_event_fd, on_out_of_memory, sandbox);
 	step(sandbox, DO_CLAIM);
 	return 0;
@@ -329,6 +365,24 @@ void sandbox_kill(struct sandbox *sandbox)
 	step(sandbox, DO_KILL);
 }
 
+void sandbox_linger(struct sandbox *sandbox)
+{
+	/* Whatever init has said, nothing may run meanwhile. */
+	cgroup_freeze(sandbox->ids.run_id, true);
+	enter(sandbox, sandbox->state);
+}
+
+void sandbox_weigh(struct sandbox *sandbox, unsigned weight)
+{
+	if (weight != sandbox->weight && cgroup_set_weight(sandbox->ids.run_id, weight) == 0)
+		sandbox->weight = weight;
+}
+
+uint64_t sandbox_memory_bytes(const struct sandbox *sandbox)
+{
+	return cgroup_memory_bytes(sandbox->ids.run_id) + sandbox->placed_bytes;
+}
+
 uint64_t sandbox_cpu_us(const struct sandbox *sandbox)
 {
 	return MAX(cgroup_cpu_us(sandbox->ids.run_id), sandbox->cpu_before_us) -
@@ -339,6 +393,8 @@ struct cgroup_usage sandbox_usage(struct sandbox *sandbox)
 {
 	struct cgroup_usage usage = cgroup_usage(sandbox->ids.run_id);
 
+	usage.out_of_memory |= usage.killed && was_short_itself(sandbox);
+	usage.memory_peak_bytes += usage.memory_peak_bytes ? sandbox->placed_bytes : 0;
 	usage.tasks_refused -= MIN(usage.tasks_refused, sandbox->tasks_refused_before);
 	sandbox->tasks_refused_before += usage.tasks_refused;
 	return usage;
@@ -348,6 +404,7 @@ static void end_job(struct sandbox *sandbox)
 {
 	unwatch(&sandbox->memory_event);
 	unwatch(&sandbox->proxy_exit);
+	stop_helper(sandbox);
 	proxy_stop(&sandbox->proxy);
 }
 
@@ -366,7 +423,6 @@ void sandbox_free(struct sandbox *sandbox)
 	if (!sandbox)
 		return;
 	end_job(sandbox);
-	stop_helper(sandbox);
 	if (sandbox->state == PLACING || sandbox->state == RUNNING)
 		cgroup_kill(sandbox->ids.run_id);
 	/* Nothing is made before its maker's pidfd has been sent: either by now, or never. */
@@ -375,7 +431,7 @@ void sandbox_free(struct sandbox *sandbox)
 			;
 	process_kill(sandbox->worker_pidfd);
 	dispose_of(
-		take_fd(sandbox->init_pidfd >= 0 ? &sandbox->init_pidfd : &sandbox->worker_pidfd),
+		take_fd(sandbox->init_pidfd != -1 ? &sandbox->init_pidfd : &sandbox->worker_pidfd),
 		TEARDOWN_DELAY_US, sandbox->ids.run_id, sandbox->ids.init_id,
 		sandbox->ids.owner_id);
 	unwatch(&sandbox->notes);

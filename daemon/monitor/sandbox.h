@@ -20,6 +20,7 @@ enum sandbox_state {
 	SPENT,   /* the run is over, and so is the runner */
 	RESTING, /* the run is over, and the runner could take another */
 	FROZEN,
+	CHECKING, /* frozen, while the mount helper looks whether its directories are still there */
 	SANDBOX_STATES
 };
 
@@ -35,7 +36,8 @@ enum sandbox_event {
 	HAS_STARTED,
 	HAS_ENDED,
 	HAS_PAUSED, /* a session's call has ended */
-	/* The rest come with a cause. These three are the word of the builder, helper or init. */
+	/* The rest come with a cause. These four are the word of the builder, helper or init. */
+	NOT_MOUNTED,
 	JOB_REJECTED, /* its files could not be placed */
 	RUNNER_DIED,  /* before it was given a job */
 	STEP_FAILED,
@@ -69,12 +71,16 @@ struct sandbox {
 	int helper_socket, helper_pidfd;
 	sd_event_source *helper_reply;
 	size_t mount_count;
+	uint64_t fingerprint;
 
 	int proxy_listener; /* -1 without a network */
 	struct proxy proxy;
 	sd_event_source *proxy_exit;
 
-	uint64_t memory_bytes;
+	unsigned weight;
+	uint64_t memory_bytes; /* its cgroup's limit */
+	uint64_t placed_bytes; /* of sent files, which the kernel charges to init */
+	uint64_t shortages, outer_shortages_before;
 	uint64_t cpu_before_us, tasks_refused_before; /* by earlier jobs */
 	struct note end;                              /* of the latest job */
 };
@@ -95,24 +101,33 @@ static inline bool sandbox_is_forked(const struct sandbox *sandbox)
 
 static inline bool sandbox_can_go_on(const struct sandbox *sandbox)
 {
-	return sandbox->state == RESTING || sandbox->state == FROZEN;
+	return sandbox->state == RESTING || sandbox->state == FROZEN || sandbox->state == CHECKING;
 }
 
-int sandbox_mount(struct sandbox *sandbox, const struct shares *shares);
+/* One that is frozen has its mounts, and is only checked. */
+int sandbox_mount(struct sandbox *sandbox, struct shares *shares);
 
 /*
  * Readies it for a job, and fills `outside` with the front's descriptors. `profile` is today's,
- * for the proxy. -EBUSY: it already holds more than `memory_bytes`. -EPIPE: init is gone.
+ * for the proxy. -EBUSY: it already holds more than `memory_bytes`. -EPIPE: init is gone, as
+ * the listener will hear.
  */
 int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64_t memory_bytes,
-		  struct fds *outside);
+		  uint64_t file_bytes, struct fds *outside);
 
 int sandbox_interrupt(struct sandbox *sandbox);
 void sandbox_kill(struct sandbox *sandbox);
 
+/* For one that is overdue with its results: gives the front as long again. */
+void sandbox_linger(struct sandbox *sandbox);
+
+/* Its share of the processors, in hundredths of the usual. */
+void sandbox_weigh(struct sandbox *sandbox, unsigned weight);
+
 /* What the latest job has used. Refused tasks are counted once. */
 uint64_t sandbox_cpu_us(const struct sandbox *sandbox);
 struct cgroup_usage sandbox_usage(struct sandbox *sandbox);
+uint64_t sandbox_memory_bytes(const struct sandbox *sandbox);
 
 /* Ends what belonged to the latest job, and keeps the rest for another. */
 int sandbox_freeze(struct sandbox *sandbox);

@@ -1,36 +1,67 @@
 #include "monitor/serve.h"
 
+#include <malloc.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
 #include "host/disposal.h"
+#include "host/lookup.h"
+#include "host/worker.h"
 #include "monitor/audit.h"
 #include "monitor/caller.h"
 #include "monitor/listener.h"
 #include "monitor/pool.h"
 
-static const char *audit_path;
 static pid_t command_pid;
 static int exit_status;
 static sd_event_source *drain_deadline;
 
-static void reload(void)
-{
-	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)now_us());
-	int r = audit_open(audit_path);
-	if (r < 0)
-		log_line("open %s again: %s; keeping the old file", audit_path, strerror(-r));
+/* Loading reads files and looks up names, so a worker does it. */
+static struct worker loader;
+static sd_event_source *loading;
+static struct policy *loaded;
+static bool load_again;
 
-	struct policy *old = monitor.policy, *new = policy_load(&monitor.policy_source);
-	if (new) {
-		monitor.policy = new;
+static void load_policy(void *context UNUSED)
+{
+	loaded = policy_load(&monitor.policy_source);
+}
+
+static int on_loaded(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
+		     void *context UNUSED)
+{
+	struct policy *old = monitor.policy;
+
+	if (!worker_wait(&loader, 0))
+		return 0;
+	if (loaded) {
+		monitor.policy = loaded;
 		monitor.reloads++;
 		queue_recheck();
 		pools_drop();
 		policy_unref(old);
 	}
-	log_line(new ? "policy reloaded" : "the policy has errors; the old one stays in force");
-	sd_notify(false, "READY=1");
+	log_line(loaded ? "policy reloaded" : "the policy has errors; the old one stays in force");
+	/* Another signal came meanwhile, perhaps for a file that had been read already. */
+	if (!load_again || worker_give(&loader, load_policy, NULL) < 0) {
+		unwatch(&loading);
+		sd_notify(false, "READY=1");
+	}
+	load_again = false;
+	return 0;
+}
+
+static void reload(void)
+{
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)now_us());
+	audit_reopen();
+	load_again = loading;
+	if (load_again || worker_give(&loader, load_policy, NULL) < 0)
+		return;
+	watch_fd(&loading, loader.idle_fd, on_loaded, NULL);
+	/* So that a request which follows the signal usually meets the new policy. */
+	if (worker_wait(&loader, WORKER_PATIENCE_MS))
+		on_loaded(NULL, -1, 0, NULL);
 }
 
 static int on_out_of_time(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context UNUSED)
@@ -108,9 +139,19 @@ int serve_prepare(void)
 	return sd_event_set_watchdog(event_loop, true);
 }
 
-int serve(const char *audit_log, pid_t command)
+/* Only now, as capabilities and blocked signals are each thread's own. */
+static int start_workers(void)
 {
-	audit_path = audit_log;
+	mallopt(M_ARENA_MAX, 1);
+	TRY(audit_start());
+	TRY(lookups_start(monitor.lib_dir));
+	TRY(worker_start(&loader, "reload"));
+	return log_start();
+}
+
+int serve(pid_t command)
+{
+	TRY(start_workers());
 	command_pid = command;
 	monitor.started_us = now_us();
 	callers_open();
@@ -119,5 +160,6 @@ int serve(const char *audit_log, pid_t command)
 		TRY(sd_event_run(event_loop, UINT64_MAX));
 		queue_advance();
 	} while (!monitor.draining || !drained());
+	audit_flush();
 	return exit_status;
 }

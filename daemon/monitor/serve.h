@@ -7,4 +7,4 @@
 int serve_prepare(void);
 
 /* Returns the exit status. `command` is the pid whose end is the daemon's too, or 0. */
-int serve(const char *audit_log, pid_t command);
+int serve(pid_t command);

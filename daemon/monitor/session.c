@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "host/ledger.h"
+#include "host/lookup.h"
 #include "policy/change.h"
 #include "wire/facts.h"
 
@@ -67,9 +68,15 @@ static int save(void)
 	return ledger_write(&names);
 }
 
+static void reserve(struct session *session, uint64_t bytes)
+{
+	reserved_bytes += bytes - session->reserved_bytes;
+	session->reserved_bytes = bytes;
+}
+
 static void release(struct session *session)
 {
-	reserved_bytes -= permit_limit(&session->permit, memory_mb);
+	reserve(session, session->used_bytes = 0);
 	unwatch(&session->expiry);
 	close_fd(&session->root_fd);
 	sandbox_free(session->sandbox);
@@ -164,11 +171,12 @@ static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_by
 {
 	const struct value *most = &permit->profile->values[KEY_MAX_SESSIONS];
 	const struct value *memory = &permit->profile->values[KEY_SESSION_MEMORY];
-	uint64_t count = 1, lost = 0, bytes = permit_limit(permit, memory_mb);
+	uint64_t count = 1, lost = 0, used = 0, bytes = permit_limit(permit, memory_mb);
 	uint64_t most_bytes = MIN(memory->number, permit->memory_quota);
 	struct session *oldest_lost = NULL;
 
 	FOR_EACH_SAFE(session, &sessions, link) {
+		used += session->used_bytes;
 		count += session->uid == uid && !session->lost;
 		if (session->uid == uid && session->lost && !session->busy && lost++ == 0)
 			oldest_lost = session;
@@ -180,8 +188,14 @@ static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_by
 	if (sessions_bytes_of(uid) + bytes > most_bytes)
 		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(most_bytes),
 			       most_bytes == memory->number ? memory->rule : "");
-	/* The rest is for runs, which would otherwise wait until a session expired. */
-	if (reserved_bytes && reserved_bytes + bytes > machine_bytes / 2)
+	/*
+	 * Half of the memory is for runs, which would otherwise wait until a session expired. One
+	 * caller's sessions leave room for another's, and could not grow to fill the machine.
+	 */
+	uint64_t budget = machine_bytes / 2, own = sessions_bytes_of(uid);
+	if ((used && used + bytes > budget) ||
+	    (own && own + bytes > machine_bytes - LEFT_FOR_OTHERS(machine_bytes)) ||
+	    (own && used + bytes > budget - LEFT_FOR_OTHERS(budget)))
 		return because(why, CAUSE_SESSIONS_FULL, "");
 	return 0;
 }
@@ -203,7 +217,6 @@ static int open_session(const struct peer *peer, const struct ask *ask, const st
 	session->permit = *permit;
 	policy_ref(permit->policy);
 	session->opened_us = session->used_us = now_us();
-	reserved_bytes += permit_limit(permit, memory_mb);
 
 	int r = save();
 	r = r < 0 ? step_failed(why, "note the session beside the socket", r)
@@ -235,6 +248,7 @@ int session_enter(const struct peer *peer, const struct ask *ask, struct permit 
 	unwatch(&session->expiry);
 	session->busy = true;
 	permit_limit(permit, memory_mb) = permit_limit(&session->permit, memory_mb);
+	reserve(session, permit_limit(permit, memory_mb));
 	*entered = session;
 	return 0;
 }
@@ -244,12 +258,16 @@ void session_leave(struct session *session, bool ran, bool heard)
 	session->busy = false;
 	session->calls += ran;
 	session->used_us = now_us();
-	if (!session->lost && sandbox_freeze(session->sandbox) == 0)
+	if (!session->lost && sandbox_freeze(session->sandbox) == 0) {
+		session->used_bytes =
+			MIN(sandbox_memory_bytes(session->sandbox), session->reserved_bytes);
+		reserve(session, session->used_bytes);
 		check_expiry(session);
-	else if (heard || session->calls == 0)
+	} else if (heard || session->calls == 0) {
 		forget(session);
-	else
+	} else {
 		lose(session, session->lost ?: CAUSE_LOST_TO_CALL);
+	}
 }
 
 bool session_close(uid_t uid, const char *name)
@@ -289,6 +307,7 @@ void sessions_recheck(uint64_t machine_bytes)
 
 		if (session->lost)
 			continue;
+		lookup_name(monitor.policy, &session->opener);
 		if (permit_check(monitor.policy, &session->opener, &session->ask, machine_bytes,
 				 &new, &why) < 0 ||
 		    !change_spares_profile(old->profile, new.profile) ||

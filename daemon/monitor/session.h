@@ -10,7 +10,10 @@ void sessions_open(sandbox_listener *listener);
 /* Learns which sessions an earlier daemon lost, from a file beside the socket, and keeps it up. */
 int sessions_recall(const char *socket_path);
 
-/* The memory that is set aside for them all, and for one caller's. */
+/* What a caller who holds some memory must leave of it, so that another can always start. */
+#define LEFT_FOR_OTHERS(bytes) MIN((bytes) / 4, 1024 * MIB)
+
+/* The memory that is set aside for them all; and the sum of one caller's sessions' limits. */
 uint64_t sessions_bytes(void);
 uint64_t sessions_bytes_of(uid_t uid);
 
@@ -27,6 +30,8 @@ struct session {
 	struct permit permit;
 
 	struct sandbox *sandbox;
+	uint64_t used_bytes;     /* when it was last frozen */
+	uint64_t reserved_bytes; /* that, or during a call its limit */
 	sd_event_source *expiry;
 	uint64_t calls, opened_us, used_us;
 };

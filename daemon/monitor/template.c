@@ -14,7 +14,6 @@ void template_give_up(struct template *template)
 	template->state = template->state == TEMPLATE_READY ? TEMPLATE_DIED : TEMPLATE_BROKEN;
 	log_line("the %s template %s", template->profile->language->name,
 		 template->state == TEMPLATE_DIED ? "died" : "did not start; runs start afresh");
-	unwatch(&template->news);
 }
 
 static bool hear_of_birth(struct template *template)
@@ -22,8 +21,9 @@ static bool hear_of_birth(struct template *template)
 	struct fds fds = { 0 };
 	struct note note;
 
-	message_receive(template->socket, &note, sizeof(note), &fds, NULL, MSG_DONTWAIT);
-	template->pidfd = fds.count ? fds.fd[0] : -1;
+	if (message_receive(template->socket, &note, sizeof(note), &fds, NULL, MSG_DONTWAIT) == 0 &&
+	    note.type == NOTE_BORN)
+		template->pidfd = fds.count ? fds.fd[0] : LOST_PIDFD;
 	return fds.count;
 }
 
@@ -32,13 +32,18 @@ static int on_news(sd_event_source *source UNUSED, int fd, uint32_t events UNUSE
 	struct template *template = context;
 	char said;
 
-	if (template->pidfd < 0 && hear_of_birth(template))
+	if (template->pidfd == -1 && hear_of_birth(template))
 		return 0;
-	if (message_receive(fd, &said, 1, NULL, NULL, MSG_DONTWAIT) == 0 &&
-	    template->state == TEMPLATE_WARMING)
+	if (message_receive(fd, &said, 1, NULL, NULL, MSG_DONTWAIT) < 0)
+		said = '\0';
+	if (said == 'S')
+		template->state = TEMPLATE_STALE;
+	else if (said == 'R' && template->state == TEMPLATE_WARMING)
 		template->state = TEMPLATE_READY;
 	else
 		template_give_up(template);
+	if (template->state > TEMPLATE_READY)
+		unwatch(&template->news);
 	return 0;
 }
 
@@ -84,7 +89,7 @@ void template_free(struct template *template)
 		return;
 	unwatch(&template->news);
 	/* As for a sandbox: whatever was begun has announced itself by now, or never will. */
-	if (template->pidfd < 0 && shutdown(template->socket, SHUT_RD) == 0)
+	if (template->pidfd == -1 && shutdown(template->socket, SHUT_RD) == 0)
 		hear_of_birth(template);
 	close_fd(&template->socket);
 	dispose_of(template->pidfd, template->profile->values[KEY_START_TIMEOUT].number * 1000,

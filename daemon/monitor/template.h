@@ -14,7 +14,8 @@ struct template
 		TEMPLATE_WARMING,
 		TEMPLATE_READY,
 		TEMPLATE_BROKEN,
-		TEMPLATE_DIED
+		TEMPLATE_DIED,
+		TEMPLATE_STALE /* files that it has loaded have changed on the host */
 	} state;
 };
 

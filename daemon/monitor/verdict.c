@@ -94,13 +94,26 @@ static void list_denials(const struct job *job, const struct note *end, bool out
 	}
 }
 
-static void judge(const struct job *job, int wait_status, struct verdict *verdict)
+static void judge(const struct job *job, int wait_status, const struct cgroup_usage *usage,
+		  struct verdict *verdict)
 {
-	if (verdict->status != STATUS_OK) {
+	if (verdict->status == STATUS_TIMEOUT && job->cause.type == CAUSE_OVERLOADED) {
+		verdict->cause = job->cause;
+		verdict->fault = FAULT_OVERLOAD;
+		verdict->exit_code = 124;
+		deny_limit(job, verdict, KEY_TIMEOUT_STRETCH, KEY_TIMEOUT_STRETCH);
+	} else if (usage->killed && !usage->out_of_memory &&
+		   verdict->status != STATUS_MEMORY_LIMIT) {
+		because(&verdict->cause, CAUSE_MACHINE_OUT_OF_MEMORY, "");
+		verdict->fault = FAULT_OVERLOAD;
+		verdict->status = STATUS_ERROR;
+		verdict->exit_code = EXIT_CODE_OF_FAULT;
+	} else if (verdict->status != STATUS_OK) {
 		explain_stop(job, verdict);
 	} else if (job->cause.type) {
 		verdict->cause = job->cause;
-		verdict->fault = job->cause.type < CAUSE_LOST_TO_RESTART;
+		verdict->fault =
+			job->cause.type < CAUSE_LOST_TO_RESTART ? FAULT_INTERNAL : NO_FAULT;
 		verdict->status = STATUS_ERROR;
 		verdict->exit_code = verdict->fault ? EXIT_CODE_OF_FAULT : 1;
 	} else if (WIFSIGNALED(wait_status)) {
@@ -131,11 +144,12 @@ void verdict_reach(const struct job *job, const struct proxy_tally *network,
 	/* Init's clock is nearer to the run; ours bounds it. */
 	verdict->duration_us = end.type == NOTE_ENDED ? MIN(end.duration_us, end_us - job->asked_us)
 						      : end_us - started_us;
+	verdict->cpu_wait_us = MIN(meter_waited_us(&job->meter), verdict->duration_us);
 	verdict->queue_us = started_us - job->asked_us;
 	verdict->status = usage.out_of_memory ? STATUS_MEMORY_LIMIT : job->stopped_for;
-	if (verdict->status == STATUS_MEMORY_LIMIT && job->sandbox)
+	if ((verdict->status == STATUS_MEMORY_LIMIT || usage.killed) && job->sandbox)
 		sandbox_kill(job->sandbox);
-	judge(job, end.value, verdict);
+	judge(job, end.value, &usage, verdict);
 	list_denials(job, &end, usage.tasks_refused, network, verdict);
 
 	/* A call that was cancelled in the queue has changed nothing. */

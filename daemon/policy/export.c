@@ -1,6 +1,5 @@
 #include "policy/export.h"
 
-#include "policy/plan.h"
 #include "wire/facts.h"
 
 static void add_value(struct buffer *out, enum key key, const struct value *value,
@@ -22,9 +21,8 @@ static void add_values(struct buffer *out, const struct value *values, bool all)
 			add_value(out, key, &values[key], NULL);
 }
 
-static void add_language(struct buffer *out, const struct policy *policy,
-			 const struct identity *who, const struct section *language,
-			 const char *lib_dir)
+static void add_language(struct buffer *out, struct policy *policy, const struct identity *who,
+			 const struct section *language, runtime_check *missing)
 {
 	const struct section *usual = grant_default_tier(policy, who, language);
 
@@ -38,17 +36,17 @@ static void add_language(struct buffer *out, const struct policy *policy,
 		/* Looking for the runtime is slow, and matters for one tier alone. */
 		usual = usual ?: tier;
 		row_add(out, FACT_PROFILE, language->name, tier->name, DECIMAL(!!profile->wall),
-			DECIMAL(tier == usual && plan_missing(profile, lib_dir)));
+			DECIMAL(tier == usual && missing(policy, profile)));
 		add_values(out, profile->values, false);
 	}
 }
 
-void export_offer(struct buffer *out, const struct policy *policy, const struct identity *who,
-		  const char *lib_dir)
+void export_offer(struct buffer *out, struct policy *policy, const struct identity *who,
+		  runtime_check *missing)
 {
 	FOR_EACH_SECTION(language, policy, IN_LANGUAGE)
 		if (grant_any(policy, who, language))
-			add_language(out, policy, who, language, lib_dir);
+			add_language(out, policy, who, language, missing);
 	FOR_EACH_SECTION(tier, policy, IN_TIER)
 		if (!*tier->language && grant_any_in_tier(policy, who, tier))
 			row_add(out, FACT_TIER, tier->name);

@@ -11,7 +11,8 @@ bool identity_in_group(const struct identity *who, gid_t gid)
 bool grant_applies(const struct section *section, const struct identity *who)
 {
 	if (section->kind == IN_USER)
-		return section->id == who->uid;
+		return section->id == NO_ID ? same(section->name, who->name)
+					    : section->id == who->uid;
 	return identity_in_group(who, section->id) ||
 	       (who->honorary_group && same(section->name, who->honorary_group));
 }
@@ -56,6 +57,18 @@ static const struct section *user_section(const struct policy *policy, const str
 	FOR_EACH_SECTION(user, policy, IN_USER)
 		if (grant_applies(user, who))
 			return user;
+	return NULL;
+}
+
+const struct section *grant_doubt(const struct policy *policy, const struct identity *who)
+{
+	/* A section for the uid itself shows that the administrator knows who that is. */
+	if (!policy->has_unknown_users || *who->name || user_section(policy, who))
+		return NULL;
+	FOR_EACH_SECTION(user, policy, IN_USER)
+		for (const struct setting *s = user->settings; s && user->id == NO_ID; s = s->next)
+			if (!s->append && s->drop_in)
+				return user;
 	return NULL;
 }
 

@@ -10,6 +10,7 @@ struct identity {
 	gid_t *groups;
 	size_t group_count;
 	const char *honorary_group; /* whose section applies although the caller is no member */
+	char name[256];             /* "" unless it had to be looked up, and was found */
 	bool unseen; /* its view of the file system could not be pinned, so it has no workspace */
 };
 
@@ -17,6 +18,12 @@ bool identity_in_group(const struct identity *who, gid_t gid);
 
 /* True if a [user] or [group] section is about this caller. */
 bool grant_applies(const struct section *section, const struct identity *who);
+
+/*
+ * A [user] section that takes rights away, and may be about this caller: neither its uid nor the
+ * caller's name could be looked up. NULL if there is none.
+ */
+const struct section *grant_doubt(const struct policy *policy, const struct identity *who);
 
 /* The profile, if both the language and the caller may use the tier. */
 const struct profile *grant_profile(const struct policy *policy, const struct identity *who,

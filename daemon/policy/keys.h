@@ -67,6 +67,7 @@ enum on_reload {
 #define POLICY_KEYS(X)                                                                             \
 	X(TIMEOUT, "timeout", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS, NEEDED, OFFERED)          \
 	X(MAX_TIMEOUT, "max_timeout", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS, NEEDED, OFFERED)  \
+	X(TIMEOUT_STRETCH, "timeout_stretch", IN_PROFILE, SPARE, THOUSANDTHS, 1000, 100000)        \
 	X(MEMORY, "memory", IN_PROFILE, SPARE, SIZE, MIB, ANY_SIZE, NEEDED, OFFERED)               \
 	X(MAX_MEMORY, "max_memory", IN_PROFILE, SPARE, SIZE, MIB, ANY_SIZE, NEEDED, OFFERED)       \
 	X(CPU_LIMIT, "cpu_limit", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS)                       \
@@ -147,7 +148,7 @@ enum on_reload {
 	X(GROUPS, "groups", IN_DATABASE, SPARE, NAMES, .refers = IN_GROUP)                         \
 	X(WRITABLE, "writable", IN_DATABASE, SPARE, CHOICE,                                        \
 	  .choices = { "no", "yes", "false", "true" }, OFFERED)                                    \
-	X(SLOTS_PER_CPU, "slots_per_cpu", IN_DAEMON, SPARE, THOUSANDTHS, 1, 1000000, NEEDED)       \
+	X(SLOTS_PER_CPU, "slots_per_cpu", IN_DAEMON, SPARE, THOUSANDTHS, 1, 1000000)               \
 	X(MEMORY_PERCENT, "memory_percent", IN_DAEMON, SPARE, NUMBER, 1, 100, NEEDED)              \
 	X(QUEUE_PER_SLOT, "queue_per_slot", IN_DAEMON, SPARE, NUMBER, 1, 10000, NEEDED)            \
 	X(MAX_CALLERS, "max_callers", IN_DAEMON, SPARE, NUMBER, 1, 4096, NEEDED)                   \

@@ -7,6 +7,9 @@ struct policy *policy_load(const struct policy_source *source)
 
 	policy_read(policy, source);
 	policy_resolve(policy, source->warn);
+	FOR_EACH_SECTION(user, policy, IN_USER)
+		for (const struct setting *s = user->settings; s; s = s->next)
+			policy->has_unknown_users |= user->id == NO_ID && s->drop_in;
 	if (policy->errors == 0)
 		return policy;
 	policy_unref(policy);

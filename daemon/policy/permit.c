@@ -86,6 +86,7 @@ static int check_quotas(const struct identity *who, const struct ask *ask, uint6
 	bool own = memory && memory->number < machine_bytes;
 
 	permit->run_quota = runs ? runs->number : UINT64_MAX;
+	permit->has_quota = own;
 	permit->memory_quota = own ? memory->number : machine_bytes;
 	if (permit_limit(permit, memory_mb) <= permit->memory_quota)
 		return 0;
@@ -178,7 +179,12 @@ static const struct section *pick_preload(const struct policy *policy,
 int permit_check(struct policy *policy, const struct identity *who, const struct ask *ask,
 		 uint64_t machine_bytes, struct permit *permit, struct cause *why)
 {
+	const struct section *doubt = grant_doubt(policy, who);
+
 	*permit = (struct permit){ .policy = policy };
+	if (doubt)
+		return because(why, CAUSE_UNIDENTIFIED, DECIMAL(who->uid), doubt->name,
+			       doubt->rule);
 	if (*ask->database && *ask->database_path)
 		return because(why, CAUSE_TWO_DATABASES, "");
 	TRY(permit_language(policy, who, ask->language, &permit->language, why));

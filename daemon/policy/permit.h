@@ -13,6 +13,7 @@ struct permit {
 	bool database_writable, session;
 	uint64_t limits[MAX_ASK_FIELDS]; /* by row of ask_fields, in policy's units; 0 is none */
 	uint64_t run_quota, memory_quota;
+	bool has_quota; /* of memory; otherwise that is the machine's */
 };
 
 /* The limit for a member of struct ask: in bytes or ms, whatever the field's own unit. */

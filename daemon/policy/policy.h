@@ -77,6 +77,7 @@ struct policy {
 	struct profile *profiles;
 	struct filter *filters;
 	const struct value *daemon;
+	bool has_unknown_users; /* a drop-in's [user] section, whose name was not found */
 	const struct filter *front_filter, *init_filter, *proxy_filter;
 	uint8_t named_calls[MAX_CALL_NUMBER / 8]; /* those refused with EPERM, and not ENOSYS */
 };

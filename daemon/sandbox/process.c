@@ -20,6 +20,19 @@ pid_t process_clone(uint64_t flags, int cgroup_fd, int *pidfd)
 	return or_errno(syscall(SYS_clone3, &args, sizeof(args)));
 }
 
+pid_t process_fork(int *pidfd)
+{
+	pid_t pid = or_errno(fork());
+
+	if (pid <= 0)
+		return pid;
+	/* The pid cannot be reused until we reap it. */
+	*pidfd = or_errno(pidfd_open(pid, 0));
+	if (*pidfd < 0)
+		kill(pid, SIGKILL);
+	return *pidfd < 0 ? take_fd(pidfd) : pid;
+}
+
 void process_kill(int pidfd)
 {
 	if (pidfd >= 0)

@@ -9,6 +9,9 @@
  */
 pid_t process_clone(uint64_t flags, int cgroup_fd, int *pidfd);
 
+/* fork() itself, for a child that allocates memory while its parent has threads. */
+pid_t process_fork(int *pidfd);
+
 void process_kill(int pidfd);
 
 /* Renumbers `fds` as 0, 1, 2 and so on, open across exec, and closes every other descriptor. */

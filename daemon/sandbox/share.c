@@ -1,5 +1,6 @@
 #include "sandbox/share.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <libgen.h>
@@ -106,6 +107,24 @@ static int share_socket(const struct shares *all UNUSED, const struct share *sha
 				    : because(why, CAUSE_NOT_A_SOCKET, share->path);
 }
 
+/* An engine keeps only `name` there, and names that go on from it with - or a dot. */
+static int check_alone(int dir, const char *path, const char *name, struct cause *why)
+{
+	DIR *listing = fdopendir(openat(dir, ".", O_RDONLY | O_CLOEXEC));
+	int r = listing ? 0 : because(why, CAUSE_DATABASE_MISSING, path, DECIMAL(errno));
+
+	for (const struct dirent *entry; r == 0 && (entry = readdir(listing));) {
+		const char *other = entry->d_name;
+
+		if (path_is_plain(other) && !same(other, "lost+found") &&
+		    !(starts_with(other, name) && strchr("-.", other[strlen(name)])))
+			r = because(why, CAUSE_DATABASE_HAS_NEIGHBOUR, path, other);
+	}
+	if (listing)
+		closedir(listing);
+	return r;
+}
+
 /* No link is followed: a run that may write here could have planted one. */
 static int share_file(const struct shares *all, const struct share *share, int proc,
 		      struct cause *why)
@@ -124,6 +143,7 @@ static int share_file(const struct shares *all, const struct share *share, int p
 	FOR_EACH_ITEM(never, &all->profile->values[KEY_WORKSPACE_NEVER])
 		if (path_within(never->text, path))
 			return because(why, CAUSE_DATABASE_NOT_ALONE, share->path);
+	TRY(check_alone(dir, share->path, name, why));
 
 	struct idmap map = { st.st_uid, share->writable ? st.st_gid : NO_ID, all->run_id,
 			     share->writable };
@@ -140,17 +160,47 @@ static int (*const makers[])(const struct shares *all, const struct share *share
 	[MOUNT_WORKSPACE] = share_workspace,
 };
 
-static int send_all(const struct shares *all, int init_fd, struct cause *why)
+/* A server makes its socket anew at each start, and a stale one refuses connections by itself. */
+static void add_to_fingerprint(uint64_t *fingerprint, const struct share *share, int fd)
+{
+	struct stat st;
+
+	if (share->type != MOUNT_DATABASE_SOCKET && fstat(fd, &st) == 0)
+		*fingerprint = (*fingerprint * 1000003 + st.st_dev) * 1000003 + st.st_ino;
+}
+
+static int look_at_all(const struct shares *all, struct share_reply *reply)
+{
+	for (const struct share *share = all->list; share < all->list + all->count; share++) {
+		auto_free char *copy = must(strdup(share->path));
+		char real[PATH_MAX];
+		struct stat st;
+		auto_close int dir = share->type == MOUNT_WORKSPACE
+					     ? open_as_caller(all, share->path, &st, real)
+					     : open_resolving(AT_FDCWD, dirname(copy), O_PATH, 0);
+
+		if (dir == -EACCES)
+			return because(&reply->why, CAUSE_WORKSPACE_DENIED, share->path,
+				       DECIMAL(EACCES));
+		if (dir < 0 && dir != -ENOENT && dir != -ENOTDIR)
+			return step_failed(&reply->why, "look at the session's directories", dir);
+		add_to_fingerprint(&reply->fingerprint, share, dir);
+	}
+	return 0;
+}
+
+static int send_all(const struct shares *all, int init_fd, struct share_reply *reply)
 {
 	auto_close int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
 
 	if (proc < 0)
-		return step_failed(why, "open /proc", -errno);
+		return step_failed(&reply->why, "open /proc", -errno);
 	for (const struct share *share = all->list; share < all->list + all->count; share++) {
-		auto_close int tree = makers[share->type](all, share, proc, why);
+		auto_close int tree = makers[share->type](all, share, proc, &reply->why);
 		struct command command = command_of(COMMAND_MOUNT);
 
 		TRY(tree);
+		add_to_fingerprint(&reply->fingerprint, share, tree);
 		command.mount.type = share->type;
 		command.mount.writable = share->writable;
 		if (share->type == MOUNT_WORKSPACE)
@@ -158,7 +208,7 @@ static int send_all(const struct shares *all, int init_fd, struct cause *why)
 		int r = message_send(init_fd, &command, sizeof(command),
 				     &(struct fds){ 1, { tree } }, 0);
 		if (r < 0)
-			return step_failed(why, "hand over a mount", r);
+			return step_failed(&reply->why, "hand over a mount", r);
 	}
 	return 0;
 }
@@ -166,11 +216,14 @@ static int send_all(const struct shares *all, int init_fd, struct cause *why)
 void shares_send(const struct shares *shares, int init_fd, int reply_fd)
 {
 	int keep[] = { init_fd, reply_fd, shares->caller_namespace_fd, shares->caller_root_fd };
-	struct cause why = { 0 };
+	struct share_reply reply = { 0 };
 
 	if (process_close_others(keep, COUNT(keep)) < 0)
 		_exit(EXIT_FAILURE);
-	send_all(shares, init_fd, &why);
-	message_send(reply_fd, &why, sizeof(why), NULL, 0);
+	if (shares->look_only)
+		look_at_all(shares, &reply);
+	else
+		send_all(shares, init_fd, &reply);
+	message_send(reply_fd, &reply, sizeof(reply), NULL, 0);
 	_exit(EXIT_SUCCESS);
 }

@@ -23,7 +23,13 @@ struct shares {
 	id_t run_id;
 	const struct identity *caller;
 	int caller_namespace_fd, caller_root_fd;
+	bool look_only; /* make no mount: only find what the paths lead to now */
 };
 
-/* Sends init each mount, and then the monitor a struct cause, which is none if all went well. */
+struct share_reply {
+	struct cause why;     /* none if all went well */
+	uint64_t fingerprint; /* of the directories, by device and inode */
+};
+
+/* Sends init each mount, and then the monitor a struct share_reply. */
 void shares_send(const struct shares *shares, int init_fd, int reply_fd) __attribute__((noreturn));

@@ -30,7 +30,7 @@ enum ask_type {
 	ASK_CANCEL = OP_CANCEL,
 	ASK_FINISHED, /* all of a run's output is read; `detail` says which caps cut it */
 	ASK_REFUSED,  /* for the audit record; `detail` is the code */
-	ASK_HOLD,     /* `detail` is 1 while no more of this connection's runs should start */
+	ASK_HOLD,     /* `detail` is 1 while its runs should not start, and results wait */
 	ASK_CLOSED,
 };
 

@@ -27,6 +27,7 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(SHORT_OF_RESOURCES, BUSY) /* step, errno */                                              \
 	X(RUNTIME_DIED, INTERNAL)   /* language, wait status */                                    \
 	X(STOPPING, BUSY)                                                                          \
+	X(UNIDENTIFIED, FORBIDDEN)         /* uid, the section's name, its rule */                 \
 	X(QUEUE_FULL, BUSY)                /* the caller's runs in it */                           \
 	X(NO_LANGUAGE, UNKNOWN_LANGUAGE)   /* name, the caller's languages */                      \
 	X(NO_EXTENSION, UNKNOWN_LANGUAGE)  /* likewise */                                          \
@@ -49,15 +50,16 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(FILE_DOES_NOT_FIT, TOO_LARGE)    /* path, rule */                                        \
 	X(FILE_NOT_PLACED, BAD_REQUEST)    /* path, errno */                                       \
 	X(TWO_DATABASES, BAD_REQUEST)                                                              \
-	X(NO_DATABASE, FORBIDDEN)           /* name, the caller's databases */                     \
-	X(DATABASE_OF_OTHER, BAD_REQUEST)   /* name, its language, the language asked for */       \
-	X(TIER_HAS_NO_DATABASES, FORBIDDEN) /* tier */                                             \
-	X(DATABASE_MISSING, UNAVAILABLE)    /* path, errno */                                      \
-	X(SOCKET_MISSING, UNAVAILABLE)      /* path, errno */                                      \
-	X(NOT_A_SOCKET, UNAVAILABLE)        /* path */                                             \
-	X(NOT_A_FILE, UNAVAILABLE)          /* path */                                             \
-	X(DATABASE_NOT_ALONE, UNAVAILABLE)  /* path */                                             \
-	X(TIER_HAS_NO_WORKSPACE, FORBIDDEN) /* tier */                                             \
+	X(NO_DATABASE, FORBIDDEN)              /* name, the caller's databases */                  \
+	X(DATABASE_OF_OTHER, BAD_REQUEST)      /* name, its language, the language asked for */    \
+	X(TIER_HAS_NO_DATABASES, FORBIDDEN)    /* tier */                                          \
+	X(DATABASE_MISSING, UNAVAILABLE)       /* path, errno */                                   \
+	X(SOCKET_MISSING, UNAVAILABLE)         /* path, errno */                                   \
+	X(NOT_A_SOCKET, UNAVAILABLE)           /* path */                                          \
+	X(NOT_A_FILE, UNAVAILABLE)             /* path */                                          \
+	X(DATABASE_NOT_ALONE, UNAVAILABLE)     /* path */                                          \
+	X(DATABASE_HAS_NEIGHBOUR, UNAVAILABLE) /* path, what else is there */                      \
+	X(TIER_HAS_NO_WORKSPACE, FORBIDDEN)    /* tier */                                          \
 	X(WORKSPACE_NOT_PLAIN, BAD_REQUEST)                                                        \
 	X(NO_VIEW, FORBIDDEN)                                                                      \
 	X(WORKSPACE_NEVER, FORBIDDEN)      /* path, system directory, rule */                      \
@@ -82,12 +84,15 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(OUT_OF_MEMORY, INTERNAL) /* likewise */                                                  \
 	X(CANCELLED, INTERNAL)                                                                     \
 	X(CANCELLED_BY_STOP, INTERNAL)                                                             \
+	X(OVERLOADED, INTERNAL) /* limit, age, both in ms */                                       \
+	X(MACHINE_OUT_OF_MEMORY, INTERNAL)                                                         \
 	X(LOST_TO_RESTART, INTERNAL) /* session */                                                 \
 	X(LOST_TO_STOP, INTERNAL)    /* likewise, for the rest */                                  \
 	X(LOST_TO_LIFETIME, INTERNAL)                                                              \
 	X(LOST_TO_IDLENESS, INTERNAL)                                                              \
 	X(LOST_TO_RUNTIME, INTERNAL)                                                               \
 	X(LOST_TO_CALL, INTERNAL)                                                                  \
+	X(LOST_TO_REPLACEMENT, INTERNAL)                                                           \
 	X(LOST_TO_CLOSE, INTERNAL)                                                                 \
 	X(LOST_TO_POLICY, INTERNAL)
 

@@ -16,7 +16,7 @@ enum fact {
 		     */
 	FACT_ITEM,  /* text, rule */
 
-	FACT_DAEMON,   /* pid, uptime in µs, 1 on hybrid cgroups, reloads */
+	FACT_DAEMON,   /* pid, uptime in µs, 1 on hybrid cgroups, reloads, 1 if draining */
 	FACT_LOAD,     /* slots, running, queued, queue limit, connections, leased ids */
 	FACT_RUN,      /* uid, pid, language, tier, enum run_stage, age in µs */
 	FACT_POOL,     /* language, tier, preload set, parked, building */

@@ -20,11 +20,18 @@ enum status {
 	STATUSES,
 };
 
-/* Of a run that a failure of ours ended. */
+/* Why an outcome is not the program's own. */
+enum fault {
+	NO_FAULT,
+	FAULT_INTERNAL,
+	FAULT_OVERLOAD,
+};
+
+/* Of such a run, unless it timed out. */
 #define EXIT_CODE_OF_FAULT 125
 
 extern const char *const status_names[STATUSES];
-extern const char *const session_states[];
+extern const char *const session_states[], *const fault_names[];
 
 enum tell_type {
 	TELL_CONNECTION, /* with its socket */
@@ -68,8 +75,8 @@ struct verdict {
 		SESSION_LOST
 	} session;
 	int exit_code;
-	bool fault; /* a failure of ours ended it */
-	uint64_t duration_us, queue_us, cpu_us, memory_peak_bytes;
+	enum fault fault;
+	uint64_t duration_us, queue_us, cpu_us, cpu_wait_us, memory_peak_bytes;
 	struct cause cause; /* unless it ended by itself */
 	size_t denial_count;
 	struct denial denials[MAX_DENIALS];

@@ -45,7 +45,7 @@ enum note_type {
 struct note {
 	uint32_t type;
 	int32_t value; /* a wait status, unless the type says otherwise */
-	uint64_t duration_us;
+	uint64_t duration_us, scratch_bytes;
 	uint8_t scratch_full;
 	uint8_t goes_on; /* a session's runner waits for another job */
 	uint8_t denied_calls[MAX_CALL_NUMBER / 8];
@@ -69,6 +69,7 @@ enum cut {
 	CUT_STREAM = 1 << 2,
 	CUT_FILE_COUNT = 1 << 3,
 	CUT_FILE_BYTES = 1 << 4,
+	CUT_SHORT = 1 << 5, /* init's frames broke off */
 };
 
 enum mount_type {

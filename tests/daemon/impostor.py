@@ -45,7 +45,7 @@ Tell = struct(
 Note = struct(
     (c_uint32, "type"),
     (c_int32, "value"),
-    (c_uint64, "duration_us"),
+    (c_uint64, "duration_us scratch_bytes"),
     (c_uint8, "scratch_full goes_on"),
     (c_uint8 * 128, "denied_calls"),
     (c_char * 256, "step"),

@@ -128,6 +128,7 @@ def test_a_run_has_one_record_with_no_code_or_output(start, folder):
     assert all(
         record.pop(name) > 0 for name in ("duration_ms", "queue_ms", "cpu_ms", "memory_peak_bytes")
     )
+    assert record.pop("cpu_wait_ms") >= 0
     assert [denial["what"] for denial in record.pop("denials")] == ["unshare"]
     assert record == {
         "uid": 0,

@@ -38,8 +38,8 @@ def start_small(start):
 def test_slots_and_queue_are_sized_from_the_cores(daemon):
     status = daemon.ask(op="status")
 
-    assert status.slots == 4 * len(os.sched_getaffinity(0))
-    assert status.queue_limit == 128 * status.slots
+    assert status.slots == min(128 * len(os.sched_getaffinity(0)), 2048)
+    assert status.queue_limit == 128 * 4 * len(os.sched_getaffinity(0))
 
 
 def test_past_the_queue_a_caller_is_busy_and_others_still_get_a_place(start):
@@ -57,33 +57,31 @@ def test_past_the_queue_a_caller_is_busy_and_others_still_get_a_place(start):
         assert other.read().stdout == "mine\n" and first.connection.read().status == "ok"
 
 
-def test_a_flood_delays_another_caller_by_one_slot_at_most(start):
-    daemon = start(slots(2))
-    with daemon.connect(uid=4001) as flood, daemon.connect(uid=4002) as other:
+def test_a_flood_leaves_the_last_slot_to_another_caller(start):
+    daemon = start(slots(3))
+    with daemon.connect(uid=4001) as flood:
         runs = [Sleeper(daemon, connection=flood) for _ in range(20)]
-        runs[0].wait()
-        other.send(language="shell", code="echo mine")
-        wait_for_queue(daemon, 2, 19)
-        runs[0].cancel()
+        wait_for_queue(daemon, 2, 18)
 
-        assert other.read().stdout == "mine\n"
-        assert runs[1].started(), "it waited until a second slot came free"
+        assert daemon.shell("echo mine", uid=4002).stdout == "mine\n"
+        assert runs[0].wait() and runs[1].wait()
 
 
 @pytest.mark.parametrize("count", [1, 3])
 def test_a_flood_over_many_connections_gives_way_at_the_first_free_slot(start, count):
-    daemon = start(slots(count))
+    daemon = start(slots(count + 1))
     with contextlib.ExitStack() as stack:
         flood = [stack.enter_context(Sleeper(daemon, uid=4001)) for _ in range(count)]
+        stack.enter_context(Sleeper(daemon))
         for _ in range(10):
             stack.enter_context(Sleeper(daemon, uid=4001).connection)
-        wait_for_queue(daemon, count, 10)
+        wait_for_queue(daemon, count + 1, 10)
         other = Sleeper(daemon, uid=4002)
-        wait_for_queue(daemon, count, 11)
+        wait_for_queue(daemon, count + 1, 11)
         flood[0].cancel()
 
         with other:
-            assert admitted(daemon) == [4001] * (count - 1) + [4002]
+            assert admitted(daemon) == [0] + [4001] * (count - 1) + [4002]
 
 
 def test_two_floods_take_turns(start):
@@ -101,7 +99,7 @@ def test_two_floods_take_turns(start):
 def test_a_flood_that_fills_the_memory_gives_way_too(start):
     daemon, share = start_small(start)
     with daemon.connect(uid=4001) as flood:
-        runs = [Sleeper(daemon, connection=flood, memory_mb=share // 2) for _ in range(6)]
+        runs = [Sleeper(daemon, connection=flood, memory_mb=share // 3) for _ in range(6)]
         wait_for_queue(daemon, 2, 4)
         other = Sleeper(daemon, uid=4002, memory_mb=share // 2)
         wait_for_queue(daemon, 2, 5)

@@ -1,4 +1,4 @@
-"""When a part of snipd fails, an error means that the code did not run, and a result that it may."""
+"""When a part of snipd fails, an error means that the code did not run; a result, that it may."""
 
 import os
 import signal
@@ -43,7 +43,10 @@ def wait_for_claim(daemon):
 def test_a_run_cancelled_before_init_reads_its_claim_is_cancelled(start):
     daemon = start("[defaults]\npool = 1")
     daemon.shell("")
-    wait_until(lambda: len(host.children(daemon.process.pid, "snipd-init")) == host.parked(daemon) == 1, "one")
+    wait_until(
+        lambda: len(host.children(daemon.process.pid, "snipd-init")) == host.parked(daemon) == 1,
+        "one",
+    )
     init, runner = stopped_init(daemon)
     with daemon.connect() as connection:
         connection.send(id=1, language="shell", code="echo ran")
@@ -85,7 +88,13 @@ def test_code_that_ran_gets_a_result_and_a_whole_record(start, program, session)
     daemon, printed = start(NETWORK), ""
     with daemon.connect() as connection:
         connection.send(
-            id=1, language="shell", code=BUSY, tier="network", stream=True, stdin_open=True, **session
+            id=1,
+            language="shell",
+            code=BUSY,
+            tier="network",
+            stream=True,
+            stdin_open=True,
+            **session,
         )
         while "waiting" not in printed:
             printed += connection.read().data
@@ -138,3 +147,44 @@ def test_calls_sent_back_to_back_do_not_keep_a_session_past_its_lifetime(start):
 
     lost = next(result for result in results if result.session_state == "lost")
     assert "it reached its session_lifetime" in lost.message and lost.id <= 5
+
+
+def test_files_that_are_lost_with_init_are_a_fault_in_the_result_and_the_record(start):
+    daemon = start("[defaults]\npool = 0")
+    code = "head -c 8M /dev/zero >big; echo; exec -a {} sleep 100"
+    name = f"last-{daemon.process.pid}"
+    with daemon.connect() as connection:
+        connection.ask(language="shell", code=code.format(name), fetch=["big"], stream=True)
+        (front,), (init,) = (
+            host.children(daemon.process.pid, f"snipd-{p}") for p in ("front", "init")
+        )
+        os.kill(front, signal.SIGSTOP)
+        host.kill(*wait_until(lambda: host.named(name), "the run to wait"))
+        fds = f"/proc/{init}/fd"
+        wait_until(
+            lambda: any(os.path.realpath(e.path).endswith("/big") for e in os.scandir(fds)),
+            "packing",
+        )
+        host.kill(init)
+        os.kill(front, signal.SIGCONT)
+        result = next(reply for reply in iter(connection.read, None) if "status" in reply)
+
+    for each in (result, *daemon.audit()):
+        assert (each.status, each.exit_code, each.fault) == ("error", 125, "internal")
+
+
+def test_a_mount_that_init_cannot_attach_is_always_explained(start, folder):
+    for name in ("empty", "covered/sub"):
+        (folder / name).mkdir(parents=True)
+    daemon = start(f"[defaults]\nmounts += {folder}/empty:{folder}/covered")
+    for _ in range(15):
+        error = daemon.shell("", workspace=f"{folder}/covered/sub", session="s").error
+        assert "Read-only file system" in error.message
+
+
+def test_the_record_of_a_malformed_request_has_its_language_and_tier(start):
+    daemon = start()
+
+    assert daemon.shell("", tier="read-only", args=[1]).error.code == "bad_request"
+    daemon.ask(op="status")
+    assert [(record.language, record.tier) for record in daemon.audit()] == [("shell", "read-only")]

@@ -135,17 +135,25 @@ def test_many_large_results_at_once_all_arrive(start):
         assert [len(connection.read().files["a"]) for _ in range(8)] == [30 << 20] * 8
 
 
-def test_a_run_whose_files_are_never_read_is_audited_and_says_so(start):
-    daemon = start(f"[defaults]\nstart_timeout = {3 * SLOW}s")
-    code = "head -c 8M /dev/zero >big; read -r"
+@pytest.mark.parametrize(
+    "front", ["", "front_memory = 64M\nslots_per_cpu = 2"], ids=["in the front", "in sandboxes"]
+)
+def test_results_wait_for_a_client_that_has_stopped_reading_and_hold_no_slot(start, front):
+    two_cores = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    policy = f"[daemon]\n{front}\n[defaults]\nstart_timeout = {3 * SLOW}s"
+    daemon = start(policy, wrapper=two_cores)
+    code, count = "head -c 20M /dev/zero >big; read -r", 3
     with daemon.connect() as connection:
-        for n in range(2):
+        for n in range(count):
             connection.send(id=n, language="shell", code=code, fetch=["big"], stdin_open=True)
-        wait_until(lambda: daemon.ask(op="status").running == 2, "both to start")
-        for n in range(2):
-            connection.send(op="stdin", id=n, data="\n")
-            wait_until(lambda: len(daemon.audit()) > n, "its record")
-        whole, lost = connection.read(), connection.read()
+        wait_until(lambda: daemon.ask(op="status").running == count, "all to start")
+        connection.send_raw(
+            b"".join(b'{"op":"stdin","id":%d,"eof":true}\n' % n for n in range(count))
+        )
+        wait_until(lambda: daemon.ask(op="status").running == 0, "all to end")
+        assert daemon.shell(f"sleep {4 * SLOW}").status == "ok"
+        assert len(daemon.audit()) < count + 1 if front else len(daemon.audit()) == count + 1
+        results = [connection.read() for _ in range(count)]
 
-    assert len(whole.files["big"]) == 8 << 20 and "left unread" in lost.message
-    assert [record.status for record in daemon.audit()] == ["ok", "ok"]
+    assert [len(result.files["big"]) for result in results] == [20 << 20] * count
+    assert not any("fault" in each for each in results + daemon.audit())

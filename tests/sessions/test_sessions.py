@@ -237,3 +237,17 @@ def test_sessions_and_runs_share_one_memory_quota(start):
         run.cancel()
         assert connection.read().session_state == "new"
     assert daemon.python("").error.code == "forbidden"
+
+
+@pytest.mark.parametrize("fate", ["replaced", "removed"])
+def test_a_session_whose_workspace_is_no_longer_at_its_path_is_lost(start, folder, fate):
+    daemon, workspace = start(), folder / "project"
+    workspace.mkdir()
+    call(daemon, "x = 1", workspace=str(workspace))
+    (workspace / "added").touch()
+    assert call(daemon, "import os; os.listdir()").stdout == "['added']\n"
+
+    workspace.rename(folder / "old")
+    if fate == "replaced":
+        workspace.mkdir()
+    assert_lost_and_then_new(daemon, "was removed or replaced")

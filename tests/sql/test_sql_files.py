@@ -121,3 +121,15 @@ def test_a_file_that_is_no_database_is_refused(daemon, engine):
     result = daemon.run(engine, SELECT, database="./d.db", files={"d.db": encode(b"text\n" * 999)})
 
     assert result.exit_code == 1 and "is not a" in result.stderr
+
+
+@pytest.mark.parametrize("neighbour", [".ssh", "notes.txt", "x.db2"])
+def test_a_database_among_other_files_is_refused_with_the_reason(start, folder, neighbour):
+    for name in ("x.db", "x.db-journal", "x.db.tmp"):
+        (folder / name).touch()
+    daemon = start(f"[database x]\nengine = sqlite\npath = {folder}/x.db\n")
+    assert daemon.shell("ls /snip/db", database="x").stdout.split()[0] == "x.db"
+
+    (folder / neighbour).mkdir()
+    error = daemon.shell("ls /snip/db", database="x").error
+    assert error.code == "unavailable" and f"'{neighbour}' is there too" in error.message

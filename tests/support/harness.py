@@ -213,10 +213,27 @@ class Daemon(Endpoint):
         self.begin_reload(policy)
         self.wait_ready()
 
+    def wait_for_writers(self):
+        """The log and the audit records are written by threads, which sleep once they are done."""
+
+        def asleep(thread):
+            with contextlib.suppress(OSError):
+                name, _, rest = (thread / "stat").read_text().partition("(")[2].partition(") ")
+                return name not in ("log", "audit") or rest[0] not in "RD"
+            return True
+
+        threads = Path(f"/proc/{self.process.pid}/task")
+        with contextlib.suppress(OSError):
+            # Twice, as the audit's writer may give the log's a line.
+            for thread in 2 * list(threads.iterdir()):
+                wait_until(lambda: asleep(thread), "the daemon's writers")
+
     def log(self):
+        self.wait_for_writers()
         return self.log_file.read_text(errors="replace")
 
     def audit(self):
+        self.wait_for_writers()
         return [Reply(json.loads(line)) for line in self.audit_file.read_text().splitlines()]
 
     def stop(self):
