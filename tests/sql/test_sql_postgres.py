@@ -199,5 +199,15 @@ def test_a_query_with_parameters_gives_its_table(local):
     assert local(code, format="json").tables == [{"columns": ["n"], "rows": [[7]]}]
 
 
-def test_row_count_is_that_of_the_query(local):
-    assert local("SELECT generate_series(7, 8) AS n;\n\\echo :ROW_COUNT").stdout == "n\n7\n8\n2\n"
+@pytest.mark.parametrize("form", ["{}", "'{}'", '"{}"'])
+def test_row_count_is_that_of_the_query(local, form):
+    code = "SELECT generate_series(7, 8) AS n;\n\\echo :" + form.format("ROW_COUNT")
+
+    assert local(code).stdout == f"n\n7\n8\n{form.format(2)}\n"
+
+
+def test_the_row_count_of_plpgsql_leaves_the_output_as_it_is(local):
+    query = "SELECT 7 AS n, NULL AS m;"
+    block = "DO $$ DECLARE n int; BEGIN GET DIAGNOSTICS n = ROW_COUNT; END $$;\n"
+
+    assert local(block + query, format="json").stdout == local(query, format="json").stdout

@@ -10,7 +10,7 @@
 /* With one of these the snippet lays out, redirects or uses a result, so psql must receive it. */
 #define LAYOUT_COMMANDS                                                                            \
 	"(^|[^'\\\\])\\\\(g|gx|gset|gexec|gdesc|crosstabview|watch|pset|o|out|x|t|a|f|H|C)(\\s|$)" \
-	"|ROW_COUNT"
+	"|:['\"]?ROW_COUNT\\b"
 /* How psql 15 and 16 get rows with FETCH_COUNT. */
 #define FETCH_FORWARD "FETCH FORWARD "
 #define FROM_CURSOR " FROM _psql_cursor"
