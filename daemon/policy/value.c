@@ -84,9 +84,12 @@ static const char *item_fault(enum key key, char *item)
 			       ? NULL
 			       : "a name of " SPELLING_OF_NAMES;
 	case CALLS:
+		/* No list can allow a call that has no name here, so it is absent anyway. */
+		if (key == KEY_ABSENT)
+			return spelling_is_name(item) ? NULL : "the bare name of a system call";
 		if (filter_parse_rule(item, &call) < 0)
-			return "a system call that libseccomp knows, with any conditions as "
-			       ":0&0xff=1";
+			return "a system call that snipd or libseccomp knows, with any conditions "
+			       "as :0&0xff=1";
 		return call.count && key != KEY_ALLOW ? "a bare name; only allow takes conditions"
 						      : NULL;
 	case MOUNTS:

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from harness import SNIPD
 
 # Each is given bad arguments, so it does nothing if it is let through.
@@ -44,10 +45,19 @@ def test_policy_can_allow_or_deny_a_newer_call_in_one_tier(start):
     assert answers(daemon, *numbers, tier="read-only") == (["ENOSYS"] * 3, [])
 
 
-def test_a_newer_call_must_be_spelt_right_even_if_it_is_absent(tmp_path):
-    (tmp_path / "a.conf").write_text("[seccomp ordinary]\nabsent += mseal fchmodat3\n")
+def test_a_call_that_nobody_knows_may_be_absent(start):
+    daemon = start("[seccomp ordinary]\nabsent += call_of_the_future mseal")
+
+    assert answers(daemon, MSEAL, 511) == (["ENOSYS"] * 2, [])
+
+
+@pytest.mark.parametrize(
+    "key, item", [("allow", "fchmodat3"), ("deny", "fchmodat3"), ("absent", "fchmodat3:0=1")]
+)
+def test_no_other_rule_may_name_a_call_that_nobody_knows(tmp_path, key, item):
+    (tmp_path / "a.conf").write_text(f"[seccomp ordinary]\n{key} += mseal {item}\n")
 
     done = subprocess.run([SNIPD, "--check", "--policy-dir", tmp_path], capture_output=True)
 
     assert done.returncode == 1 and done.stderr.count(b": error: ") == 1
-    assert b"a.conf:2: error: absent: 'fchmodat3' is not a system call" in done.stderr
+    assert f"a.conf:2: error: {key}: '{item}' is not".encode() in done.stderr
