@@ -143,8 +143,10 @@ static void settle(struct connection *connection)
 			hold |= !pipes_may_return_more(call);
 			continue;
 		}
-		refuse(&why, call->started ? INTERNAL : BUSY, "the daemon stopped; connect again");
-		reply_error(connection, call->request.id, &why);
+		/* A refusal says that nothing ran. The others are told by the connection's end. */
+		refuse(&why, BUSY, "the daemon stopped; connect again");
+		if (!call->started)
+			reply_error(connection, call->request.id, &why);
 		call_free(call);
 	}
 	if (connection->broken || ((all_read || front_is_stopping()) && connection->out.size == 0 &&

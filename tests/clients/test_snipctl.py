@@ -184,9 +184,7 @@ def test_a_daemon_that_dies_midway_is_a_failure(start):
         _, errors = client.communicate(timeout=PATIENCE)
     daemon.start()
 
-    # The front may have time to say so before it dies too.
-    assert client.returncode == TROUBLE
-    assert b"closed the connection" in errors or b"the daemon stopped" in errors
+    assert client.returncode == TROUBLE and b"closed the connection" in errors
 
 
 def test_a_daemon_that_is_down_is_named_with_how_to_start_it(folder):

@@ -40,7 +40,7 @@ def test_a_killed_daemon_and_a_restart_leave_nothing(start):
             # Any daemon that starts would clear up after this one, unless its lock is held.
             fcntl.flock(directory, fcntl.LOCK_EX)
             daemon.process.wait()
-            assert b'"status"' not in run.connection.lines.read()
+            assert run.connection.lines.read() == b""
             wait_until(lambda: not processes & set(host.living()), "its processes to end")
         finally:
             os.close(directory)

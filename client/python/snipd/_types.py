@@ -93,7 +93,7 @@ class Error(Exception):
 
 
 class Refused(Error):
-    """`code` is the protocol's, such as `busy`. Unless it is `internal`, nothing has run."""
+    """`code` is the protocol's, such as `busy`. Nothing has run."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

@@ -104,7 +104,7 @@ export class SnipError extends Error {
   override name = "SnipError";
 }
 
-/** `code` is the protocol's, such as `busy`. Unless it is `internal`, nothing has run. */
+/** `code` is the protocol's, such as `busy`. Nothing has run. */
 export class Refused extends SnipError {
   override name = "Refused";
 
