@@ -32,7 +32,9 @@ bare_objects = $(patsubst %.c,$(B)/obj/bare/%.o,$(1))
 rather_static = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a 2>/dev/null)),-l$(1))
 
 .PHONY: all clean
+# Sandboxes use these files under ids of their own, whatever the builder's umask was.
 all:
+	@find $(B)/lib $(B)/libexec $(B)/snip* ! -perm -o=r -exec chmod go+rX {} +
 
 include daemon/base/build.mk
 include $(wildcard daemon/build.mk daemon/proxy/build.mk daemon/runners/build.mk \

@@ -31,7 +31,7 @@ def files_in(top):
 
 @pytest.fixture(scope="module")
 def made():
-    """A folder with what a fresh checkout installed and packed. The checkout itself is gone."""
+    """A folder with what a fresh checkout built, installed and packed. The checkout is gone."""
     with tempfile.TemporaryDirectory(prefix="snipd-test-", dir="/var/tmp") as name:
         top = Path(name)
         top.chmod(0o755)
@@ -44,6 +44,8 @@ def made():
         make(checkout, f"-j{os.cpu_count()}", "install", f"DESTDIR={top}/root", f"PREFIX=/{PREFIX}")
         make(checkout, "deb")
         next(checkout.glob("build/deb/snipd_*.deb")).rename(top / "snipd.deb")
+        for name in "lib", "libexec":
+            (checkout / "build" / name).rename(top / f"built-{name}")
         shutil.rmtree(checkout)
         yield top
 
@@ -51,6 +53,13 @@ def made():
 @pytest.fixture
 def installed(made):
     return made / "root" / PREFIX
+
+
+def test_runs_can_use_what_was_built_under_a_private_umask(made):
+    built = [*made.glob("built-*"), *made.glob("built-*/**/*")]
+    modes = {path.name: path.stat().st_mode & 0o777 for path in built}
+
+    assert modes["snipd-init"] == 0o755 and set(modes.values()) == {0o644, 0o755}
 
 
 @pytest.mark.parametrize(
