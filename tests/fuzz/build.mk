@@ -14,7 +14,7 @@ fuzz fuzz-short: fuzz-packages
 fuzz: FUZZ_FORM = -max_total_time=$$(($(MINUTES) * 60))
 fuzz-short: FUZZ_FORM = -seed=1 -runs=20000
 
-$(FUZZ)/obj/%.o: %.c Makefile
+$(FUZZ)/obj/%.o: %.c Makefile $(HOP_CHOICE)
 	@mkdir -p $(@D)
 	clang -std=gnu11 $(DEFINES) $(INCLUDES) -O1 -g -MMD -MP -fsanitize=fuzzer-no-link \
 		$(FUZZ_SANITIZERS) -c $< -o $@
