@@ -14,6 +14,8 @@
 
 #define BASE "/sys/fs/cgroup"
 #define SWEEP_PATIENCE_MS 10000
+/* Beside the daemon's directory, and so outside its cap on memory. */
+#define MONITOR_GROUP "snipd.monitor"
 
 static const char *const controllers[HIERARCHIES] = { "", "memory", "cpu", "pids" };
 static int parents[HIERARCHIES] = { -1, -1, -1, -1 };
@@ -92,9 +94,7 @@ static void sweep(int parent, const char *name)
 
 		if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
 			continue;
-		/* What `snipd -- COMMAND` left running beside the monitor is the user's. */
-		if (!same(entry->d_name, "monitor"))
-			kill_and_wait(dir, entry->d_name);
+		kill_and_wait(dir, entry->d_name);
 		unlinkat(dir, entry->d_name, AT_REMOVEDIR);
 	}
 	unlinkat(parent, name, AT_REMOVEDIR);
@@ -123,19 +123,19 @@ static void sweep_all(int parent, bool (*is_gone)(unsigned number))
 static int hand_down_controllers(bool own_parent)
 {
 	static const char enable[] = "+memory +cpu +pids";
-	int dir = cgroup_dirs[HIERARCHY_V2];
-	int r = write_text_at(parents[HIERARCHY_V2], "cgroup.subtree_control", enable);
+	int parent = parents[HIERARCHY_V2];
+	int r = write_text_at(parent, "cgroup.subtree_control", enable);
 
 	/* Only a group with no process of its own can. */
 	if (r == -EBUSY && own_parent) {
-		if (mkdirat(dir, "monitor", 0755) < 0 && errno != EEXIST)
+		if (mkdirat(parent, MONITOR_GROUP, 0755) < 0 && errno != EEXIST)
 			return -errno;
-		TRY(write_text_at(dir, "monitor/cgroup.procs", "0"));
+		TRY(write_text_at(parent, MONITOR_GROUP "/cgroup.procs", "0"));
 		moved = true;
-		r = write_text_at(parents[HIERARCHY_V2], "cgroup.subtree_control", enable);
+		r = write_text_at(parent, "cgroup.subtree_control", enable);
 	}
 	TRY(r);
-	return write_text_at(dir, "cgroup.subtree_control", enable);
+	return write_text_at(cgroup_dirs[HIERARCHY_V2], "cgroup.subtree_control", enable);
 }
 
 static int make_directories(bool own_parent, bool (*is_gone)(unsigned number))
@@ -190,6 +190,8 @@ void cgroups_close(void)
 		write_text_at(cgroup_dirs[HIERARCHY_V2], "cgroup.subtree_control", disable);
 		write_text_at(parents[HIERARCHY_V2], "cgroup.subtree_control", disable);
 		write_text_at(parents[HIERARCHY_V2], "cgroup.procs", "0");
+		/* What `snipd -- COMMAND` left running there is the user's, and stays. */
+		unlinkat(parents[HIERARCHY_V2], MONITOR_GROUP, AT_REMOVEDIR);
 		moved = false;
 	}
 	for (size_t i = 0; i < HIERARCHIES; i++) {
@@ -256,7 +258,13 @@ uint64_t cgroups_cpu_thousandths(void)
 int cgroups_cap_memory(uint64_t bytes)
 {
 	static uint64_t cap_bytes = UINT64_MAX;
+	int dir = cgroup_dirs[HIERARCHY_V2];
 
+	/* Where v1 refuses, v2 would make room by killing. */
+	if (!cgroups_are_hybrid() &&
+	    bytes < cgroup_read_number(dir, "memory.stat", "anon ") +
+			    cgroup_read_number(dir, "memory.stat", "shmem "))
+		return -EBUSY;
 	TRY(cgroup_change_memory(CGROUP_OF_ALL, cap_bytes, bytes));
 	cap_bytes = bytes;
 	return 0;

@@ -26,9 +26,13 @@ static void write_line(void *context)
 	auto_free char *line = context;
 	size_t missed = atomic_exchange(&lost, 0);
 
-	if (missed)
-		dprintf(STDERR_FILENO, "snipd: %zu lines were lost, as stderr was stalled\n",
-			missed);
+	/* Not dprintf, whose lock a fork would wait for. */
+	if (missed) {
+		auto_free char *notice =
+			format("snipd: %zu lines were lost, as stderr was stalled\n", missed);
+
+		write_all(STDERR_FILENO, notice, strlen(notice));
+	}
 	write_all(STDERR_FILENO, line, strlen(line));
 }
 

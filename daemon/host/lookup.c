@@ -5,6 +5,9 @@
 #include "host/worker.h"
 #include "policy/plan.h"
 
+/* How long a uid that has no name is not asked about again. */
+#define NAMELESS_US 1000000
+
 static struct worker worker;
 
 /* The worker's, while it has a task. */
@@ -13,6 +16,7 @@ static struct {
 	struct policy *policy;
 	const struct profile *profile;
 	uid_t uid;
+	uint64_t nameless_until_us;
 	char name[sizeof(((struct identity *)0)->name)];
 } question;
 
@@ -50,11 +54,14 @@ static void find_name(void *context UNUSED)
 
 	getpwuid_r(question.uid, &entry, room, sizeof(room), &found);
 	FORMAT(question.name, "%s", found ? found->pw_name : "");
+	question.nameless_until_us = found ? 0 : now_us() + NAMELESS_US;
 }
 
 void lookup_name(const struct policy *policy, struct identity *who)
 {
 	if (*who->name || !policy->has_unknown_users || worker.pending)
+		return;
+	if (question.uid == who->uid && now_us() < question.nameless_until_us)
 		return;
 	/* An answer that came too late is still one. */
 	if (question.uid != who->uid || !*question.name) {

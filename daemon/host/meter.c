@@ -7,6 +7,12 @@
 /* What any further ones do is estimated, as for those that have ended. */
 #define MAX_THREADS 512
 
+/* Reading a thread takes some 25 microseconds. These hold all meters to a quarter of a core. */
+#define PAUSE_US_PER_THREAD 500
+#define PAUSE_US_PER_THREAD_AND_METER 100
+
+static size_t meters;
+
 /* What the threads did between two readings. */
 struct progress {
 	uint64_t ran_us, busy_us, longest_us;
@@ -65,10 +71,21 @@ static struct progress read_threads(struct meter *meter, id_t cgroup)
 		if (meter->threads)
 			add_progress(&progress, meter, &threads[i]);
 	}
+	meters += !meter->threads;
 	free(meter->threads);
 	meter->threads = threads;
 	meter->count = count;
 	return progress;
+}
+
+bool meter_is_still(const struct meter *meter, id_t cgroup)
+{
+	return meter->threads && !meter->runnable && cgroup_cpu_us(cgroup) == meter->cpu_us;
+}
+
+uint64_t meter_pause_us(const struct meter *meter)
+{
+	return meter->count * MAX(PAUSE_US_PER_THREAD, meters * PAUSE_US_PER_THREAD_AND_METER);
 }
 
 void meter_read(struct meter *meter, id_t cgroup, uint64_t cpu_thousandths)
@@ -82,8 +99,11 @@ void meter_read(struct meter *meter, id_t cgroup, uint64_t cpu_thousandths)
 	meter->read_us += passed_us;
 	meter->cpu_us += used_us;
 
-	/* Threads may have taken turns, or worked at once. One wait may span several readings. */
-	uint64_t busy_us = MAX(seen.longest_us, MIN(seen.busy_us + unseen_us, passed_us));
+	/* Threads that keep a run busy may have taken turns. Those of an idle one woke together. */
+	uint64_t turns_us = MIN(seen.busy_us + unseen_us,
+				meter->runnable ? UINT64_MAX : seen.longest_us + used_us);
+	/* One wait may span several readings. */
+	uint64_t busy_us = MAX(seen.longest_us, MIN(turns_us, passed_us));
 	/* Threads that have ended took their counts along, so this moment stands for the rest. */
 	if (meter->runnable && (first || unseen_us > used_us / 8))
 		busy_us = MAX(busy_us, passed_us);
@@ -111,6 +131,7 @@ uint64_t meter_waited_us(const struct meter *meter)
 
 void meter_stop(struct meter *meter)
 {
+	meters -= meter->threads != NULL;
 	free(meter->threads);
 	meter->threads = NULL;
 	meter->count = 0;

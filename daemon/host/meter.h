@@ -30,6 +30,12 @@ void meter_start(struct meter *meter, uint64_t cpu_us);
 /* `cpu_thousandths` is the most that the run could use at once if it were alone. */
 void meter_read(struct meter *meter, id_t cgroup, uint64_t cpu_thousandths);
 
+/* True if the run was asleep at the latest reading, and has not run since. This is cheap. */
+bool meter_is_still(const struct meter *meter, id_t cgroup);
+
+/* How long to leave before the next reading, so that no caller can keep the monitor reading. */
+uint64_t meter_pause_us(const struct meter *meter);
+
 uint64_t meter_waited_us(const struct meter *meter);
 
 /* Leaves the totals. */

@@ -77,6 +77,13 @@ bool peer_has_root(const struct peer *peer, int root_fd)
 	       a.stx_dev_minor == b.stx_dev_minor;
 }
 
+void peer_stall(struct peer *peer, bool stalled)
+{
+	if (peer->stalled && !stalled)
+		peer->resumed_us = now_us();
+	peer->stalled = stalled;
+}
+
 void peer_free(struct peer *peer)
 {
 	free(peer->identity.groups);

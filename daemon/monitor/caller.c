@@ -196,7 +196,7 @@ static void obey(struct connection *connection, const struct ask *ask)
 	else if (ask->type == ASK_REFUSED)
 		audit_refusal(&connection->peer, ask, ask->detail);
 	else if (ask->type == ASK_HOLD)
-		connection->peer.stalled = ask->detail;
+		peer_stall(&connection->peer, ask->detail);
 	else if (ask->type == ASK_CLOSED)
 		connection_close(connection);
 }

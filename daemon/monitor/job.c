@@ -8,7 +8,8 @@
 /* The meter is read soon, to see whether the run sleeps, and then less and less often. */
 #define FIRST_READING_US 10000
 #define RAREST_READING_US 250000
-#define READING_US_PER_THREAD 500
+/* In thousandths, for a policy that does not say. */
+#define USUAL_STRETCH 4000
 
 static job_listener *listener;
 
@@ -51,6 +52,7 @@ int job_check(struct job *job, uint64_t machine_bytes, struct cause *why)
 {
 	give_up_sandbox(job, false);
 	job->stage = JOB_WAITING;
+	job->mount_hangs = false;
 	policy_unref(job->permit.policy);
 	lookup_name(monitor.policy, &job->peer->identity);
 	TRY(permit_check(policy_ref(monitor.policy), &job->peer->identity, &job->ask, machine_bytes,
@@ -163,15 +165,16 @@ static int on_clock(sd_event_source *source UNUSED, uint64_t us UNUSED, void *co
 	struct job *job = context;
 	const struct value *values = job->permit.profile->values;
 	uint64_t limit_ms = permit_limit(&job->permit, timeout_ms), limit_us = limit_ms * 1000;
-	uint64_t longest_us = limit_ms * (values[KEY_TIMEOUT_STRETCH].number ?: 1000);
-
-	meter_read(&job->meter, job->sandbox->ids.run_id,
-		   MIN(values[KEY_CPUS].number, monitor.cpu_thousandths));
+	uint64_t longest_us = limit_ms * (values[KEY_TIMEOUT_STRETCH].number ?: USUAL_STRETCH);
 	uint64_t age_us = now_us() - job->started_us;
+	id_t id = job->sandbox->ids.run_id;
+
+	if (age_us >= limit_us || !meter_is_still(&job->meter, id))
+		meter_read(&job->meter, id, MIN(values[KEY_CPUS].number, monitor.cpu_thousandths));
 	uint64_t due_us = limit_us + meter_waited_us(&job->meter);
 	uint64_t end_us = MIN(due_us, longest_us);
 	uint64_t pause_us = MAX(MIN(MAX(age_us / 8, FIRST_READING_US), RAREST_READING_US),
-				job->meter.count * READING_US_PER_THREAD);
+				meter_pause_us(&job->meter));
 
 	if (age_us < end_us) {
 		set_timer(&job->timeout, MAX(MIN(end_us - age_us, pause_us), 1000), on_clock, job);
@@ -219,6 +222,7 @@ static void stop_clocks(struct job *job, bool wait_for_front)
 {
 	job->stage = JOB_ENDED;
 	job->ended_us = job->ended_us ?: now_us();
+	meter_stop(&job->meter);
 	unwatch(&job->timeout);
 	unwatch(&job->cpu_check);
 	if (job->front_finished || !wait_for_front)
@@ -262,6 +266,9 @@ static void claim(struct job *job)
 	struct tell tell = tell_of(TELL_START);
 	auto_fds struct fds outside = { 0 };
 	struct cause why;
+
+	unwatch(&job->timeout);
+	job->mount_hangs = false;
 	int r = sandbox_claim(job->sandbox, job->permit.profile,
 			      permit_limit(&job->permit, memory_mb), job->ask.file_bytes, &outside);
 
@@ -279,6 +286,15 @@ static void claim(struct job *job)
 		job->stage = JOB_CLAIMED;
 		listener(job, &tell, &outside);
 	}
+}
+
+static int on_slow_mount(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
+{
+	struct job *job = context;
+
+	job->mount_hangs = true;
+	listener(job, NULL, NULL);
+	return 0;
 }
 
 static void mount(struct job *job)
@@ -312,7 +328,9 @@ static void mount(struct job *job)
 	if (r < 0) {
 		step_failed(&why, "start the mount helper", r);
 		job_refuse(job, &why);
-	} else if (!shares.count) {
+	} else if (shares.count) {
+		set_timer(&job->timeout, RAREST_READING_US, on_slow_mount, job);
+	} else {
 		claim(job);
 	}
 }
@@ -389,7 +407,10 @@ static void hear_failure(struct job *job, enum sandbox_event event, const struct
 /* Its results wait in its sandbox for as long as its front has no room for them. */
 static void wait_for_reader(struct job *job)
 {
-	if (job->peer->stalled && !monitor.draining) {
+	uint64_t patience_us = job->permit.profile->values[KEY_START_TIMEOUT].number * 1000;
+
+	if ((job->peer->stalled || now_us() - job->peer->resumed_us < patience_us) &&
+	    !monitor.draining) {
 		sandbox_linger(job->sandbox);
 		return;
 	}

@@ -29,7 +29,8 @@ struct job {
 	struct permit permit;
 	struct sandbox *sandbox;
 	struct session *session;
-	bool retried; /* a sandbox has failed it once */
+	bool retried;     /* a sandbox has failed it once */
+	bool mount_hangs; /* it waits for a file system, and needs no processor meanwhile */
 
 	sd_event_source *timeout, *cpu_check;
 	struct meter meter;

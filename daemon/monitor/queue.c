@@ -11,6 +11,9 @@
 #define OVERBOOKING 3
 /* How long a run must have lasted before it no longer counts towards that. */
 #define TRIAL_US 2000000
+/* After runs that used this many thousandths of their limit, it is half the limit, up to that. */
+#define HUNGRY 30
+#define LONGEST_TRIAL_US 10000000
 /* A run that ends within this much CPU time spends most of its life between processes. */
 #define BRIEF_US 10000
 
@@ -62,18 +65,20 @@ static struct holding holding_of(const struct job *job)
 		return (struct holding){ .queued = 1 };
 
 	/* A session sets its own memory aside. */
-	struct holding held = { .admitted = 1,
-				.memory_bytes = job->permit.session
-							? 0
-							: permit_limit(&job->permit, memory_mb) };
+	uint64_t bytes = job->permit.session ? 0 : permit_limit(&job->permit, memory_mb);
+	/* Only its files are left. */
 	if (job->stage == JOB_ENDED)
+		return (struct holding){ .admitted = 1,
+					 .memory_bytes =
+						 MIN(bytes, job->sandbox->end.scratch_bytes) };
+
+	struct holding held = { .admitted = 1, .running = 1, .memory_bytes = bytes };
+	if (job->mount_hangs)
 		return held;
 
-	uint64_t trial_us = lane->known
-				    ? MAX(permit_limit(&job->permit, timeout_ms) * 500, TRIAL_US)
-				    : TRIAL_US;
-	held.running = 1;
-	held.unproven = !job->meter.threads || job->meter.read_us - job->started_us < trial_us;
+	uint64_t half_us = MIN(permit_limit(&job->permit, timeout_ms) * 500, LONGEST_TRIAL_US);
+	uint64_t trial_us = MAX(lane->appetite >= HUNGRY ? half_us : 0, TRIAL_US);
+	held.unproven = !job->meter.threads || now_us() - job->started_us < trial_us;
 	if (job->meter.threads)
 		held.cpu_thousandths = MIN(job->meter.runnable * 1000,
 					   job->permit.profile->values[KEY_CPUS].number);
@@ -121,7 +126,7 @@ static void learn(struct lane *lane, const struct job *job, const struct verdict
 
 	lane->appetite = MAX(appetite, lane->appetite / 2);
 	lane->brief = verdict->cpu_us < BRIEF_US;
-	lane->known = true;
+	lane->ended = MIN(lane->ended + 1, 10);
 }
 
 static const struct job *waiting_for(const struct lane *lane, const char *session)
@@ -222,7 +227,7 @@ static int fit_beside_sessions(struct job *job, struct cause *why)
 static bool has_processor(const struct lane *lane, size_t rivals)
 {
 	uint64_t cpus = monitor.cpu_thousandths;
-	uint64_t risk = lane->known ? MIN(lane->appetite * OVERBOOKING, 1000) : 1000;
+	uint64_t risk = MIN(MAX(lane->appetite * OVERBOOKING, 1000U >> lane->ended), 1000);
 
 	if (lane->held.unproven * risk >= cpus * OVERBOOKING / rivals)
 		return false;
@@ -278,7 +283,7 @@ static bool has_memory(const struct job *job)
 	uint64_t bytes = bytes_wanted(job, session_find(job->lane->uid, job->ask.session));
 	uint64_t left = job->lane->held.admitted ? LEFT_FOR_OTHERS(now.memory_bytes) : 0;
 
-	return now.held.admitted == 0 ||
+	return (now.held.running == 0 && job->lane->held.admitted == 0) ||
 	       now.held.memory_bytes + sessions_bytes() + bytes + left <= now.memory_bytes;
 }
 

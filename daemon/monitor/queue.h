@@ -13,8 +13,9 @@ struct lane {
 	struct holding held;
 	uint64_t turn;
 
-	/* What its latest jobs were like, once one has ended. */
-	bool known, brief;
+	/* What its latest jobs were like. */
+	unsigned ended;
+	bool brief;
 	uint64_t appetite; /* their CPU time, in thousandths of their time limit */
 };
 

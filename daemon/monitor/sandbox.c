@@ -90,8 +90,12 @@ static int fail(struct sandbox *sandbox, enum sandbox_event event, const char *w
 	return announce(sandbox, event, &why);
 }
 
-static int on_deadline(sd_event_source *source UNUSED, uint64_t us UNUSED, void *sandbox)
+static int on_deadline(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
 {
+	struct sandbox *sandbox = context;
+
+	if (sandbox->state == CHECKING)
+		return fail(sandbox, NOT_MOUNTED, "look at the session's directories", -ETIME);
 	return fail(sandbox, OVERDUE, "wait for the sandbox", -ETIME);
 }
 
@@ -158,7 +162,9 @@ static int on_note(sd_event_source *source UNUSED, int fd UNUSED, uint32_t event
 		return fail(sandbox, VANISHED, "hear from init", -EPROTO);
 	if (note.type == NOTE_ENDED) {
 		sandbox->end = note;
-		sandbox->placed_bytes = MIN(sandbox->placed_bytes, note.scratch_bytes);
+		sandbox->placed_bytes =
+			MIN(sandbox->placed_bytes + sandbox->sent_bytes, note.scratch_bytes);
+		sandbox->sent_bytes = 0;
 	}
 	return announce(sandbox, event, NULL);
 }
@@ -211,7 +217,6 @@ int sandbox_build(const struct profile *profile, bool for_session, int plan,
 		.proxy = NO_PROXY,
 		.weight = 100,
 		.memory_bytes = profile->values[KEY_MEMORY].number,
-		.outer_shortages_before = cgroups_outer_shortages(),
 	};
 	sandbox->socket = sandbox->memory_event_fd = sandbox->proxy_listener = -1;
 	sandbox->worker_pidfd = sandbox->init_pidfd = -1;
@@ -326,8 +331,8 @@ int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64
 	id_t id = sandbox->ids.run_id;
 
 	/* In whole MiB, so that a few small files cost no change of the limit. */
-	sandbox->placed_bytes += file_bytes;
-	memory_bytes -= MIN(memory_bytes, sandbox->placed_bytes / MIB * MIB);
+	memory_bytes -= MIN(memory_bytes, MAX(sandbox->placed_bytes, file_bytes) / MIB * MIB);
+	sandbox->sent_bytes += file_bytes;
 	TRY(memory_bytes ? 0 : -EBUSY);
 	TRY(cgroup_change_memory(id, sandbox->memory_bytes, memory_bytes));
 	sandbox->memory_bytes = memory_bytes;
@@ -335,6 +340,10 @@ int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64
 		TRY(cgroup_freeze(id, false));
 	sandbox->cpu_before_us = cgroup_cpu_us(id);
 	sandbox->end = (struct note){ 0 };
+	sandbox->outer_shortages_before = cgroups_outer_shortages();
+	if (sandbox->outer_shortages_before)
+		eventfd_read(sandbox->memory_event_fd, &(eventfd_t){ 0 });
+	sandbox->shortages = 0;
 	TRY(make_channels(sandbox, &inside, outside));
 	if (sandbox->proxy_listener >= 0) {
 		TRY(proxy_start(&sandbox->proxy, profile, sandbox->proxy_listener));

@@ -80,6 +80,7 @@ struct sandbox {
 	unsigned weight;
 	uint64_t memory_bytes; /* its cgroup's limit */
 	uint64_t placed_bytes; /* of sent files, which the kernel charges to init */
+	uint64_t sent_bytes;   /* since then; they may have replaced others */
 	uint64_t shortages, outer_shortages_before;
 	uint64_t cpu_before_us, tasks_refused_before; /* by earlier jobs */
 	struct note end;                              /* of the latest job */

@@ -113,13 +113,15 @@ static int check_alone(int dir, const char *path, const char *name, struct cause
 	DIR *listing = fdopendir(openat(dir, ".", O_RDONLY | O_CLOEXEC));
 	int r = listing ? 0 : because(why, CAUSE_DATABASE_MISSING, path, DECIMAL(errno));
 
-	for (const struct dirent *entry; r == 0 && (entry = readdir(listing));) {
+	for (const struct dirent *entry; r == 0 && (errno = 0, entry = readdir(listing));) {
 		const char *other = entry->d_name;
 
 		if (path_is_plain(other) && !same(other, "lost+found") &&
 		    !(starts_with(other, name) && strchr("-.", other[strlen(name)])))
 			r = because(why, CAUSE_DATABASE_HAS_NEIGHBOUR, path, other);
 	}
+	if (r == 0 && errno)
+		r = because(why, CAUSE_DATABASE_MISSING, path, DECIMAL(errno));
 	if (listing)
 		closedir(listing);
 	return r;

@@ -70,6 +70,19 @@ def test_sleepers_that_have_turned_out_hungry_are_not_all_let_in(start):
         assert daemon.ask(op="status").running == 3
 
 
+def test_one_light_run_does_not_let_a_flood_in(start):
+    daemon = start(wrapper=PIN)
+    daemon.shell("")
+    with daemon.connect() as connection:
+        for _ in range(30):
+            Sleeper(daemon, connection=connection, memory_mb=16)
+        wait_until(lambda: running_for(daemon, 0, 300), "a while")
+        ages = [run["age_ms"] for run in running_for(daemon, 0, 0)]
+
+        # Six more may start whenever the earlier ones have lasted two seconds.
+        assert len(ages) <= 6 * (1 + max(ages) // 2000)
+
+
 @guest
 def test_callers_weigh_the_same_however_many_runs_each_has(start):
     def weight(group):
@@ -94,7 +107,7 @@ def test_callers_weigh_the_same_however_many_runs_each_has(start):
 @guest
 def test_the_cores_follow_a_cpu_quota(daemon):
     groups = host.cgroups_of(os.getpid() if host.HYBRID else daemon.ask(op="status").pid)
-    parent = (groups["cpu"] if host.HYBRID else groups[""].parent.parent) / f"one-{os.getpid()}"
+    parent = (groups["cpu"] if host.HYBRID else groups[""].parent) / f"one-{os.getpid()}"
     parent.mkdir()
     try:
         (parent / ("cpu.cfs_quota_us" if host.HYBRID else "cpu.max")).write_text("100000")
@@ -175,6 +188,13 @@ def test_sent_files_count_towards_their_runs_memory(start, session):
     assert daemon.shell("", **fields).memory_peak_bytes > 24 * MIB
     assert daemon.shell(fill, memory_mb=40).status == "ok"
     assert daemon.shell(fill, **({"session": "s"} if session else fields)).status == "memory_limit"
+
+
+def test_a_file_that_a_session_is_sent_again_counts_once(start):
+    daemon = start()
+    fields = {"session": "s", "memory_mb": 40, "files": {"sent": encode(bytes(16 * MIB))}}
+
+    assert [daemon.shell("", **fields).status for _ in range(4)] == ["ok"] * 4
 
 
 @guest

@@ -176,7 +176,7 @@ def test_a_second_daemon_leaves_the_firsts_socket_alone(start):
 def test_cgroups_are_made_beneath_the_given_parent(start, daemon):
     parent = host.cgroups_of(os.getpid())[""] / f"snipd-test-{os.getpid()}"
     if not host.HYBRID:
-        parent = host.cgroups_of(daemon.ask(op="status").pid)[""].parent.parent / parent.name
+        parent = host.cgroups_of(daemon.ask(op="status").pid)[""].parent / parent.name
     parent.mkdir()
     try:
         done = subprocess.run(
@@ -190,7 +190,7 @@ def test_cgroups_are_made_beneath_the_given_parent(start, daemon):
 
 def test_runs_start_beneath_a_cpu_quota_lower_than_their_own(daemon):
     groups = host.cgroups_of(os.getpid() if host.HYBRID else daemon.ask(op="status").pid)
-    parent = (groups["cpu"] if host.HYBRID else groups[""].parent.parent) / f"half-{os.getpid()}"
+    parent = (groups["cpu"] if host.HYBRID else groups[""].parent) / f"half-{os.getpid()}"
     parent.mkdir()
     try:
         (parent / ("cpu.cfs_quota_us" if host.HYBRID else "cpu.max")).write_text("50000")
@@ -217,7 +217,7 @@ def test_an_unusable_cgroup_parent_says_how_to_prepare_one(folder):
 def test_a_daemon_with_a_run_directory_of_its_own_harms_no_other(start):
     apart = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /run && exec "$@"', "-"]
     first = start()
-    parent = host.cgroups_of(first.process.pid)[""].parent.parent
+    parent = host.cgroups_of(first.process.pid)[""].parent
     with Sleeper(first) as run:
         second = start(wrapper=apart, args=[] if host.HYBRID else ["--cgroup-parent", parent])
         with Sleeper(second) as other:

@@ -95,6 +95,19 @@ def test_a_sleep_is_charged_on_a_busy_machine_too(start):
     assert result.status == "timeout" and "fault" not in result
 
 
+def test_processes_that_wake_together_do_not_hide_a_sleep(start):
+    code = f"""
+import os, time
+for _ in range(40):
+    if os.fork() == 0:
+        while True: time.sleep(0.05 - time.time() % 0.05)
+time.sleep({LIMIT_MS} / 250)
+"""
+    result = start(PATIENT, wrapper=PIN).python(code, timeout_ms=LIMIT_MS)
+
+    assert result.status == "timeout" and "fault" not in result
+
+
 def test_a_run_that_is_stopped_short_of_its_time_is_told_that_it_was_not_its_fault(start):
     daemon = start("[defaults]\ntimeout_stretch = 1.1\n", wrapper=PIN)
     with host_is_busy():
