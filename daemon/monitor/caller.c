@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/outbox.h"
+#include "base/tree.h"
 #include "host/disposal.h"
 #include "host/ids.h"
 #include "host/spawn.h"
@@ -20,10 +21,13 @@
 #define FIRST_REQUEST_US 1000000
 
 struct connection {
+	uint64_t number; /* first, as the key of a tree */
 	TAILQ_ENTRY(connection) link;
 	struct caller *caller;
-	uint64_t number, accepted_us;
+	uint64_t accepted_us;
 	struct peer peer;
+	struct job_list jobs;
+	void *by_ticket;  /* a tree of their asks' tickets */
 	unsigned holders; /* the front, until it closes it, and each job */
 	bool used;        /* it has asked for a run */
 };
@@ -35,7 +39,8 @@ struct caller {
 	int socket, pidfd;
 	sd_event_source *asks, *idle;
 	struct outbox outbox;
-	TAILQ_HEAD(, connection) connections;
+	TAILQ_HEAD(, connection) connections; /* the newest first */
+	void *by_number;
 	size_t connection_count;
 };
 
@@ -67,24 +72,14 @@ static void connection_release(struct connection *connection)
 	free(connection);
 }
 
-/* Ends the jobs of closed connections. */
-static void abandon_jobs(struct caller *caller, bool gently)
-{
-	struct job_list *lists[] = { &caller->lane.queued, &caller->lane.admitted };
-
-	for (size_t i = 0; i < COUNT(lists); i++)
-		FOR_EACH_SAFE(job, lists[i], link)
-			if (job->peer->gone)
-				job_abandon(job, gently);
-}
-
 static void connection_close(struct connection *connection)
 {
 	struct caller *caller = connection->caller;
 
 	connection->peer.gone = true;
-	if (connection->holders > 1)
-		abandon_jobs(caller, true);
+	FOR_EACH_SAFE(job, &connection->jobs, connection_link)
+		job_abandon(job, true);
+	tdelete(connection, &caller->by_number, compare_numbers);
 	TAILQ_REMOVE(&caller->connections, connection, link);
 	connection_count--;
 	caller->connection_count--;
@@ -97,7 +92,9 @@ static void caller_free(struct caller *caller)
 {
 	FOR_EACH_SAFE(connection, &caller->connections, link)
 		connection_close(connection);
-	abandon_jobs(caller, false);
+	/* Calls to sessions were only interrupted. */
+	FOR_EACH_SAFE(job, &caller->lane.admitted, link)
+		job_abandon(job, false);
 	lane_close(&caller->lane);
 	unwatch(&caller->asks);
 	unwatch(&caller->idle);
@@ -133,11 +130,25 @@ static void answer(const struct connection *connection, uint64_t ticket, struct 
 	choose_events(caller);
 }
 
+static struct job *find_job(const struct connection *connection, uint64_t ticket)
+{
+	char *found = tree_find(&ticket, &connection->by_ticket, compare_numbers);
+
+	return found ? (struct job *)(found - offsetof(struct job, ask.ticket)) : NULL;
+}
+
 static void hear(struct job *job, struct tell *tell, struct fds *fds)
 {
-	answer(job->connection, job->ask.ticket, tell, fds);
-	if (tell->type != TELL_START)
-		connection_release(job->connection);
+	struct connection *connection = job->connection;
+
+	answer(connection, job->ask.ticket, tell, fds);
+	if (tell->type == TELL_START)
+		return;
+	/* A front that gives a ticket twice can name only the first job by it. */
+	if (find_job(connection, job->ask.ticket) == job)
+		tdelete(&job->ask.ticket, &connection->by_ticket, compare_numbers);
+	TAILQ_REMOVE(&connection->jobs, job, connection_link);
+	connection_release(connection);
 }
 
 void callers_open(void)
@@ -151,6 +162,8 @@ static void submit(struct connection *connection, const struct ask *ask)
 
 	job->connection = connection;
 	connection->holders++;
+	TAILQ_INSERT_HEAD(&connection->jobs, job, connection_link);
+	must(tsearch(&job->ask.ticket, &connection->by_ticket, compare_numbers));
 	/* A caller who connected as the daemon was told to stop could not have known. */
 	queue_submit(&connection->caller->lane, job, monitor.draining && connection->used);
 	connection->used = true;
@@ -166,18 +179,6 @@ static void send_facts(const struct connection *connection, const struct ask *as
 		audit_refusal(&connection->peer, ask, cause_code(&tell.cause));
 	}
 	answer(connection, ask->ticket, &tell, &(struct fds){ file >= 0, { file } });
-}
-
-static struct job *find_job(const struct connection *connection, uint64_t ticket)
-{
-	const struct lane *lane = &connection->caller->lane;
-	const struct job_list *lists[] = { &lane->admitted, &lane->queued };
-
-	for (size_t i = 0; i < COUNT(lists); i++)
-		FOR_EACH_SAFE(job, lists[i], link)
-			if (job->connection == connection && job->ask.ticket == ticket)
-				return job;
-	return NULL;
 }
 
 static void obey(struct connection *connection, const struct ask *ask)
@@ -220,12 +221,10 @@ static int on_front(sd_event_source *source UNUSED, int fd, uint32_t events, voi
 		caller_free(caller);
 		return 0;
 	}
-	FOR_EACH_SAFE(connection, &caller->connections, link) {
-		if (connection->number == ask.connection) {
-			obey(connection, &ask);
-			break;
-		}
-	}
+	struct connection *connection =
+		tree_find(&ask.connection, &caller->by_number, compare_numbers);
+	if (connection)
+		obey(connection, &ask);
 	return 0;
 }
 
@@ -308,8 +307,9 @@ int caller_connect(int *socket, struct peer *peer, struct rebuff *why)
 					   .peer = *peer,
 					   .holders = 1 };
 	peer_pin(*socket, &connection->peer);
-	/* The newest first, as most connections are short. */
+	TAILQ_INIT(&connection->jobs);
 	TAILQ_INSERT_HEAD(&caller->connections, connection, link);
+	must(tsearch(connection, &caller->by_number, compare_numbers));
 	caller->connection_count++;
 	connection_count++;
 	note_use(caller);
@@ -324,16 +324,20 @@ static int wake_up(sd_event_source *source UNUSED, uint64_t us UNUSED, void *con
 
 static bool is_done(const struct caller *caller)
 {
+	if (caller->lane.held.queued || caller->lane.held.admitted ||
+	    (!cut_short && !outbox_is_empty(&caller->outbox)))
+		return false;
 	FOR_EACH_SAFE(connection, &caller->connections, link) {
 		uint64_t age_us = now_us() - connection->accepted_us;
 
-		if (!connection->used && age_us < FIRST_REQUEST_US) {
+		if (age_us >= FIRST_REQUEST_US)
+			break;
+		if (!connection->used) {
 			set_timer(&drain_check, FIRST_REQUEST_US - age_us, wake_up, NULL);
 			return false;
 		}
 	}
-	return !caller->lane.held.queued && !caller->lane.held.admitted &&
-	       (cut_short || outbox_is_empty(&caller->outbox));
+	return true;
 }
 
 bool callers_dismiss(void)

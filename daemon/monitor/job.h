@@ -41,7 +41,7 @@ struct job {
 	uint32_t cuts;
 
 	/* For the layers above. */
-	TAILQ_ENTRY(job) link;
+	TAILQ_ENTRY(job) link, connection_link;
 	struct lane *lane;
 	bool admitted;
 	struct holding held;
