@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 
+#include "base/tree.h"
 #include "front/answer.h"
 #include "front/wording.h"
+
+static void *by_ticket;
 
 void call_refuse(struct connection *connection, const char *id, const struct ask *ask,
 		 const struct refusal *why)
@@ -18,37 +21,38 @@ void call_refuse(struct connection *connection, const char *id, const struct ask
 
 struct call *call_find(const struct connection *connection, uint64_t ticket)
 {
-	if (connection)
-		FOR_EACH_SAFE(call, &connection->calls, link)
-			if (call->request.ask.ticket == ticket)
-				return call;
-	return NULL;
+	struct call *call = tree_find(&ticket, &by_ticket, compare_numbers);
+
+	return call && call->connection == connection ? call : NULL;
 }
 
-static struct call *find_run(const struct connection *connection, const char *id)
+static int compare_ids(const void *a, const void *b)
 {
-	FOR_EACH_SAFE(call, &connection->calls, link)
-		if (id && call->request.op == OP_EXEC && call->request.id &&
-		    same(call->request.id, id))
-			return call;
-	return NULL;
+	return strcmp(((const struct request *)a)->id, ((const struct request *)b)->id);
 }
 
-static void count_bytes(struct call *call)
+static bool is_named_run(const struct request *request)
 {
-	call->connection->call_bytes -= call->bytes;
-	call->bytes = request_bytes(&call->request);
-	call->connection->call_bytes += call->bytes;
+	return request->op == OP_EXEC && request->id;
+}
+
+static struct call *find_run(const struct connection *connection, const struct request *request)
+{
+	char *found = request->id ? tree_find(request, &connection->runs, compare_ids) : NULL;
+
+	return found ? (struct call *)(found - offsetof(struct call, request)) : NULL;
 }
 
 void call_free(struct call *call)
 {
 	pipes_close(call);
+	tdelete(call, &by_ticket, compare_numbers);
+	if (is_named_run(&call->request))
+		tdelete(&call->request, &call->connection->runs, compare_ids);
 	request_free(&call->request);
 	output_free(&call->outputs[0]);
 	output_free(&call->outputs[1]);
 	buffer_free(&call->returned);
-	call->connection->call_bytes -= call->bytes;
 	TAILQ_REMOVE(&call->connection->calls, call, link);
 	free(call);
 }
@@ -64,9 +68,12 @@ static void submit(struct connection *connection, struct request *request)
 			       .fds = { -1, -1, -1, -1 } };
 	*request = (struct request){ 0 };
 	call->request.ask.type = call->request.op;
-	call->request.ask.ticket = ++last_ticket;
+	call->request.ask.ticket = call->ticket = ++last_ticket;
 	TAILQ_INSERT_TAIL(&connection->calls, call, link);
-	count_bytes(call);
+	must(tsearch(call, &by_ticket, compare_numbers));
+	if (is_named_run(&call->request))
+		must(tsearch(&call->request, &connection->runs, compare_ids));
+	pipes_settle(call);
 	front_ask(connection, &call->request.ask);
 }
 
@@ -84,19 +91,20 @@ static int add_stdin(struct call *run, const struct request *request, struct ref
 		buffer_add(&open->stdin_data, request->stdin_data.data, request->stdin_data.size);
 	open->stdin_open = !request->eof;
 	run->more_stdin_came = true;
+	pipes_settle(run);
 	return 0;
 }
 
 static int take(struct connection *connection, struct request *request, struct refusal *why)
 {
-	struct call *run = find_run(connection, request->id);
+	struct call *run = find_run(connection, request);
 
 	if (request->op == OP_STDIN)
 		return run ? add_stdin(run, request, why) : 0;
 	if (request->op == OP_CANCEL) {
 		if (run)
-			front_ask(connection, &(struct ask){ .type = ASK_CANCEL,
-							     .ticket = run->request.ask.ticket });
+			front_ask(connection,
+				  &(struct ask){ .type = ASK_CANCEL, .ticket = run->ticket });
 		return 0;
 	}
 	if (run)
@@ -119,20 +127,6 @@ void call_begin(struct connection *connection, const char *line, size_t size)
 	    take(connection, &request, &why) < 0)
 		call_refuse(connection, request.id, &request.ask, &why);
 	request_free(&request);
-}
-
-bool call_has_stdin_to_spare(const struct call *call)
-{
-	return call->more_stdin_came && call->request.stdin_open &&
-	       call->request.stdin_data.size > HIGH_WATER;
-}
-
-void call_settle(struct call *call, bool no_more_requests)
-{
-	call->request.stdin_open &= !no_more_requests;
-	count_bytes(call);
-	if (call->started)
-		pipes_watch(call);
 }
 
 static void pass_on_facts(struct call *call, int file)
@@ -179,6 +173,7 @@ void call_hear(struct call *call, const struct tell *tell, struct fds *fds)
 		return;
 	if (tell->type == TELL_START) {
 		pipes_start(call, &tell->terms, fds);
+		pipes_settle(call);
 		return;
 	}
 	if (tell->type == TELL_VERDICT) {

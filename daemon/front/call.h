@@ -6,10 +6,11 @@
 #include "front/request.h"
 
 struct call {
-	TAILQ_ENTRY(call) link;
+	uint64_t ticket; /* first, as the key of a tree */
+	TAILQ_ENTRY(call) link, paused_link, room_link;
 	struct connection *connection;
 	struct request request;
-	size_t bytes; /* counted against the connection */
+	struct burden burden; /* as last counted against the connection */
 	bool more_stdin_came;
 
 	bool started, finished;
@@ -33,19 +34,19 @@ void call_refuse(struct connection *connection, const char *id, const struct ask
 struct call *call_find(const struct connection *connection, uint64_t ticket);
 void call_hear(struct call *call, const struct tell *tell, struct fds *fds);
 
-bool call_has_stdin_to_spare(const struct call *call);
-
-/* Chooses what to wait for. With `no_more_requests`, an open stdin has ended. */
-void call_settle(struct call *call, bool no_more_requests);
 void call_free(struct call *call);
 
 /* pipes.c: the traffic with a sandbox. */
 void pipes_start(struct call *call, const struct terms *terms, struct fds *fds);
-void pipes_watch(struct call *call);
-/* False while its files must wait in the sandbox, for want of room here. */
-bool pipes_may_return_more(const struct call *call);
 void pipes_drain(struct call *call);
 void pipes_close(struct call *call);
+
+/* After any change to a call, started or not: counts its burden, and chooses what to wait for. */
+void pipes_settle(struct call *call);
+
+/* If there is room again, these go on with a connection's output, and with some run's files. */
+void pipes_resume_output(struct connection *connection);
+void pipes_resume_files(void);
 
 /* job.c: appends the code, and the runner's job, to the request's frames. */
 void job_compose(struct request *request, const struct terms *terms);

@@ -19,18 +19,40 @@
 /* Past this much unread, whoever is writing to a caller or a run has to wait. */
 #define HIGH_WATER MIB
 
+/* Puts `item` at the end of a TAILQ unless it is there, or takes it off if it is. */
+#define SET_LISTED(head, item, link, wanted)                                                       \
+	do {                                                                                       \
+		bool listed_ = (item)->link.tqe_prev, wanted_ = (wanted);                          \
+		if (wanted_ && !listed_)                                                           \
+			TAILQ_INSERT_TAIL(head, item, link);                                       \
+		if (listed_ && !wanted_) {                                                         \
+			TAILQ_REMOVE(head, item, link);                                            \
+			(item)->link.tqe_prev = NULL;                                              \
+		}                                                                                  \
+	} while (0)
+
+/* What a call means for its connection, or several do. */
+struct burden {
+	size_t bytes;
+	size_t stdin_to_spare; /* no more lines are taken until the run has read some */
+	size_t short_of_room;  /* its files must wait in the sandbox */
+};
+
 struct connection {
-	TAILQ_ENTRY(connection) link;
-	uint64_t number;
+	uint64_t number; /* first, as the key of a tree */
+	TAILQ_ENTRY(connection) link, stirred_link, asking_link, unread_link;
 	int fd;
 	sd_event_source *source;
 	struct buffer in, out;
 	size_t scanned;     /* of `in`, known to hold no line end */
 	bool skipping;      /* the rest of a line that was refused */
 	bool ended, broken; /* it will send no more; it is gone */
+	bool all_read;      /* it has ended, and its last line is taken */
 	bool held;
 	TAILQ_HEAD(, call) calls;
-	size_t call_bytes;
+	TAILQ_HEAD(, call) paused; /* those whose output waits for `out` to shrink */
+	void *runs;                /* a tree of the calls that run code and have an id */
+	struct burden burden;      /* of all its calls */
 };
 
 /* link.c. The listener may take descriptors out of `fds`. */
@@ -47,6 +69,11 @@ bool front_is_stopping(void);
 /* What the buffers may add up to before new work is put off. */
 size_t front_budget(void);
 
+static inline bool front_is_tight(void)
+{
+	return buffer_total() > front_budget();
+}
+
 /* Watches `fd` for `events`, which may be 0. */
 void front_watch(sd_event_source **source, int fd, uint32_t events, sd_event_io_handler_t handler,
 		 void *context);
@@ -56,9 +83,16 @@ void front_unwatch(sd_event_source **source, int *fd);
 void connection_add(uint64_t number, int fd);
 struct connection *connection_find(uint64_t number);
 
-/* After every event: takes the lines that can be taken, and chooses what to wait for. */
+/*
+ * After every event: takes the lines that can be taken, and chooses what to wait for. It looks only
+ * at connections that were stirred, and at those that waited for what has now changed.
+ */
 void connections_settle(void);
 bool connections_remain(void);
+
+/* stirred.c: whoever changes a connection, or one of its calls, stirs it. */
+void stirred_set(struct connection *connection, bool stirred);
+struct connection *stirred_first(void);
 
 /* reply.c: a reply is written straight into `out` between these two. `id` is JSON text, or NULL. */
 struct buffer *reply_begin(struct connection *connection, const char *id);

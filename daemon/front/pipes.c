@@ -11,9 +11,34 @@
 
 /* One run at a time may return much, so that many cannot fill the front between them. */
 static const struct call *returning_much;
+static TAILQ_HEAD(, call) short_of_room = TAILQ_HEAD_INITIALIZER(short_of_room);
+
+static void count_burden(struct call *call, struct burden now)
+{
+	struct burden *sum = &call->connection->burden;
+
+	sum->bytes += now.bytes - call->burden.bytes;
+	sum->stdin_to_spare += now.stdin_to_spare - call->burden.stdin_to_spare;
+	sum->short_of_room += now.short_of_room - call->burden.short_of_room;
+	call->burden = now;
+	SET_LISTED(&short_of_room, call, room_link, now.short_of_room);
+	stirred_set(call->connection, true);
+}
+
+static bool is_backed_up(const struct connection *connection)
+{
+	return connection->out.size >= (front_is_tight() ? 1 : HIGH_WATER);
+}
+
+static bool output_must_wait(const struct call *call)
+{
+	return call->request.stream && is_backed_up(call->connection);
+}
 
 void pipes_close(struct call *call)
 {
+	count_burden(call, (struct burden){ 0 });
+	SET_LISTED(&call->connection->paused, call, paused_link, false);
 	for (size_t i = 0; i < START_FDS; i++)
 		front_unwatch(&call->sources[i], &call->fds[i]);
 	if (returning_much == call)
@@ -55,7 +80,7 @@ void pipes_drain(struct call *call)
 
 static void finish(struct call *call)
 {
-	struct ask ask = { .type = ASK_FINISHED, .ticket = call->request.ask.ticket };
+	struct ask ask = { .type = ASK_FINISHED, .ticket = call->ticket };
 	struct frame frame;
 	const char *name;
 
@@ -102,20 +127,22 @@ static void write_or_drop(struct call *call, size_t which, struct buffer *data)
 static int on_pipe(sd_event_source *source UNUSED, int fd, uint32_t events, void *context)
 {
 	struct call *call = context;
+	size_t output = fd == call->fds[START_STDOUT] ? START_STDOUT : START_STDERR;
 
 	if (fd == call->fds[START_STDIN])
 		write_or_drop(call, START_STDIN, &call->request.stdin_data);
-	else if (fd != call->fds[START_JOB])
-		read_output(call, fd == call->fds[START_STDOUT] ? START_STDOUT : START_STDERR,
-			    READ_SIZE);
-	else if (events == EPOLLOUT)
+	else if (fd == call->fds[START_JOB] && events == EPOLLOUT)
 		write_or_drop(call, START_JOB, &call->request.frames);
-	else
+	else if (fd == call->fds[START_JOB])
 		read_returned(call);
+	else if (!output_must_wait(call))
+		read_output(call, output, READ_SIZE);
+	pipes_settle(call);
 	return 0;
 }
 
-bool pipes_may_return_more(const struct call *call)
+/* False while its files must wait in the sandbox, for want of room here. */
+static bool may_return_more(const struct call *call)
 {
 	if (call->finished || call->returned.size < HIGH_WATER)
 		return true;
@@ -124,26 +151,47 @@ bool pipes_may_return_more(const struct call *call)
 	return returning_much == call;
 }
 
-void pipes_watch(struct call *call)
+void pipes_settle(struct call *call)
 {
 	struct request *request = &call->request;
-	size_t room = buffer_total() > front_budget() ? 1 : HIGH_WATER;
-	uint32_t output = request->stream && call->connection->out.size >= room ? 0 : EPOLLIN;
+	bool open = call->started && !call->finished;
+	bool paused = open && output_must_wait(call), returning = may_return_more(call);
 
-	if (call->finished)
+	request->stdin_open &= !call->connection->all_read;
+	bool stdin_to_spare = call->more_stdin_came && request->stdin_open &&
+			      request->stdin_data.size > HIGH_WATER;
+	count_burden(call, (struct burden){ request_bytes(request), stdin_to_spare, !returning });
+	SET_LISTED(&call->connection->paused, call, paused_link, paused);
+	if (!open)
 		return;
 	if (!request->stdin_data.size && !request->stdin_open)
 		front_unwatch(&call->sources[START_STDIN], &call->fds[START_STDIN]);
 	const uint32_t events[START_FDS] = {
-		[START_JOB] = (request->frames.size ? EPOLLOUT : 0) |
-			      (pipes_may_return_more(call) ? EPOLLIN : 0),
+		[START_JOB] = (request->frames.size ? EPOLLOUT : 0) | (returning ? EPOLLIN : 0),
 		[START_STDIN] = request->stdin_data.size ? EPOLLOUT : 0,
-		[START_STDOUT] = output,
-		[START_STDERR] = output,
+		[START_STDOUT] = paused ? 0 : EPOLLIN,
+		[START_STDERR] = paused ? 0 : EPOLLIN,
 	};
 	for (size_t i = 0; i < START_FDS; i++)
 		if (call->fds[i] >= 0)
 			front_watch(&call->sources[i], call->fds[i], events[i], on_pipe, call);
+}
+
+void pipes_resume_output(struct connection *connection)
+{
+	if (!is_backed_up(connection))
+		FOR_EACH_SAFE(call, &connection->paused, paused_link)
+			pipes_settle(call);
+}
+
+void pipes_resume_files(void)
+{
+	FOR_EACH_SAFE(call, &short_of_room, room_link) {
+		if (returning_much)
+			return;
+		if (may_return_more(call))
+			pipes_settle(call);
+	}
 }
 
 void pipes_start(struct call *call, const struct terms *terms, struct fds *fds)

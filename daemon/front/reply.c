@@ -8,6 +8,7 @@ void reply_flush(struct connection *connection)
 	int r = connection->out.size ? buffer_write(&connection->out, connection->fd) : 0;
 
 	connection->broken |= r < 0 && r != -EAGAIN;
+	stirred_set(connection, true);
 }
 
 struct buffer *reply_begin(struct connection *connection, const char *id)

@@ -59,7 +59,6 @@ void front_run(struct call *call, const struct terms *terms, const char *frames,
 	start.terms = *terms;
 	call_hear(call, &start, &fds);
 	dup2(returned, call->fds[START_JOB]);
-	pipes_watch(call);
 	while (!call->finished)
 		latest_handler(NULL, call->fds[START_JOB], EPOLLIN, call);
 	call_hear(call, &end, NULL);
@@ -68,6 +67,7 @@ void front_run(struct call *call, const struct terms *terms, const char *frames,
 void front_disconnect(struct connection *connection)
 {
 	connection->broken = true;
+	stirred_set(connection, true);
 	connections_settle();
 	assert(buffer_total() == 0);
 }
