@@ -13,6 +13,12 @@ from pathlib import Path
 
 import report
 
+# `headline` stands for these: what the project's README quotes, and the targets for speed.
+HEADLINE = """
+    latency/python latency/python-env latency/typescript latency/javascript latency/sql
+    latency/pandas floor sustained/* humaneval monitor/*
+""".split()
+
 
 def load_rows():
     rows = {}
@@ -22,13 +28,15 @@ def load_rows():
 
 
 def parse_options(rows):
-    parser = argparse.ArgumentParser(epilog="rows: " + " ".join(rows))
+    parser = argparse.ArgumentParser(epilog="rows: headline " + " ".join(rows))
     parser.add_argument("rows", nargs="*", default=["*"], help="names or glob patterns")
     parser.add_argument("--samples", type=int, default=300, help="runs for a latency")
     parser.add_argument("--duration", type=float, default=10, help="seconds for a rate")
     parser.add_argument("--runs", type=int, default=2000, help="runs for the verdicts")
     parser.add_argument("--data", type=Path, help="HumanEval.jsonl.gz")
     options = parser.parse_args()
+    if "headline" in options.rows:
+        options.rows = [*HEADLINE, *(row for row in options.rows if row != "headline")]
     for pattern in options.rows:
         if not fnmatch.filter(rows, pattern):
             parser.error(f"no row matches {pattern!r}. The rows are: {' '.join(rows)}")

@@ -9,6 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import floor
 import measure
 from harness import wait_until
 from measure import IN_FLIGHT, Snippet, elapsed_ms, percentile
@@ -30,10 +31,12 @@ SNIPPETS = {
     "pure-lua": dataclasses.replace(LANGUAGES["lua"], fields=PURE),
     "pandas": Snippet("python", "import pandas\nprint(pandas.Series([20, 22]).sum())"),
     "session": dataclasses.replace(LANGUAGES["python"], fields={"session": "bench"}),
+    "python-env": dataclasses.replace(LANGUAGES["python"], fields={"env": {"COLOUR": "blue"}}),
 }
 # The most that the median may be, as a share of another's.
 LATENCY_TARGETS = {
-    "python": (0.15, "bare"),
+    "python": (0.12, "bare"),
+    "python-env": (0.12, "bare"),
     "javascript": (0.3, "bare"),
     "typescript": (0.4, "bare"),
     "sql": (0.35, "bubblewrap"),
@@ -46,6 +49,9 @@ LATENCY_TARGETS = {
     "session": (0.06, "bare"),
     "workspace": (0.3, "bare"),
 }
+# The least that the sustained rate may be, as a multiple of bubblewrap's; for the others, 1.
+RATE_TARGETS = {"python": 4, "ruby": 5, "javascript": 0.9}
+HUMANEVAL_TARGET = 3.5
 CPU_LOOP = """
 import time
 def loop():
@@ -79,6 +85,15 @@ def workspace_latency(options):
         yield from latency("workspace", snippet, options)
 
 
+def floor_rate(kind, options):
+    return floor.rate(kind, IN_FLIGHT, options.duration)
+
+
+def floors(options):
+    rates = {kind: floor_rate(kind, options) for kind in floor.COMMANDS}
+    yield figures(f"The floor, runs a second, {IN_FLIGHT} in flight", rates)
+
+
 def sustained(name, snippet, options):
     seconds = options.duration * (3 if name == "python" else 1)
     times = {}
@@ -88,9 +103,10 @@ def sustained(name, snippet, options):
             times[way] = ways[way].finish_times(seconds)
             assert times[way], f"{way} finished no run in {seconds} s"
     rates = {way: len(ends) / seconds for way, ends in times.items()}
-    cells = {"Snippet": name, "Seconds": f"{seconds:g}", **rates}
+    share = rates["snipd"] / floor_rate("python" if name == "python" else "tiny", options)
+    cells = {"Snippet": name, "Seconds": f"{seconds:g}", **rates, "snipd / floor": share}
     yield figures(f"Runs a second, {IN_FLIGHT} in flight", cells)
-    ratio, least = rates["snipd"] / rates["bubblewrap"], 4 if name == "python" else 0.9
+    ratio, least = rates["snipd"] / rates["bubblewrap"], RATE_TARGETS.get(name, 1)
     yield target(f"{name}: rate / bubblewrap", ratio, at_least=least)
     if name == "python":
         first = sum(end < seconds / 3 for end in times["snipd"])
@@ -126,7 +142,7 @@ def read_humaneval(path):
 def humaneval(options):
     label = "HumanEval: rate / bubblewrap"
     if not options.data:
-        yield target(f"{label} (needs DATA=)", None, at_least=3)
+        yield target(f"{label} (needs DATA=)", None, at_least=HUMANEVAL_TARGET)
         return
     programs = read_humaneval(options.data)
     requests = "".join(json.dumps({"language": "python", "code": code}) + "\n" for code in programs)
@@ -149,9 +165,10 @@ def humaneval(options):
             measure.settle(connection)
         totals.update(bare=spawn(wrapped=False), bubblewrap=spawn(wrapped=True))
     rates = {way: len(programs) * 1000 / ms for way, ms in totals.items()}
-    cells = {"Programs": len(programs), **rates}
+    share = rates["snipd"] / floor_rate("python", options)
+    cells = {"Programs": len(programs), **rates, "snipd / floor": share}
     yield figures(f"HumanEval through snipctl batch, runs a second, {IN_FLIGHT} in flight", cells)
-    yield target(label, rates["snipd"] / rates["bubblewrap"], at_least=3)
+    yield target(label, rates["snipd"] / rates["bubblewrap"], at_least=HUMANEVAL_TARGET)
 
 
 def idle(options):
@@ -181,6 +198,7 @@ def each(row, snippets):
 ROWS = {
     **each(latency, SNIPPETS),
     "latency/workspace": workspace_latency,
+    "floor": floors,
     **each(sustained, LANGUAGES),
     **each(cold, SNIPPETS),
     "cpu-loop": cpu_loop,
