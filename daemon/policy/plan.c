@@ -38,7 +38,7 @@ static void add_variable(struct buffer *rows, const char *name, const char *valu
 	row_add(rows, PLAN_VARIABLE, variable);
 }
 
-static void add_environment(struct buffer *rows, const struct value *values, enum start start)
+static void add_environment(struct buffer *rows, const struct value *values, const char *library)
 {
 	/* Left alone, these libraries start a thread for each of the host's cores. */
 	static const char *const pools[] = { "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
@@ -68,8 +68,8 @@ static void add_environment(struct buffer *rows, const struct value *values, enu
 		if (starts_with(variable->text, "LD_PRELOAD="))
 			preloaded = variable->text + strlen("LD_PRELOAD=");
 	}
-	auto_free char *libraries = format(LIB_DIR "/snip-preload.so %s", preloaded);
-	if (start == START_PRELOAD)
+	auto_free char *libraries = format(LIB_DIR "/%s %s", library ?: "", preloaded);
+	if (library)
 		add_variable(rows, "LD_PRELOAD", libraries);
 }
 
@@ -100,7 +100,10 @@ static void add_command(struct buffer *rows, const struct profile *profile, enum
 	if (preload)
 		FOR_EACH_ITEM(module, &preload->values[KEY_MODULES])
 			row_add(rows, PLAN_ARGUMENT, module->text);
-	add_environment(rows, profile->values, start);
+	add_environment(rows, profile->values,
+			command == KEY_TEMPLATE  ? "snip-template.so"
+			: start == START_PRELOAD ? "snip-preload.so"
+						 : NULL);
 }
 
 static void flatten(struct flat_filter *flat, const struct filter *filter)

@@ -232,6 +232,17 @@ static void fit_under(struct policy *policy, struct value *values, enum key key,
 			     values[ceiling].rule);
 }
 
+/* A template stands in for one command, and not for what another file has put in its place. */
+static void drop_outdated_template(struct value *values)
+{
+	const struct value *command = &values[KEY_COMMAND], *template = &values[KEY_TEMPLATE];
+
+	if (template->count && command->rank > template->rank &&
+	    strncmp(command->rule, template->rule,
+		    (size_t)(strrchr(template->rule, ':') + 1 - template->rule)) != 0)
+		values[KEY_TEMPLATE] = (struct value){ 0 };
+}
+
 static void add_profile(struct policy *policy, const struct section *language,
 			const struct section *tier)
 {
@@ -253,6 +264,7 @@ static void add_profile(struct policy *policy, const struct section *language,
 		return;
 	note_shadows(layers);
 	check_needed(policy, values, language, IN_PROFILE);
+	drop_outdated_template(values);
 	fit_under(policy, values, KEY_TIMEOUT, KEY_MAX_TIMEOUT);
 	fit_under(policy, values, KEY_MEMORY, KEY_MAX_MEMORY);
 	if (values[KEY_WALL].count && values[KEY_START].number != START_RUNNER)

@@ -1,6 +1,7 @@
 # $(B)/lib is /snip/lib inside a sandbox. Policy files name its paths, so they do not follow the
 # sources': session/ and pure/ there hold files of several languages.
 JOB := $(call bare_objects,daemon/runners/common/job.c) $(BARE_BASE)
+VARIABLES := $(call bare_objects,daemon/runners/common/variables.c)
 CALL := $(call bare_objects,daemon/runners/common/call.c)
 WALL := $(call bare_objects,daemon/runners/common/wall.c)
 

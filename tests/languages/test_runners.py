@@ -49,8 +49,24 @@ IMPORT_NEIGHBOUR = {
     "lua": ("near.lua", "return 'found'", "print((require 'near'))"),
 }  # fmt: skip
 LANGUAGES = list(PRINT_ARGUMENTS)
-# With a variable, a runner starts its interpreter again; every promise holds on that path too.
-both_paths = pytest.mark.parametrize("env", [{}, {"WORD": "x"}], ids=["parked", "restarted"])
+# Only a program that was started again has the request's variables in /proc/self/environ.
+PRINT_FIRST_ENVIRONMENT = {
+    "python": "import os; print(os.environ['WORD'], open('/proc/self/environ').read())",
+    "javascript": "console.log(process.env.WORD, "
+    "require('fs').readFileSync('/proc/self/environ', 'utf8'))",
+    "ruby": "print ENV['WORD'], ' ', File.read('/proc/self/environ')",
+}
+PRINT_CHILDS_VARIABLE = [
+    ("python", "import os, subprocess; subprocess.run(['printenv', 'WORD'])"),
+    ("javascript", "require('child_process').execSync('printenv WORD', {stdio: 'inherit'})"),
+    ("typescript", "require('child_process').execSync('printenv WORD', {stdio: 'inherit'})"),
+    ("typescript", "Bun.spawnSync(['printenv', 'WORD'], {stdout: 'inherit'})"),
+    ("ruby", "system 'printenv', 'WORD'"),
+    ("shell", "printenv WORD"),
+    ("lua", "os.execute('printenv WORD')"),
+]
+# For TZ, a runner starts its interpreter again; every promise holds on that path too.
+both_paths = pytest.mark.parametrize("env", [{}, {"TZ": "UTC"}], ids=["parked", "restarted"])
 
 
 @both_paths
@@ -66,6 +82,34 @@ def test_variables_take_effect(daemon, language):
     env = {"TZ": "Asia/Tokyo", "WORD": "a=b é"}
 
     assert daemon.run(language, PRINT_HOUR_AND_VARIABLE[language], env=env).stdout == "9 a=b é\n"
+
+
+@pytest.mark.parametrize("language", PRINT_FIRST_ENVIRONMENT)
+def test_only_a_variable_that_matters_at_start_restarts_the_interpreter(daemon, language):
+    code = PRINT_FIRST_ENVIRONMENT[language]
+
+    kept = daemon.run(language, code, env={"WORD": "x"}).stdout
+    assert kept.startswith("x ") and "WORD=x" not in kept
+    for name in "TZ", "LC_ALL", "HOME", "GLIBC_TUNABLES", "https_proxy", "USER":
+        assert "WORD=x" in daemon.run(language, code, env={"WORD": "x", name: "C"}).stdout, name
+
+
+def test_a_variable_reaches_a_bun_that_is_not_started_again(daemon):
+    assert_as_bare(daemon, "typescript", "console.log(process.env.WORD)", env={"WORD": "a=b é"})
+
+
+@pytest.mark.parametrize("language, code", PRINT_CHILDS_VARIABLE)
+def test_child_processes_see_the_variables(daemon, language, code):
+    assert daemon.run(language, code, env={"WORD": "a=b é"}).stdout == "a=b é\n"
+
+
+def test_a_variable_that_policys_own_script_has_read_takes_effect(start, folder):
+    (folder / "first.js").write_text("globalThis.word = process.env.WORD")
+    daemon = start(
+        f"[language javascript]\nmounts = {folder}\nenv += NODE_OPTIONS=--require={folder}/first.js"
+    )
+
+    assert daemon.run("javascript", "console.log(word)", env={"WORD": "x"}).stdout == "x\n"
 
 
 @pytest.mark.parametrize("language", LANGUAGES)

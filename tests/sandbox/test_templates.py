@@ -12,14 +12,16 @@ from privileges import assert_spare_identity
 
 # Forks of one template share its hash seed; fresh interpreters do not.
 SEED = "print(hash('snip'))"
+SEEDS = {"python": SEED, "ruby": "p 'snip'.hash"}
+each_language = pytest.mark.parametrize("language", SEEDS)
 
 
 def templates(daemon):
-    return host.children(daemon.process.pid, "template.py")
+    return host.children(daemon.process.pid, "template")
 
 
-def seeds(daemon, count):
-    return {int(daemon.python(SEED).stdout) for _ in range(count)}
+def seeds(daemon, count, language="python", **fields):
+    return {int(daemon.run(language, SEEDS[language], **fields).stdout) for _ in range(count)}
 
 
 @pytest.mark.parametrize(
@@ -52,13 +54,14 @@ def test_policy_defines_preload_sets(start):
     ]
 
 
-def test_templates_start_on_first_use_and_policy_can_turn_them_off(start):
+@each_language
+def test_templates_start_on_first_use_and_policy_can_turn_them_off(start, language):
     daemon = start()
     assert templates(daemon) == []
-    assert len(seeds(daemon, 3)) == 1 and len(templates(daemon)) == 1
+    assert len(seeds(daemon, 3, language)) == 1 and len(templates(daemon)) == 1
 
-    daemon.reload("[language python]\ntemplate =")
-    assert len(seeds(daemon, 3)) == 3
+    daemon.reload(f"[language {language}]\ntemplate =")
+    assert len(seeds(daemon, 3, language)) == 3
     wait_until(lambda: not templates(daemon), "the old template to stop")
 
 
@@ -71,10 +74,10 @@ def test_templates_are_renewed(start, line):
     wait_until(lambda: len(templates(daemon)) <= 2, "the old ones to stop")
 
 
-@pytest.mark.guest
-def test_a_template_has_no_privilege_no_network_and_a_read_only_root(start):
+@pytest.mark.parametrize("language", [pytest.param("python", marks=pytest.mark.guest), "ruby"])
+def test_a_template_has_no_privilege_no_network_and_a_read_only_root(start, language):
     daemon = start()
-    with Sleeper(daemon, "python") as run:
+    with Sleeper(daemon, language) as run:
         (pid,) = templates(daemon)
         status = host.status_of(pid)
         assert_spare_identity(pid)
@@ -189,3 +192,83 @@ def test_a_template_that_hangs_is_waited_for_only_once(start, folder):
     )
 
     assert len(seeds(daemon, 3)) == 3 and daemon.log().count("wait for the sandbox") == 1
+
+
+def test_a_command_from_a_later_file_is_not_hidden_by_the_template(start):
+    runner = "ruby -w -r/snip/lib/ruby/prelude.rb /snip/lib/ruby/park.rb"
+    daemon = start(f"[language ruby]\ncommand = {runner}")
+    assert daemon.run("ruby", "p $VERBOSE").stdout == "true\n" and templates(daemon) == []
+
+    daemon.reload(f"[language ruby]\ntemplate = {runner} --template\ncommand = {runner}")
+    assert daemon.run("ruby", "p $VERBOSE").stdout == "true\n"
+    assert len(seeds(daemon, 2, "ruby")) == 1
+
+
+def ruby_loading(start, folder, text):
+    """A daemon whose Ruby loads `text` as it starts, in place of the system's settings for gems."""
+    (folder / "lib/rubygems/defaults").mkdir(parents=True)
+    (folder / "lib/rubygems/defaults/operating_system.rb").write_text(text)
+    (folder / "gems").mkdir()
+    return start(
+        f"[language ruby]\nmounts = {folder}\nenv += RUBYLIB={folder}/lib GEM_HOME={folder}/gems"
+    )
+
+
+@pytest.mark.parametrize("text", ["$left = File.open('/dev/null')", "Thread.new { sleep }"])
+def test_a_ruby_that_holds_what_a_fork_would_lose_starts_afresh(start, folder, text):
+    daemon = ruby_loading(start, folder, text)
+
+    assert len(seeds(daemon, 2, "ruby")) == 2 and "runs start afresh" in daemon.log()
+
+
+def test_a_ruby_with_options_from_policy_starts_afresh(start):
+    daemon = start("[language ruby]\nenv += RUBYOPT=-rset")
+
+    assert len(seeds(daemon, 2, "ruby")) == 2 and "runs start afresh" in daemon.log()
+
+
+@pytest.mark.parametrize("upgrade", [
+    "echo KIT = 2 >lib/rubygems/defaults/operating_system.rb",
+    "cp -r lib new; mv lib old; mv new lib",
+    "mkdir gems/specifications",
+], ids=["written", "swapped", "first-gem"])  # fmt: skip
+def test_the_ruby_template_is_replaced_when_its_files_change(start, folder, upgrade):
+    daemon = ruby_loading(start, folder, "KIT = 1")
+    (before,) = seeds(daemon, 2, "ruby")
+
+    subprocess.run(upgrade, shell=True, cwd=folder, check=True)
+
+    wait_until(lambda: len(seeds(daemon, 2, "ruby") - {before}) == 1 == len(templates(daemon))
+               and before not in seeds(daemon, 1, "ruby"), "a new template")  # fmt: skip
+    assert daemon.run("ruby", "p KIT").stdout == ("2\n" if "KIT" in upgrade else "1\n")
+
+
+@pytest.mark.parametrize("module", ["os", "numpy", "pandas", "matplotlib"])
+def test_a_variable_that_nothing_has_read_needs_no_new_python(daemon, module):
+    code = f"import {module}\n{SEED}"
+
+    assert len({daemon.python(code, env=env).stdout for env in ({}, {"WORD": "x"})}) == 1
+
+
+@pytest.mark.parametrize("reader", [
+    "os.environ.get('WORD')",
+    "os.getenvb(b'WORD', b'').decode()",
+    "dict(os.environ).get('WORD')",
+    "c.string_at(getenv(b'WORD') or b'').decode()",
+    "os.popen('printf %s $WORD').read()",
+], ids=["lookup", "bytes", "walk", "C", "child"])  # fmt: skip
+def test_a_variable_that_a_preloaded_module_has_read_takes_effect(start, folder, reader):
+    more = "import ctypes as c, os\ngetenv = c.CDLL(None).getenv\ngetenv.restype = c.c_void_p\n"
+    daemon = preloading(start, folder, f"{more}word = {reader}")
+    assert versions(daemon) == "True 1 1\n"
+
+    assert daemon.python("import kit; print(kit.word)", env={"WORD": "x"}).stdout == "x\n"
+
+
+def test_a_variable_that_was_read_before_the_templates_own_code_takes_effect(start, folder):
+    (folder / "sitecustomize.py").write_text("import os; word = os.getenv('WORD')")
+    daemon = start(f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}")
+    code = "import sitecustomize; print(sitecustomize.word)"
+
+    assert daemon.python(code, env={"WORD": "x"}).stdout == "x\n"
+    assert len(seeds(daemon, 2, env={"OTHER": "x"})) == 1

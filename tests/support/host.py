@@ -108,6 +108,7 @@ class Sleeper:
         code = {
             "shell": f"exec -a {self.name} sleep {OUTLASTING}",
             "python": f"import os; os.execv('/bin/sleep', ['{self.name}', '{OUTLASTING}'])",
+            "ruby": f"exec(['/bin/sleep', '{self.name}'], '{OUTLASTING}')",
         }[language]
         self.connection = connection or daemon.connect(uid=uid)
         self.connection.send(

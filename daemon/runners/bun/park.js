@@ -69,7 +69,7 @@ if (file === '/snip/lib/bun/entry.ts') {
       build.onResolve({ filter: /^\/snip\/lib\/bun\/entry/ }, () => ({ path: file })),
   });
   const { argv, env } = process;
-  const [[directory, ...words], variables] = addon.exports.enter(
+  const [[directory, ...words], variables] = addon.exports.enterBun(
     [process.execPath, ...process.execArgv, ''].join('\0'),
   );
   process.chdir(directory);

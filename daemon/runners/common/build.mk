@@ -4,6 +4,6 @@ $(B)/lib/snip-exec: $(call bare_objects,daemon/runners/common/exec.c) $(JOB)
 	@mkdir -p $(@D)
 	$(LINK) -static-pie $^ -o $@
 
-$(B)/lib/snip-preload.so: $(call bare_objects,daemon/runners/common/preload.c) $(JOB)
+$(B)/lib/snip-preload.so: $(call bare_objects,daemon/runners/common/preload.c) $(VARIABLES) $(JOB)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,--version-script=daemon/runners/common/preload.map $^ -o $@

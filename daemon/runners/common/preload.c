@@ -6,6 +6,8 @@
 
 #include <dlfcn.h>
 
+#include "runners/common/variables.h"
+
 typedef int main_function(int argc, char **argv, char **envp);
 typedef int start_function(main_function *main, int argc, char **argv, void *init, void *fini,
 			   void *loader_fini, void *stack_end);
@@ -26,7 +28,7 @@ static int parked_main(int argc, char **argv, char **envp UNUSED)
 	argv = job_command(&job, argv);
 	/* These come too late for a program that is already linked. */
 	for (char **variable = environ; *variable; variable++)
-		if (starts_with(*variable, "LD_"))
+		if (variable_matters_before_main(*variable))
 			execv(argv[0], argv);
 	return real_main(argc + (int)job.arg_count, argv, environ);
 }

@@ -1,10 +1,13 @@
 /* job.node: takes the job for node and for bun. Runs confined, as the run's user. */
 #include "base/buffer.h"
 #include "runners/common/job.h"
+#include "runners/common/variables.h"
 #include "runners/node/heap.h"
 #include "runners/node/napi.h"
 
 #include <fcntl.h>
+
+#define IMPORT_WORDS "import", "require", "export"
 
 /* Copies the environment, or gives the variables that are not in such a copy. */
 static char **variables_except(char *const *known)
@@ -39,23 +42,69 @@ static _Noreturn void restart(const struct job *job, char *words, size_t size)
 	err(126, "%s", words);
 }
 
+static bool mentions(const char *path, const char *const *words)
+{
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+	auto_buffer struct buffer text = { 0 };
+
+	while (buffer_read(&text, fd, 64 * KIB) > 0)
+		;
+	for (; text.data && *words; words++)
+		if (memmem(text.data, text.size, *words, strlen(*words)))
+			return true;
+	return false;
+}
+
+/* bun gives child processes, workers and its own clients the variables that it started with. */
+static bool may_reach_buns_copy(const char *file)
+{
+	static const char *const ways[] = {
+		IMPORT_WORDS, "Bun",    "Worker",   "fetch",       "Socket", "global",
+		"self",       "eval",   "Function", "constructor", "Module", "binding",
+		"execve",     "dlopen", "\\u",      NULL,
+	};
+
+	return mentions(file, ways);
+}
+
+/* True if policy has the runtime load code that is not ours, which may have read anything. */
+static bool has_foreign_code(const char *words, size_t size)
+{
+	const char *options = getenv("NODE_OPTIONS") ?: getenv("BUN_OPTIONS");
+
+	if (options && (!starts_with(options, "--require=/snip/lib/") || strchr(options, ' ')))
+		return true;
+	for (const char *at = words + strlen(words) + 1; at < words + size; at += strlen(at) + 1) {
+		const char *equals = strchr(at, '=');
+
+		if ((*at != '-' || equals) && !starts_with(equals ? equals + 1 : at, "/snip/lib/"))
+			return true;
+	}
+	return false;
+}
+
 /*
- * enter(words) waits for the job, and returns [[directory, file, ...args], variables]. If the
- * request sets a variable, which the runtime may have read when it started, it starts it again.
+ * Waits for the job, and returns [[directory, file, ...args], variables]. If the request sets a
+ * variable that the runtime may have read when it started, it starts it again.
  */
-static void *enter(void *env, void *call)
+static void *take_job(void *env, void *call, bool is_bun)
 {
 	size_t size;
 	auto_free char *words = addon_argument(env, call, &size);
 	auto_free char **before = variables_except(NULL);
+	bool reads_all = has_foreign_code(words, size), has_own = false;
 	void *result;
 
 	struct job job = job_wait();
 	job_enter(&job);
 	auto_free char **changed = variables_except(before);
-	for (char **variable = changed; *variable; variable++)
-		if (!starts_with(*variable, "SNIP_"))
+	for (char **variable = changed; *variable; variable++) {
+		if (variable_needs_restart(*variable, before, reads_all))
 			restart(&job, words, size);
+		has_own |= !starts_with(*variable, "SNIP_");
+	}
+	if (is_bun && has_own && may_reach_buns_copy(job.file))
+		restart(&job, words, size);
 
 	char *const head[] = { (char *)job.directory, (char *)job.file, NULL };
 	auto_free char **fields = job_command(&job, head);
@@ -65,18 +114,24 @@ static void *enter(void *env, void *call)
 	return result;
 }
 
+/* enter(words) and enterBun(words) */
+static void *enter(void *env, void *call)
+{
+	return take_job(env, call, false);
+}
+
+static void *enter_bun(void *env, void *call)
+{
+	return take_job(env, call, true);
+}
+
 /* mayImport(file) is truthy if the file has a word that an import would need. */
 static void *may_import(void *env, void *call)
 {
 	size_t length;
 	auto_free char *path = addon_argument(env, call, &length);
-	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-	auto_buffer struct buffer text = { 0 };
 
-	while (buffer_read(&text, fd, 64 * KIB) > 0)
-		;
-	if (text.data && (strstr(text.data, "import") || strstr(text.data, "require") ||
-			  strstr(text.data, "export")))
+	if (mentions(path, (const char *[]){ IMPORT_WORDS, NULL }))
 		return addon_strings(env, (const char *[]){ NULL });
 	return NULL;
 }
@@ -91,6 +146,7 @@ void *napi_register_module_v1(void *env, void *exports)
 {
 	heap_restrain();
 	addon_export(env, exports, "enter", enter);
+	addon_export(env, exports, "enterBun", enter_bun);
 	addon_export(env, exports, "mayImport", may_import);
 	addon_export(env, exports, "succeed", succeed);
 	return exports;

@@ -12,7 +12,7 @@ $(NODE_RUNNER): $(B)/lib/%: daemon/runners/%
 $(NODE_SESSION) $(NODE_PURE): $(B)/lib/%: daemon/runners/node/%
 	install -D -m 644 $< $@
 
-$(B)/lib/node/job.node: $(call node_objects,addon heap)
+$(B)/lib/node/job.node: $(call node_objects,addon heap) $(VARIABLES)
 $(B)/lib/session/call.node: $(call node_objects,session/addon session/interrupt heap) $(CALL)
 $(B)/lib/pure/wall.node: $(call node_objects,pure/addon) $(WALL)
 

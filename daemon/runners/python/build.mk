@@ -3,7 +3,7 @@ PYTHON_RUNNER := $(call placed,python,daemon/runners/python/s*.py)
 PYTHON_SESSION := $(call placed,session,daemon/runners/python/session/*.py)
 FONT_MANAGER := $(wildcard /usr/lib/python3*/*-packages/matplotlib/font_manager.py)
 
-all: $(PYTHON_RUNNER) $(PYTHON_SESSION) $(B)/lib/python/template.py $(B)/lib/snip-template.so \
+all: $(PYTHON_RUNNER) $(PYTHON_SESSION) $(B)/lib/python/template.py \
 	$(if $(FONT_MANAGER),$(B)/lib/python/fonts)
 
 # The byte code carries no time stamp, so it stays valid when it is installed.
@@ -17,13 +17,6 @@ $(PYTHON_SESSION): $(B)/lib/%: daemon/runners/python/%
 
 $(B)/lib/python/template.py: daemon/runners/python/template.py
 	install -D -m 644 $< $@
-
-$(B)/lib/snip-template.so: $(BARE_BASE) $(call bare_objects,\
-		$(addprefix daemon/runners/python/,changes.c fork.c) \
-		$(addprefix daemon/sandbox/,confine.c privilege.c process.c))
-	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,--version-script=daemon/runners/python/fork.map \
-		$(filter %.o,$^) $(BARE_BASE) -lcap -o $@
 
 # matplotlib's list of the system's fonts, which it would otherwise make in every run.
 $(B)/lib/python/fonts: $(FONT_MANAGER)

@@ -16,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
-    from typing import NoReturn
+    from typing import Callable, NoReturn
 
 HERE = os.path.dirname(__file__)
 JOB_FD = 3
@@ -24,6 +24,8 @@ EXIT_CANNOT_RUN = 126
 # No local file can shadow what an interpreter loads before it looks at its script.
 STARTUP_MODULES = frozenset(sys.modules)
 importer = sys.modules["_frozen_importlib_external"]
+# Given NAME=value. Only a template knows what it has read; otherwise it may have been anything.
+needs_restart: "Callable[[bytes], bool]" = bool
 
 
 def load_helper(name: str) -> "ModuleType":
@@ -68,12 +70,12 @@ def read_job() -> "dict[str, list[str]]":
 
 
 def set_variables(assignments: "list[str]") -> bool:
-    """True if the request changed one. Any library may have read it while it was loaded."""
+    """True if one of them comes too late for this interpreter."""
     changed = False
     for assignment in assignments:
         name, _, value = assignment.partition("=")
         if not name.startswith("SNIP_") and os.environ.get(name) != value:
-            changed = True
+            changed = changed or needs_restart(os.fsencode(assignment))
         os.environ[name] = value
     return changed
 

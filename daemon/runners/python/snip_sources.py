@@ -1,24 +1,15 @@
-"""Finds the files that a template was made from, and has them watched. Runs in a template."""
+"""Finds the files and variables that a template was made from. Runs in a template."""
 
 import os
 import sys
-import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ctypes import PyDLL
+    from typing import Any, Callable
 
-# As in changes.h.
-FILE, IMPORTS, PLACE = range(3)
-# Files are stamped by a clock that may be this many seconds behind.
-STAMP_LAG = 0.01
-
-
-def start_time() -> float:
-    with open("/proc/self/stat", "rb") as file:
-        ticks = int(file.read().rpartition(b")")[2].split()[19])
-    age = time.clock_gettime(time.CLOCK_BOOTTIME) - ticks / os.sysconf("SC_CLK_TCK")
-    return time.time() - age - STAMP_LAG
+# As in template.h.
+FILE, IMPORTS = range(2)
 
 
 def module_files() -> "set[str]":
@@ -33,73 +24,59 @@ def module_files() -> "set[str]":
     return files
 
 
-def program_files() -> "set[str]":
-    """The interpreter and its libraries. One that has been replaced is under no existing name."""
-    with open("/proc/self/maps", "rb") as maps:
-        rows = [os.fsdecode(line).rstrip("\n").split(None, 5) for line in maps]
-    names = {row[5] for row in rows if row[1] == "r-xp" and len(row) == 6}
-    return {name for name in names if name[0] == "/" and not name.startswith("/memfd:")}
-
-
-class Sources:
-    """Each path is watched before its stamp is read, so that no change falls between the two."""
-
-    def __init__(self, library: "PyDLL") -> None:
-        self.library = library
-        self.started = start_time()
-        # The template's own root and scratch space, where everything is new.
-        self.own_devices = {os.stat(path).st_dev for path in ("/", "/snip")}
-        self.seen: "set[tuple[str, int]]" = set()
-
-    def watch(self, path: str, kind: int) -> None:
-        """Also watches the way there, since a folder or a link on it may be swapped."""
-        if (path, kind) in self.seen:
-            return
-        self.seen.add((path, kind))
-        link = os.path.islink(path)
-        error = -self.library.snip_template_watch(os.fsencode(path), FILE if link else kind)
-        if error:
-            raise OSError(error, os.strerror(error), path)
-        if link:
-            self.watch(os.path.realpath(path), kind)
-        self.watch(os.path.dirname(path), PLACE)
-
-    def is_new(self, path: str) -> bool:
-        try:
-            status = os.stat(path)
-        except OSError:
-            while not os.path.exists(path):
-                path = os.path.dirname(path)
-            return os.stat(path).st_dev not in self.own_devices
-        # A stamp in the future is from a clock that was wrong.
-        recent = self.started <= status.st_ctime <= time.time()
-        return recent and status.st_dev not in self.own_devices
-
-    def file_changed(self, path: str) -> bool:
-        self.watch(path, FILE)
-        return self.is_new(path)
-
-    def imports_changed(self, path: str) -> bool:
-        """For an entry of the import path, which may also be an archive, or missing."""
-        if not os.path.isdir(path):
-            return os.path.exists(path) and self.file_changed(path)
-        self.watch(path, IMPORTS)
-        if not self.is_new(path) or not os.access(path, os.R_OK):
-            return False
-        with os.scandir(path) as entries:
-            return any(
-                self.library.snip_template_matters(os.fsencode(entry.name), entry.is_dir())
-                and os.path.exists(entry.path)
-                and self.is_new(entry.path)
-                for entry in entries
-            )
-
-
-def watch(library: "PyDLL") -> bool:
-    """True if something has changed already, since the interpreter started."""
-    sources, modules = Sources(library), module_files()
-    files = {sys.executable, *modules, *program_files()}
+def watch(library: "PyDLL") -> None:
+    modules = module_files()
     folders = {*sys.path, *sys.path_importer_cache, *(os.path.dirname(m) for m in modules)}
-    return any(sources.file_changed(os.path.abspath(path)) for path in files) or any(
-        sources.imports_changed(os.path.abspath(path)) for path in folders
-    )
+    for kind, paths in (FILE, {sys.executable, *modules}), (IMPORTS, folders):
+        for path in paths:
+            library.snip_template_depend_on(os.fsencode(os.path.abspath(path)), kind)
+
+
+def names_quoted_at_start(modules: "frozenset[str]") -> "set[bytes | None]":
+    """What ran before any hook could be set may have read each name that its text quotes."""
+    files = {getattr(sys.modules[name], "__file__", None) or "" for name in modules}
+    for folder in filter(os.path.isdir, sys.path):
+        files.update(f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".pth"))
+    names: "set[bytes | None]" = set()
+    for path in filter(os.path.isfile, files):
+        with open(path, "rb") as file:
+            pieces = file.read().replace(b"'", b'"').split(b'"')
+        names.update(piece for piece in pieces if piece.replace(b"_", b"").isalnum())
+    return names
+
+
+def faults_of_children() -> int:
+    with open("/proc/self/stat", "rb") as file:
+        return int(file.read().rpartition(b")")[2].split()[8])
+
+
+def import_and_spy(modules: "list[str]") -> "set[bytes | None]":
+    """Returns the variables that the modules looked up. None among them means all."""
+    names: "set[bytes | None]" = set()
+
+    def spy(convert: "Callable[[Any], Any]", is_walk: bool) -> "Callable[[Any], Any]":
+        def converted(key: "Any") -> "Any":
+            result = convert(key)
+            names.add(None if is_walk else result)
+            return result
+
+        return converted
+
+    # os.environ encodes each name that it is asked for, and decodes names only when it is walked.
+    views: "list[Any]" = [os.environ, os.environb]
+    plain = [(view, view.encodekey, view.decodekey) for view in views]
+    for view, encode, decode in plain:
+        vars(view).update(encodekey=spy(encode, False), decodekey=spy(decode, True))
+    # A child process may read anything, but for the `uname` that Debian's pandas would start.
+    harmless = -faults_of_children()
+    if "pandas" in modules:
+        __import__("platform").processor()
+    harmless += faults_of_children()
+    for name in modules:
+        try:
+            __import__(name)
+        except ImportError:
+            pass
+    for view, encode, decode in plain:
+        vars(view).update(encodekey=encode, decodekey=decode)
+    return names if faults_of_children() == harmless else {None}

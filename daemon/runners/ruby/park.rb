@@ -1,8 +1,11 @@
 # frozen_string_literal: true
 
-# Waits for one snippet, and runs it as the plain interpreter would. Runs confined.
+# park.rb [--template]: waits for one snippet, and runs it as the plain interpreter would. With the
+# option, each fork of template.rb does that. Runs confined.
 # All is in a block, since a snippet can see this file's top-level variables.
 lambda do
+  template = ARGV == ['--template'] &&
+             RubyVM::InstructionSequence.compile_file("#{__dir__}/template.rb").eval
   channel = IO.new(3, 'r+b')
   channel.syswrite('R')
   size = channel.read(8) or exit!(126)
@@ -15,7 +18,11 @@ lambda do
   Dir.chdir(Kernel.snippet_directory = job['C'].first)
 
   variables = job.fetch('E', []).to_h { |assignment| assignment.split('=', 2) }
-  changed = variables.any? { |name, value| !name.start_with?('SNIP_') && ENV[name] != value }
+  changed = variables.any? do |name, value|
+    next if name.start_with?('SNIP_') || ENV[name] == value
+
+    !template || template.needs_restart?("#{name}=#{value}")
+  end
   ENV.update(variables)
   plain = -> { exec(RbConfig.ruby, "-r#{__dir__}/prelude.rb", file, *ARGV) }
   # A variable may matter at start. Only a main script has options, DATA, and the top-level

@@ -3,6 +3,7 @@
  * with no capabilities on the host, but that uid owns the user namespace of each sandbox it is
  * sent, which lets its children enter. It never sees a snippet.
  */
+#include <dlfcn.h>
 #include <linux/sched.h>
 #include <poll.h>
 #include <sched.h>
@@ -10,22 +11,27 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "runners/python/changes.h"
+#include "runners/template/belongings.h"
+#include "runners/template/changes.h"
+#include "runners/template/reads.h"
+#include "runners/template/sources.h"
 #include "sandbox/confine.h"
 #include "wire/plan.h"
 
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS)
 
-/*
- * Returns only in a new runner, which is fully confined. The template itself exits in here.
- * `changed`: its files did so while it was loading them.
- */
-void snip_template_serve(bool changed);
-
 static struct confinement confinement;
 static struct fds fds;
-static bool stale;
+static bool stale, serve_in_fork;
+static int (*is_private_fd)(int fd);
+
+static pid_t (*libc_fork)(void);
+
+static __attribute__((constructor)) void find_fork(void)
+{
+	libc_fork = (pid_t(*)(void))dlsym(RTLD_NEXT, "fork");
+}
 
 /* A child that shares the stack cannot return from libc's syscall() and leave it intact. */
 static inline __attribute__((always_inline)) long clone3_in_place(struct clone_args *args)
@@ -64,7 +70,7 @@ static __attribute__((noinline)) void descend(void)
 	if (setns(fds.fd[fds.count - 1], NAMESPACES) < 0)
 		confine_abort(fds.fd[CONFINE_INIT], "enter namespaces", -errno);
 	long pid = clone3_in_place(&args);
-	if (pid == 0 && (pid = or_errno(fork())) == 0)
+	if (pid == 0 && (pid = or_errno(libc_fork())) == 0)
 		return;
 	if (pid < 0)
 		confine_abort(fds.fd[CONFINE_INIT], "fork from template", (int)pid);
@@ -86,6 +92,8 @@ static void become_runner(void)
 	for (int number = 1; number < NSIG; number++)
 		if (actions[number].sa_handler != SIG_DFL)
 			sigaction(number, &actions[number], NULL);
+	if (belongings_renew() < 0)
+		_exit(EXIT_FAILURE);
 }
 
 static void say(const char *letter)
@@ -111,9 +119,12 @@ static bool receive_order(void)
 	       fds.count >= CONFINE_DOORS + 2;
 }
 
-void snip_template_serve(bool changed)
+void snip_template_serve(void)
 {
-	stale = changed;
+	if (!belongings_check(is_private_fd))
+		_exit(EXIT_FAILURE);
+	stale = sources_finish();
+	reads_finish();
 	say("R");
 	if (stale)
 		say("S");
@@ -133,4 +144,22 @@ void snip_template_serve(bool changed)
 		fds_close(&fds);
 	}
 	_exit(EXIT_SUCCESS);
+}
+
+void snip_template_serve_in_fork(int (*is_private)(int fd))
+{
+	serve_in_fork = true;
+	is_private_fd = is_private;
+}
+
+pid_t fork(void)
+{
+	/* Another library's constructor may come before ours. */
+	if (!libc_fork)
+		find_fork();
+	if (!serve_in_fork)
+		return libc_fork();
+	serve_in_fork = false;
+	snip_template_serve();
+	return 0;
 }

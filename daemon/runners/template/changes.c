@@ -1,19 +1,20 @@
 /* Runs in a template, without privilege. inotify sees the host's writes through its mounts. */
-#include "runners/python/changes.h"
+#include "runners/template/changes.h"
 
+#include <ctype.h>
 #include <sys/inotify.h>
 
 #include "base/util.h"
 
 static int watcher = -1;
 
-int snip_template_watch(const char *path, enum changes_kind kind)
+int changes_watch(const char *path, enum source_kind kind)
 {
 	/* A file that is replaced or removed while it is mapped shows only as IN_ATTRIB. */
 	static const uint32_t masks[] = {
-		[CHANGES_FILE] = IN_MODIFY | IN_ATTRIB | IN_DONT_FOLLOW,
-		[CHANGES_IMPORTS] = IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE,
-		[CHANGES_PLACE] = 0,
+		[SOURCE_FILE] = IN_MODIFY | IN_ATTRIB | IN_DONT_FOLLOW,
+		[SOURCE_IMPORTS] = IN_MODIFY | IN_CREATE | IN_DELETE | IN_MOVE,
+		[SOURCE_PLACE] = 0,
 	};
 
 	if (watcher < 0)
@@ -24,16 +25,18 @@ int snip_template_watch(const char *path, enum changes_kind kind)
 	return r == -ENOENT || r == -ENOTDIR || r == -EACCES ? 0 : MIN(r, 0);
 }
 
-int snip_template_matters(const char *name, bool directory)
+bool changes_matter(const char *name, bool directory)
 {
-	static const char *const endings[] = { ".py", ".pyc", ".so", ".pth" };
+	static const char *const endings[] = { ".py", ".pyc", ".so", ".pth", ".rb", ".gemspec" };
 	const char *ending = strrchr(name, '.');
 
 	/* A name without a dot may be a link to a package. */
 	if (!ending)
 		return !same(name, "__pycache__");
+	/* Ruby names folders after its version. */
 	if (directory)
-		return same(ending, ".dist-info") || same(ending, ".egg-info");
+		return same(ending, ".dist-info") || same(ending, ".egg-info") ||
+		       isdigit((unsigned char)*name);
 	for (size_t i = 0; i < COUNT(endings); i++)
 		if (same(ending, endings[i]))
 			return true;
@@ -52,7 +55,7 @@ static bool is_change(const struct inotify_event *event)
 		return true;
 	if (event->mask & IN_MODIFY && !strchr(event->name, '.'))
 		return false;
-	return snip_template_matters(event->name, event->mask & IN_ISDIR);
+	return changes_matter(event->name, event->mask & IN_ISDIR);
 }
 
 bool changes_found(void)
