@@ -181,6 +181,13 @@ static void send_facts(const struct connection *connection, const struct ask *as
 	answer(connection, ask->ticket, &tell, &(struct fds){ file >= 0, { file } });
 }
 
+static void stall(struct connection *connection, bool stalled)
+{
+	peer_stall(&connection->peer, stalled);
+	if (!stalled)
+		lane_unblock(&connection->caller->lane);
+}
+
 static void obey(struct connection *connection, const struct ask *ask)
 {
 	bool of_job = ask->type == ASK_CANCEL || ask->type == ASK_FINISHED;
@@ -197,7 +204,7 @@ static void obey(struct connection *connection, const struct ask *ask)
 	else if (ask->type == ASK_REFUSED)
 		audit_refusal(&connection->peer, ask, ask->detail);
 	else if (ask->type == ASK_HOLD)
-		peer_stall(&connection->peer, ask->detail);
+		stall(connection, ask->detail);
 	else if (ask->type == ASK_CLOSED)
 		connection_close(connection);
 }

@@ -57,6 +57,11 @@ void lane_close(struct lane *lane)
 	TAILQ_REMOVE(&lanes, lane, link);
 }
 
+void lane_unblock(struct lane *lane)
+{
+	lane->passed = NULL;
+}
+
 static struct holding holding_of(const struct job *job)
 {
 	const struct lane *lane = job->lane;
@@ -111,9 +116,18 @@ static struct job_list *list_of(const struct job *job)
 	return job->admitted ? &job->lane->admitted : &job->lane->queued;
 }
 
+static void take_out(struct job *job)
+{
+	if (job->session)
+		lane_unblock(job->lane);
+	else if (job->lane->passed == job)
+		job->lane->passed = TAILQ_PREV(job, job_list, link);
+	TAILQ_REMOVE(list_of(job), job, link);
+}
+
 static void put_first(struct job *job, bool admitted)
 {
-	TAILQ_REMOVE(list_of(job), job, link);
+	take_out(job);
 	job->admitted = admitted;
 	TAILQ_INSERT_HEAD(list_of(job), job, link);
 	hold(job, holding_of(job));
@@ -148,7 +162,7 @@ static void hear(struct job *job, struct tell *tell, struct fds *fds)
 		sandbox_weigh(job->sandbox, (unsigned)MAX(100 / among, 1));
 		return;
 	}
-	TAILQ_REMOVE(list_of(job), job, link);
+	take_out(job);
 	hold(job, (struct holding){ 0 });
 	if (tell->type == TELL_VERDICT && job->started_us)
 		learn(job->lane, job, &tell->verdict);
@@ -237,7 +251,7 @@ static bool has_processor(const struct lane *lane, size_t rivals)
 	       (lane->held.busy || now.busy_lanes < MAX(cpus * OVERBOOKING / 1000, 2));
 }
 
-static struct job *next_of(const struct lane *lane, size_t rivals)
+static struct job *next_of(struct lane *lane, size_t rivals)
 {
 	const struct holding *held = &lane->held;
 
@@ -245,7 +259,10 @@ static struct job *next_of(const struct lane *lane, size_t rivals)
 	if (!held->queued || now.held.running + (held->running > 0) >= now.slots ||
 	    !has_processor(lane, rivals))
 		return NULL;
-	FOR_EACH_SAFE(job, &lane->queued, link) {
+	struct job *job =
+		lane->passed ? TAILQ_NEXT(lane->passed, link) : TAILQ_FIRST(&lane->queued);
+
+	for (; job; lane->passed = job, job = TAILQ_NEXT(job, link)) {
 		const struct session *session = session_find(lane->uid, job->ask.session);
 
 		if (job->peer->stalled || (session && session->busy))
@@ -310,6 +327,7 @@ void queue_recheck(void)
 
 	configure();
 	FOR_EACH_SAFE(lane, &lanes, link) {
+		lane_unblock(lane);
 		FOR_EACH_SAFE(job, &lane->admitted, link)
 			if (job->stage == JOB_PREPARING)
 				put_first(job, false);

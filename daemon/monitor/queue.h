@@ -10,6 +10,7 @@ struct lane {
 	TAILQ_ENTRY(lane) link;
 	uid_t uid;
 	struct job_list queued, admitted;
+	struct job *passed; /* up to this one, the queued wait for a reader or a session */
 	struct holding held;
 	uint64_t turn;
 
@@ -34,6 +35,9 @@ void queue_open(job_listener *listener);
 
 void lane_open(struct lane *lane, uid_t uid);
 void lane_close(struct lane *lane);
+
+/* One of its connections reads replies again, or one of its sessions is free. */
+void lane_unblock(struct lane *lane);
 
 /* Takes over a new job, checks it, and queues or refuses it. A `late` one is always refused. */
 void queue_submit(struct lane *lane, struct job *job, bool late);

@@ -11,6 +11,7 @@
 #define MAX_LOST_PER_CALLER 256
 
 static TAILQ_HEAD(, session) sessions = TAILQ_HEAD_INITIALIZER(sessions);
+static LIST_HEAD(, session) buckets[251]; /* by uid, so that the scheduler need not walk them all */
 static uint64_t reserved_bytes;
 static sandbox_listener *listener;
 
@@ -21,9 +22,10 @@ uint64_t sessions_bytes(void)
 
 uint64_t sessions_bytes_of(uid_t uid)
 {
+	const struct session *session;
 	uint64_t bytes = 0;
 
-	FOR_EACH_SAFE(session, &sessions, link)
+	LIST_FOREACH(session, &buckets[uid % COUNT(buckets)], bucket_link)
 		if (session->uid == uid && !session->lost)
 			bytes += permit_limit(&session->permit, memory_mb);
 	return bytes;
@@ -31,8 +33,10 @@ uint64_t sessions_bytes_of(uid_t uid)
 
 struct session *session_find(uid_t uid, const char *name)
 {
+	struct session *session;
+
 	if (*name)
-		FOR_EACH_SAFE(session, &sessions, link)
+		LIST_FOREACH(session, &buckets[uid % COUNT(buckets)], bucket_link)
 			if (session->uid == uid && same(session->ask.session, name))
 				return session;
 	return NULL;
@@ -46,6 +50,7 @@ static struct session *add(uid_t uid, const char *name)
 	session->root_fd = -1;
 	FORMAT(session->ask.session, "%s", name);
 	TAILQ_INSERT_TAIL(&sessions, session, link);
+	LIST_INSERT_HEAD(&buckets[uid % COUNT(buckets)], session, bucket_link);
 	return session;
 }
 
@@ -91,6 +96,7 @@ static void forget(struct session *session)
 {
 	release(session);
 	TAILQ_REMOVE(&sessions, session, link);
+	LIST_REMOVE(session, bucket_link);
 	free(session);
 	save();
 }

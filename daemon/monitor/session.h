@@ -19,6 +19,7 @@ uint64_t sessions_bytes_of(uid_t uid);
 
 struct session {
 	TAILQ_ENTRY(session) link;
+	LIST_ENTRY(session) bucket_link;
 	uid_t uid;
 	enum cause_type lost; /* why; a lost session holds nothing once its call is over */
 	bool busy;
