@@ -132,6 +132,21 @@ def test_calls_that_wait_for_their_session_take_no_slots(start):
         assert daemon.shell("", uid=4002).status == "ok"
 
 
+def test_calls_that_were_passed_keep_their_order_when_one_is_cancelled(start):
+    daemon = start()
+    with Sleeper(daemon, session="s") as first:
+        link = first.connection
+        for n in range(3):
+            link.send(id=n, language="shell", code="", session="s")
+        assert link.ask(id="past", language="shell", code="").id == "past"
+        assert link.ask(op="cancel", id=2).status == "cancelled"
+        link.send(id=3, language="shell", code="", session="s")
+        assert link.ask(id="past", language="shell", code="").id == "past"
+        link.send(op="cancel", id=first.name)
+
+        assert [link.read().id for _ in range(4)] == [first.name, 0, 1, 3]
+
+
 def test_time_in_the_queue_is_not_charged(start):
     daemon = start(slots(1))
     with Sleeper(daemon) as first, daemon.connect() as second:

@@ -1,12 +1,15 @@
 """The socket: requests, replies, streams, and input that is not what it should be."""
 
 import base64
+import contextlib
 import json
+import select
+import signal
 import socket
 
 import host
 import pytest
-from harness import AMPLE_MS, encode, wait_until
+from harness import AMPLE_MS, PATIENCE, encode, wait_until
 from host import Sleeper
 
 
@@ -284,6 +287,24 @@ def test_a_caller_who_never_reads_stalls_only_that_connection(start):
         wait_until(lambda: (s := daemon.ask(op="status")).queued and not s.running, "it to be held")
         assert daemon.shell("echo ok").stdout == "ok\n"
         assert sorted(len(deaf.read().stdout) for _ in range(60)) == [900000] * 60
+
+
+def test_every_connection_goes_on_once_a_slow_monitor_has_caught_up(start):
+    """The monitor answers no refusal, so only room in its socket can wake these."""
+    daemon = start()
+    with contextlib.ExitStack() as stack:
+        links = [stack.enter_context(daemon.connect()) for _ in range(20)]
+        assert all(link.ask(op="info").languages for link in links)
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            for link in links:
+                link.send_raw(b"".join(b'{"id":%d,"op":"no"}\n' % n for n in range(200)))
+            assert select.select([link.socket for link in links], [], [], PATIENCE)[0]
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+
+        for link in links:
+            assert [link.read().id for _ in range(200)] == list(range(200))
 
 
 def test_a_stream_that_is_not_read_slows_its_run(daemon):
