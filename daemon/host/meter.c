@@ -93,7 +93,8 @@ void meter_read(struct meter *meter, id_t cgroup, uint64_t cpu_thousandths)
 	bool first = !meter->threads;
 	struct progress seen = read_threads(meter, cgroup);
 	uint64_t passed_us = now_us() - meter->read_us;
-	uint64_t used_us = MAX(cgroup_cpu_us(cgroup), meter->cpu_us) - meter->cpu_us;
+	uint64_t total_us = cgroup_cpu_us(cgroup);
+	uint64_t used_us = total_us - MIN(total_us, meter->cpu_us);
 	uint64_t unseen_us = used_us - MIN(used_us, seen.ran_us);
 
 	meter->read_us += passed_us;

@@ -79,9 +79,8 @@ static bool runner_was_reaped(struct watch *watch)
 enum event watch_next(struct watch *watch, int timeout_ms)
 {
 	for (uint64_t start_us = now_us();;) {
-		int left_ms = timeout_ms < 0
-				      ? -1
-				      : MAX(timeout_ms - (int)((now_us() - start_us) / 1000), 0);
+		int passed_ms = (int)((now_us() - start_us) / 1000);
+		int left_ms = timeout_ms < 0 ? -1 : MAX(timeout_ms - passed_ms, 0);
 
 		if (left_ms == 0)
 			return TIME_PASSED;

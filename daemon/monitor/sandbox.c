@@ -394,8 +394,9 @@ uint64_t sandbox_memory_bytes(const struct sandbox *sandbox)
 
 uint64_t sandbox_cpu_us(const struct sandbox *sandbox)
 {
-	return MAX(cgroup_cpu_us(sandbox->ids.run_id), sandbox->cpu_before_us) -
-	       sandbox->cpu_before_us;
+	uint64_t total_us = cgroup_cpu_us(sandbox->ids.run_id);
+
+	return total_us - MIN(total_us, sandbox->cpu_before_us);
 }
 
 struct cgroup_usage sandbox_usage(struct sandbox *sandbox)

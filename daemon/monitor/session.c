@@ -265,8 +265,9 @@ void session_leave(struct session *session, bool ran, bool heard)
 	session->calls += ran;
 	session->used_us = now_us();
 	if (!session->lost && sandbox_freeze(session->sandbox) == 0) {
-		session->used_bytes =
-			MIN(sandbox_memory_bytes(session->sandbox), session->reserved_bytes);
+		uint64_t bytes = sandbox_memory_bytes(session->sandbox);
+
+		session->used_bytes = MIN(bytes, session->reserved_bytes);
 		reserve(session, session->used_bytes);
 		check_expiry(session);
 	} else if (heard || session->calls == 0) {
