@@ -4,29 +4,29 @@ JAIL_SOURCES := $(addprefix daemon/sandbox/,jail.c privilege.c root.c)
 MONITOR_SOURCES := $(wildcard daemon/monitor/*.c daemon/host/*.c) $(POLICY_SOURCES) \
 	$(addprefix daemon/sandbox/,idmap.c privilege.c process.c share.c)
 MONITOR_LIBS := -lsystemd -lseccomp -lcap
-BUILDER_SOURCES := $(wildcard daemon/builder/*.c) daemon/host/cgroup.c \
+BUILDER_SOURCES := $(wildcard daemon/builder/*.c daemon/init/*.c) daemon/host/cgroup.c \
 	$(addprefix daemon/sandbox/,confine.c privilege.c process.c root.c)
 FRONT_SOURCES := $(wildcard daemon/front/*.c daemon/wire/*.c) daemon/policy/keys.c \
 	daemon/policy/spelling.c $(JAIL_SOURCES)
-INIT_SOURCES := $(wildcard daemon/init/*.c)
 
-all: $(B)/snipd $(addprefix $(B)/libexec/snipd-,builder front init) $(B)/policy
+all: $(B)/snipd $(addprefix $(B)/libexec/snipd-,builder front) $(B)/policy
 
 $(B)/snipd: $(call objects,$(MONITOR_SOURCES)) $(BASE)
 	$(LINK) -pie $(SANITIZERS) $^ $(MONITOR_LIBS) $(BASE_LIBS) -o $@
 
+# Static where there are archives, as each sandbox starts from a copy of it, which is then small.
+# Parts of libnl that it never calls would bring in the name service.
+BUILDER_ARCHIVES := $(filter /%,$(call rather_static,cap) $(call rather_static,nl-3))
+BUILDER_STATIC := -static-pie \
+	$(patsubst %,-Xlinker --defsym=%=abort,getaddrinfo getprotobyname getprotobynumber)
+BUILDER_LINKING := $(if $(SANITIZE),-pie,$(if $(word 2,$(BUILDER_ARCHIVES)),$(BUILDER_STATIC),-pie))
 $(B)/libexec/snipd-builder: $(call objects,$(BUILDER_SOURCES)) $(BASE)
 	@mkdir -p $(@D)
-	$(LINK) -pie $(SANITIZERS) $^ -lcap -lnl-3 -o $@
+	$(LINK) $(BUILDER_LINKING) $(SANITIZERS) $^ -lcap -lnl-3 -o $@
 
 $(B)/libexec/snipd-front: $(call objects,$(FRONT_SOURCES)) $(BASE)
 	@mkdir -p $(@D)
 	$(LINK) -pie $(SANITIZERS) $^ -lsystemd -lcap -lmd $(BASE_LIBS) -o $@
-
-# Static, because a sandbox's root need not hold any library of ours.
-$(B)/libexec/snipd-init: $(call bare_objects,$(INIT_SOURCES)) $(BARE_BASE)
-	@mkdir -p $(@D)
-	$(LINK) -static-pie $^ -lcap -o $@
 
 $(B)/policy:
 	@mkdir -p $(@D)

@@ -25,7 +25,6 @@ static int confine(const struct plan *plan, id_t id, int socket)
 {
 	static struct root root;
 
-	TRY_SYS(setsid());
 	TRY(enter_cgroup(plan, id));
 	TRY(root_gather(&root, plan));
 	TRY_SYS(unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS));
@@ -39,7 +38,7 @@ static int confine(const struct plan *plan, id_t id, int socket)
 	TRY_SYS(pipe(in));
 	TRY_SYS(pipe(out));
 	TRY(process_keep_only((int[]){ in[0], out[1], out[1], socket }, 4));
-	TRY(process_reset_signals());
+	TRY(process_unblock_signals());
 	TRY(privilege_drop_all(id));
 	return or_errno(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0));
 }

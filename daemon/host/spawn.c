@@ -9,11 +9,11 @@
 #include "sandbox/process.h"
 
 #define BUILDER_GRACE_US 5000000
+/* Its inits share its address-space layout, which a run must not have long to guess at. */
+#define BUILDER_ORDERS 256
 
-static const char *const names[PROGRAMS] = { "snipd-builder", "snipd-init", "snipd-front",
-					     "snipd-proxy" };
+static const char *const names[PROGRAMS] = { "snipd-builder", "snipd-front", "snipd-proxy" };
 static int programs[PROGRAMS];
-static int builder_socket = -1, builder_pidfd = -1;
 
 int programs_open(const char *dir)
 {
@@ -69,38 +69,54 @@ int spawn_jailed(enum program program, id_t id, uint64_t memory_bytes, uint64_t 
 		     &(struct fds){ 3, { socket, filter_fd, file } }, &doors);
 }
 
-static int builder_start(void)
+/* `id` is NULL but for a template. */
+static int spawn_builder(int plan, const char *id, int socket)
 {
-	const char *argv[] = { names[PROGRAM_BUILDER], cgroups_are_hybrid() ? "hybrid" : "v2",
+	const char *argv[] = { names[PROGRAM_BUILDER], cgroups_are_hybrid() ? "hybrid" : "v2", id,
 			       NULL };
-	auto_fds struct fds given = { 0 };
+	struct fds given = { 2, { socket, plan } };
+	auto_fds struct fds dirs = { 0 };
+
+	/* Opened anew, so that the locks on ours end with us. */
+	for (size_t i = 0; i < HIERARCHIES && cgroup_dirs[i] >= 0; i++) {
+		TRY(fds_add_new(&dirs, openat(cgroup_dirs[i], ".", O_PATH | O_CLOEXEC)));
+		fds_add(&given, dirs.fd[i]);
+	}
+	return spawn(programs[PROGRAM_BUILDER], argv, &given, &(struct fds){ 0 });
+}
+
+int spawn_template(int plan, id_t id, int socket)
+{
+	return spawn_builder(plan, DECIMAL(id), socket);
+}
+
+static int builder_start(struct builder *builder)
+{
 	int pair[2];
 
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int ours = pair[0];
-	fds_add(&given, pair[1]);
-	TRY(fds_add_new(&given, fcntl(programs[PROGRAM_INIT], F_DUPFD_CLOEXEC, 0)));
-	/* Opened anew, so that the locks on ours end with us. */
-	for (size_t i = 0; i < HIERARCHIES && cgroup_dirs[i] >= 0; i++)
-		TRY(fds_add_new(&given, openat(cgroup_dirs[i], ".", O_PATH | O_CLOEXEC)));
-	TRY(builder_pidfd = spawn(programs[PROGRAM_BUILDER], argv, &given, &(struct fds){ 0 }));
-	builder_socket = take_fd(&ours);
+	auto_close int theirs = pair[1];
+	TRY(builder->pidfd = spawn_builder(builder->plan, NULL, theirs));
+	builder->socket = take_fd(&ours);
+	builder->orders = 1;
 	return 0;
 }
 
-int builder_order(const struct order *order, const struct fds *fds)
+int builder_order(struct builder *builder, const struct order *order, const struct fds *fds)
 {
-	if (message_send(builder_socket, order, sizeof(*order), fds, MSG_DONTWAIT) == 0)
+	if (builder->orders++ < BUILDER_ORDERS &&
+	    message_send(builder->socket, order, sizeof(*order), fds, MSG_DONTWAIT) == 0)
 		return 0;
-	/* There is none, it is dead, or it has more orders than its socket holds. */
-	builder_stop();
-	TRY(builder_start());
-	return message_send(builder_socket, order, sizeof(*order), fds, MSG_DONTWAIT);
+	/* There is none, it is spent or dead, or it has more orders than its socket holds. */
+	builder_stop(builder);
+	TRY(builder_start(builder));
+	return message_send(builder->socket, order, sizeof(*order), fds, MSG_DONTWAIT);
 }
 
-void builder_stop(void)
+void builder_stop(struct builder *builder)
 {
-	close_fd(&builder_socket);
-	if (builder_pidfd >= 0)
-		dispose_of(take_fd(&builder_pidfd), BUILDER_GRACE_US, NO_ID, NO_ID, NO_ID);
+	close_fd(&builder->socket);
+	if (builder->pidfd >= 0)
+		dispose_of(take_fd(&builder->pidfd), BUILDER_GRACE_US, NO_ID, NO_ID, NO_ID);
 }

@@ -6,7 +6,6 @@
 
 enum program {
 	PROGRAM_BUILDER,
-	PROGRAM_INIT,
 	PROGRAM_FRONT,
 	PROGRAM_PROXY,
 	PROGRAMS
@@ -23,8 +22,19 @@ int programs_open(const char *dir);
 int spawn_jailed(enum program program, id_t id, uint64_t memory_bytes, uint64_t spare_bytes,
 		 int socket, const struct sock_fprog *filter, int file);
 
-/* Hands an order to the builder, which is started if need be. `fds` stay the caller's. */
-int builder_order(const struct order *order, const struct fds *fds);
+/* Starts the template that `plan` describes, and returns its pidfd. */
+int spawn_template(int plan, id_t id, int socket);
 
-/* Lets the builder finish its orders and end. */
-void builder_stop(void);
+/* Makes the sandboxes of one plan, which its owner sets and closes. */
+struct builder {
+	int plan, socket, pidfd;
+	unsigned orders;
+};
+
+#define NO_BUILDER ((struct builder){ -1, -1, -1, 0 })
+
+/* Hands it an order. It is started if need be. `fds` stay the caller's. */
+int builder_order(struct builder *builder, const struct order *order, const struct fds *fds);
+
+/* Lets it finish its orders and end. The next order starts another. */
+void builder_stop(struct builder *builder);

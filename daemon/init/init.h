@@ -1,5 +1,5 @@
 /*
- * snipd-init: pid 1 of a sandbox, under a uid of its own and outside the run's cgroup. It has
+ * Init: pid 1 of a sandbox, under a uid of its own and outside the run's cgroup. It has
  * capabilities only in the sandbox's user namespace, and gives up all but CAP_KILL before it reads
  * anything of a request. From then on it touches files as the run's user.
  */
@@ -8,6 +8,9 @@
 #include "base/buffer.h"
 #include "base/message.h"
 #include "wire/init.h"
+
+/* main.c: the rest of init's life, once the sandbox is built. */
+void init_serve(const struct init_setup *setup) __attribute__((noreturn));
 
 /* notes.c: what init tells the monitor. Without the monitor, it exits. */
 void init_tell(const struct note *note);

@@ -11,8 +11,8 @@
 /* A runner may miss a signal that comes just as its call begins. */
 #define INTERRUPT_AGAIN_MS 500
 
-static struct init_setup setup;
-static struct watch watch = { .setup = &setup };
+static const struct init_setup *setup;
+static struct watch watch;
 
 static void check(const char *step, int result)
 {
@@ -44,9 +44,9 @@ static void await_runner(void)
 	 * marked. */
 	expect(RUNNER_SPOKE);
 	check("hear from runner", watch.said == 'R' ? 0 : -EPROTO);
-	if (setup.wall)
+	if (setup->wall)
 		check("check the wall", wall_check(watch.runner));
-	else if (!setup.session)
+	else if (!setup->session)
 		watch_runner(-1);
 	init_tell(&(struct note){ .type = NOTE_READY });
 }
@@ -80,10 +80,10 @@ static void await_claim(struct fds *fds, bool first)
 			mounts_attach(&command.mount, fds->count ? fds->fd[0] : -1);
 	} while (command.type != COMMAND_CLAIM);
 	check("receive claim",
-	      fds->count == (setup.session ? CLAIM_SESSION_FDS : CLAIM_FDS) ? 0 : -EBADMSG);
+	      fds->count == (setup->session ? CLAIM_SESSION_FDS : CLAIM_FDS) ? 0 : -EBADMSG);
 	if (!first)
 		return;
-	mounts_finish(command.mount_count, setup.protect);
+	mounts_finish(command.mount_count, setup->protect);
 	check("drop capabilities", keep_only_kill());
 }
 
@@ -92,7 +92,7 @@ static void send_job(const struct job *job, struct fds *fds)
 {
 	auto_fds struct fds stdio = { 0 };
 
-	for (size_t i = 0; setup.session && i < 3; i++)
+	for (size_t i = 0; setup->session && i < 3; i++)
 		fds_add(&stdio, take_fd(&fds->fd[CLAIM_STDIO + i]));
 	message_send(INIT_RUNNER_FD, job->fields.data, job->fields.size, &stdio, 0);
 }
@@ -100,7 +100,7 @@ static void send_job(const struct job *job, struct fds *fds)
 static void discard_output(struct fds *fds)
 {
 	watch_front(-1);
-	for (size_t i = CLAIM_DRAINS; setup.session && i < CLAIM_SESSION_FDS; i++)
+	for (size_t i = CLAIM_DRAINS; setup->session && i < CLAIM_SESSION_FDS; i++)
 		watch_discard(take_fd(&fds->fd[i]));
 }
 
@@ -109,7 +109,7 @@ static enum event await_end(struct fds *fds)
 {
 	struct command command;
 
-	watch_front(setup.session ? fds->fd[CLAIM_JOB] : -1);
+	watch_front(setup->session ? fds->fd[CLAIM_JOB] : -1);
 	for (bool interrupting = false;;) {
 		enum event event = watch_next(&watch, interrupting ? INTERRUPT_AGAIN_MS : -1);
 
@@ -151,7 +151,7 @@ static bool run(const struct job *job, struct fds *fds)
 	watch.denied = NULL;
 	end.duration_us = now_us() - started_us;
 	bool proper = done && watch.said == 'D' && read(INIT_RUNNER_FD, &code, 1) == 1;
-	end.goes_on = proper && setup.session;
+	end.goes_on = proper && setup->session;
 	end.value = done ? W_EXITCODE(code, 0) : watch.runner_status;
 
 	if (!end.goes_on)
@@ -167,7 +167,7 @@ static bool run(const struct job *job, struct fds *fds)
 static bool serve_job(bool first)
 {
 	struct fds fds = { 0 };
-	bool goes_on = setup.session;
+	bool goes_on = setup->session;
 
 	await_claim(&fds, first);
 	struct job job = { .fd = fds.fd[CLAIM_JOB] };
@@ -176,7 +176,7 @@ static bool serve_job(bool first)
 		init_tell_failure(NOTE_NOT_PLACED, job.name, r);
 	} else {
 		goes_on = run(&job, &fds);
-		pack_results(&job, &setup);
+		pack_results(&job, setup);
 	}
 	/* Until the front has hung up, it may still be reading this call's output. */
 	if (goes_on) {
@@ -191,14 +191,13 @@ static bool serve_job(bool first)
 	return goes_on;
 }
 
-int main(void)
+void init_serve(const struct init_setup *given)
 {
 	struct command command;
 
 	/* Anywhere else, its kill(-1) would reach far more than a run. */
 	check("start as pid 1", getpid() == 1 ? 0 : -EPERM);
-	check("read setup", read_all(INIT_SETUP_FD, &setup, sizeof(setup)));
-	close(INIT_SETUP_FD);
+	setup = watch.setup = given;
 	check("ignore SIGPIPE", signal(SIGPIPE, SIG_IGN) == SIG_ERR ? -errno : 0);
 	await_runner();
 	for (bool first = true; serve_job(first);)

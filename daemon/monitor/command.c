@@ -53,9 +53,10 @@ pid_t command_start(char **argv, const char *socket_path)
 	if (pid != 0)
 		return pid;
 
+	process_default_signals();
 	int r = uid ? become(uid, gid) : 0;
 	if (r >= 0)
-		r = process_reset_signals();
+		r = process_unblock_signals();
 	setenv("SNIP_SOCKET", socket_path, 1);
 	unsetenv("NOTIFY_SOCKET");
 	if (r >= 0)

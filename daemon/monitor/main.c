@@ -95,7 +95,7 @@ static int find_own_files(const char *program)
 {
 	auto_free char *copy = must(strdup(program));
 	const char *dir = dirname(copy);
-	auto_free char *beside = format("%s/libexec/snipd-init", dir);
+	auto_free char *beside = format("%s/libexec/snipd-builder", dir);
 	bool installed = access(beside, F_OK) < 0;
 	auto_free char *home = format("%s%s", dir, installed ? "/../lib/snipd" : "");
 	auto_free char *libexec = format("%s/libexec", home);

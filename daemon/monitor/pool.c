@@ -1,7 +1,6 @@
 #include "monitor/pool.h"
 
 #include "host/lookup.h"
-#include "host/spawn.h"
 #include "policy/plan.h"
 #include "wire/facts.h"
 
@@ -14,7 +13,7 @@ struct pool {
 	const struct profile *profile;
 	const struct section *preload;
 	bool session; /* those are built on demand, and never forked */
-	int plan;
+	struct builder builder;
 	struct template *template, *successor;
 	TAILQ_HEAD(, sandbox) sandboxes; /* the parked, and then those being built */
 	size_t count, target;
@@ -46,11 +45,10 @@ static void pool_free(struct pool *pool)
 	template_free(pool->successor);
 	unwatch(&pool->refill);
 	unwatch(&pool->idle);
-	close_fd(&pool->plan);
+	builder_stop(&pool->builder);
+	close_fd(&pool->builder.plan);
 	TAILQ_REMOVE(&pools, pool, link);
 	free(pool);
-	if (TAILQ_EMPTY(&pools))
-		builder_stop();
 }
 
 /* What a stale template has forked would mix old modules with new ones, as it would itself. */
@@ -86,11 +84,11 @@ static struct template *pick_template(struct pool *pool)
 
 static int build(struct pool *pool, bool afresh, struct sandbox **built)
 {
-	if (pool->plan < 0)
-		TRY(pool->plan = plan_make(monitor.policy, pool->profile,
-					   pool->session ? KEY_SESSION : KEY_COMMAND, NULL,
-					   monitor.lib_dir));
-	return sandbox_build(pool->profile, pool->session, pool->plan,
+	if (pool->builder.plan < 0)
+		TRY(pool->builder.plan = plan_make(monitor.policy, pool->profile,
+						   pool->session ? KEY_SESSION : KEY_COMMAND, NULL,
+						   monitor.lib_dir));
+	return sandbox_build(pool->profile, pool->session, &pool->builder,
 			     afresh ? NULL : pick_template(pool), built);
 }
 
@@ -126,15 +124,24 @@ static int on_idle(sd_event_source *source UNUSED, uint64_t us UNUSED, void *con
 	return 0;
 }
 
+/* A builder may hang on a file system, and a template on anything. */
+static void replace_makers(const struct sandbox *overdue)
+{
+	FOR_EACH_SAFE(pool, &pools, link) {
+		if (pool->profile == overdue->profile)
+			builder_stop(&pool->builder);
+		if (pool->template && pool->template->id == overdue->ids.owner_id)
+			template_give_up(pool->template);
+	}
+}
+
 /* None is built to replace one that failed, or a broken runtime would be retried for ever. */
 static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct cause *why)
 {
 	struct pool *own = sandbox->pool;
 
 	if (event == OVERDUE && !sandbox->was_ready)
-		FOR_EACH_SAFE(pool, &pools, link)
-			if (pool->template && pool->template->id == sandbox->ids.owner_id)
-				template_give_up(pool->template);
+		replace_makers(sandbox);
 	if (!own) {
 		listener(sandbox, event, why);
 	} else if (event == IS_READY) {
@@ -174,7 +181,7 @@ static struct pool *pool_new(const struct permit *permit)
 	*pool = (struct pool){ .profile = permit->profile,
 			       .preload = permit->preload,
 			       .session = permit->session,
-			       .plan = -1 };
+			       .builder = NO_BUILDER };
 	TAILQ_INIT(&pool->sandboxes);
 	TAILQ_INSERT_TAIL(&pools, pool, link);
 	return pool;

@@ -6,7 +6,6 @@
 
 #include "host/disposal.h"
 #include "host/ids.h"
-#include "host/spawn.h"
 #include "sandbox/process.h"
 
 /* Tearing a sandbox down would compete with its answer for the processor. */
@@ -113,9 +112,7 @@ static int receive_note(struct sandbox *sandbox, struct note *note)
 	if (note->type >= NOTE_READY)
 		return note->type <= NOTE_RUNNER_DIED ? 0 : -EBADMSG;
 
-	int *place = note->type == NOTE_LISTENING  ? &sandbox->proxy_listener
-		     : sandbox->worker_pidfd == -1 ? &sandbox->worker_pidfd
-						   : &sandbox->init_pidfd;
+	int *place = note->type == NOTE_LISTENING ? &sandbox->proxy_listener : &sandbox->init_pidfd;
 	/* Short of descriptors, the kernel drops them. */
 	if (early && fds.count == 0 && *place < 0)
 		return *place = LOST_PIDFD;
@@ -181,7 +178,8 @@ static int make_pipes(const struct sandbox *sandbox, struct fds *inside, struct 
 	return 0;
 }
 
-static int place_order(struct sandbox *sandbox, int plan, const struct template *template)
+static int place_order(struct sandbox *sandbox, struct builder *builder,
+		       const struct template *template)
 {
 	auto_fds struct fds theirs = { 0 };
 	int pair[2];
@@ -195,16 +193,14 @@ static int place_order(struct sandbox *sandbox, int plan, const struct template 
 	TRY(make_pipes(sandbox, &theirs, &sandbox->stdio));
 	TRY_SYS(sandbox->memory_event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 
-	struct fds all = { 1, { plan } };
-	for (size_t i = 0; i < theirs.count; i++)
-		fds_add(&all, theirs.fd[i]);
+	struct fds all = theirs;
 	fds_add(&all, sandbox->memory_event_fd);
 	if (template)
 		fds_add(&all, template->socket);
-	return builder_order(&sandbox->ids, &all);
+	return builder_order(builder, &sandbox->ids, &all);
 }
 
-int sandbox_build(const struct profile *profile, bool for_session, int plan,
+int sandbox_build(const struct profile *profile, bool for_session, struct builder *builder,
 		  const struct template *template, struct sandbox **built)
 {
 	struct sandbox *sandbox = must(malloc(sizeof(*sandbox)));
@@ -219,10 +215,9 @@ int sandbox_build(const struct profile *profile, bool for_session, int plan,
 		.memory_bytes = profile->values[KEY_MEMORY].number,
 	};
 	sandbox->socket = sandbox->memory_event_fd = sandbox->proxy_listener = -1;
-	sandbox->worker_pidfd = sandbox->init_pidfd = -1;
-	sandbox->helper_socket = sandbox->helper_pidfd = -1;
+	sandbox->init_pidfd = sandbox->helper_socket = sandbox->helper_pidfd = -1;
 	enter(sandbox, BUILDING);
-	int r = place_order(sandbox, plan, template);
+	int r = place_order(sandbox, builder, template);
 	if (r < 0) {
 		sandbox_free(sandbox);
 		return r;
@@ -435,19 +430,15 @@ void sandbox_free(struct sandbox *sandbox)
 	end_job(sandbox);
 	if (sandbox->state == PLACING || sandbox->state == RUNNING)
 		cgroup_kill(sandbox->ids.run_id);
-	/* Nothing is made before its maker's pidfd has been sent: either by now, or never. */
+	/* Init waits until its pidfd has been sent: by now, or the builder clears up. */
 	if (sandbox->init_pidfd < 0 && shutdown(sandbox->socket, SHUT_RD) == 0)
 		while (receive_note(sandbox, &note) == 0)
 			;
-	process_kill(sandbox->worker_pidfd);
-	dispose_of(
-		take_fd(sandbox->init_pidfd != -1 ? &sandbox->init_pidfd : &sandbox->worker_pidfd),
-		TEARDOWN_DELAY_US, sandbox->ids.run_id, sandbox->ids.init_id,
-		sandbox->ids.owner_id);
+	dispose_of(take_fd(&sandbox->init_pidfd), TEARDOWN_DELAY_US, sandbox->ids.run_id,
+		   sandbox->ids.init_id, sandbox->ids.owner_id);
 	unwatch(&sandbox->notes);
 	unwatch(&sandbox->deadline);
 	close_fd(&sandbox->socket);
-	close_fd(&sandbox->worker_pidfd);
 	close_fd(&sandbox->memory_event_fd);
 	close_fd(&sandbox->proxy_listener);
 	fds_close(&sandbox->stdio);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "host/spawn.h"
 #include "monitor/proxy.h"
 #include "monitor/template.h"
 #include "sandbox/share.h"
@@ -64,7 +65,7 @@ struct sandbox {
 	TAILQ_ENTRY(sandbox) link; /* in the pool */
 
 	struct order ids;
-	int socket, worker_pidfd, init_pidfd, memory_event_fd;
+	int socket, init_pidfd, memory_event_fd;
 	struct fds stdio; /* the front's ends */
 	sd_event_source *notes, *deadline, *memory_event;
 
@@ -91,8 +92,8 @@ typedef void sandbox_listener(struct sandbox *sandbox, enum sandbox_event event,
 			      const struct cause *why);
 void sandboxes_open(sandbox_listener *listener);
 
-/* `plan` is the profile's, from plan_make(). `template` may be NULL. */
-int sandbox_build(const struct profile *profile, bool for_session, int plan,
+/* `builder` has the profile's plan. `template` may be NULL. */
+int sandbox_build(const struct profile *profile, bool for_session, struct builder *builder,
 		  const struct template *template, struct sandbox **built);
 
 static inline bool sandbox_is_forked(const struct sandbox *sandbox)

@@ -16,24 +16,11 @@ void template_give_up(struct template *template)
 		 template->state == TEMPLATE_DIED ? "died" : "did not start; runs start afresh");
 }
 
-static bool hear_of_birth(struct template *template)
-{
-	struct fds fds = { 0 };
-	struct note note;
-
-	if (message_receive(template->socket, &note, sizeof(note), &fds, NULL, MSG_DONTWAIT) == 0 &&
-	    note.type == NOTE_BORN)
-		template->pidfd = fds.count ? fds.fd[0] : LOST_PIDFD;
-	return fds.count;
-}
-
 static int on_news(sd_event_source *source UNUSED, int fd, uint32_t events UNUSED, void *context)
 {
 	struct template *template = context;
 	char said;
 
-	if (template->pidfd == -1 && hear_of_birth(template))
-		return 0;
 	if (message_receive(fd, &said, 1, NULL, NULL, MSG_DONTWAIT) < 0)
 		said = '\0';
 	if (said == 'S')
@@ -58,8 +45,10 @@ static int spawn(struct template *template, const struct section *preload)
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int theirs = pair[1];
 	template->socket = pair[0];
-	return builder_order(&(struct order){ template->id, NO_ID, NO_ID },
-			     &(struct fds){ 2, { plan, theirs } });
+	int pidfd = spawn_template(plan, template->id, theirs);
+	TRY(pidfd);
+	template->pidfd = pidfd;
+	return 0;
 }
 
 struct template *template_start(const struct profile *profile, const struct section *preload)
@@ -88,9 +77,6 @@ void template_free(struct template *template)
 	if (!template)
 		return;
 	unwatch(&template->news);
-	/* As for a sandbox: whatever was begun has announced itself by now, or never will. */
-	if (template->pidfd == -1 && shutdown(template->socket, SHUT_RD) == 0)
-		hear_of_birth(template);
 	close_fd(&template->socket);
 	dispose_of(template->pidfd, template->profile->values[KEY_START_TIMEOUT].number * 1000,
 		   template->id, NO_ID, NO_ID);

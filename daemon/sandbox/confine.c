@@ -44,7 +44,7 @@ static int leave_session(struct runner *runner UNUSED)
 {
 	TRY_SYS(setsid());
 	umask(022);
-	return process_reset_signals();
+	return process_unblock_signals();
 }
 
 static int close_descriptors(struct runner *runner)

@@ -76,13 +76,17 @@ int process_join_cgroups(const int *doors, size_t count)
 	return 0;
 }
 
-int process_reset_signals(void)
+void process_default_signals(void)
 {
-	sigset_t none;
-
 	/* Those that cannot be set, such as SIGKILL, cannot have been changed. */
 	for (int number = 1; number < NSIG; number++)
 		(void)signal(number, SIG_DFL);
+}
+
+int process_unblock_signals(void)
+{
+	sigset_t none;
+
 	sigemptyset(&none);
 	return or_errno(sigprocmask(SIG_SETMASK, &none, NULL));
 }

@@ -23,5 +23,7 @@ int process_close_others(const int *fds, size_t count);
 /* Enters the v1 cgroups among the doors from cgroup_open_doors(). */
 int process_join_cgroups(const int *doors, size_t count);
 
-/* Unblocks every signal and gives it its default action. */
-int process_reset_signals(void);
+/* Gives every signal its default action. */
+void process_default_signals(void);
+
+int process_unblock_signals(void);

@@ -120,6 +120,8 @@ static int add_matches(struct root *root, int system, const char *pattern)
 		.gl_lstat = lstat,
 	};
 	char path[PATH_MAX];
+
+	listing_error = 0;
 	int r = glob(pattern + 1, GLOB_NOMAGIC | GLOB_ALTDIRFUNC, is_fatal, &found);
 
 	root->culprit = pattern;
@@ -151,7 +153,18 @@ int root_gather(struct root *root, const struct plan *plan)
 		TRY_SYS(fchdir(system));
 	}
 	root->culprit = NULL;
-	return 0;
+	return or_errno(chdir("/"));
+}
+
+void root_free(struct root *root)
+{
+	for (struct root_part *part = root->parts; part < root->parts + root->count; part++) {
+		close_fd(&part->fd);
+		free(part->path);
+		free(part->link);
+	}
+	free(root->parts);
+	*root = (struct root){ 0 };
 }
 
 /* Covers the old root with an empty tmpfs, and makes that the working directory. */

@@ -10,7 +10,7 @@ struct root_part {
 	bool directory;
 };
 
-/* Zeroed, it is empty. Only short-lived processes make one, so it is never freed. */
+/* Zeroed, it is empty. */
 struct root {
 	struct root_part *parts;
 	size_t count;
@@ -19,6 +19,8 @@ struct root {
 
 /* As root, on the host, since a sandbox's own ids could not reach every path that a plan names. */
 int root_gather(struct root *root, const struct plan *plan);
+
+void root_free(struct root *root);
 
 /* In a new mount namespace. Scratch space is given to `owner`. */
 int root_enter(struct root *root, const struct plan *plan, id_t owner);

@@ -12,10 +12,9 @@
 #define DATABASE_DIR "/snip/db"
 #define DATABASE_SOCKET DATABASE_DIR "/.s.PGSQL.5432"
 
-/* Init starts with these. The last is a pipe that holds its setup. */
+/* Init starts with these. */
 #define INIT_MONITOR_FD 3
 #define INIT_RUNNER_FD 4
-#define INIT_SETUP_FD 5
 
 struct init_setup {
 	bool wall, session;
@@ -31,8 +30,8 @@ struct confined {
 };
 
 enum note_type {
-	NOTE_BORN,      /* with a pidfd: first of the process that builds, and then of init */
-	NOTE_LISTENING, /* from init before it is executed, with the proxy's socket */
+	NOTE_BORN,      /* from the builder, with init's pidfd */
+	NOTE_LISTENING, /* from init before it is confined, with the proxy's socket */
 	NOTE_READY,
 	NOTE_STARTED,
 	NOTE_ENDED,

@@ -9,9 +9,9 @@
 #include "sandbox/confine.h"
 #include "wire/init.h"
 
-/* The builder starts with its socket to the monitor, init's program, and cgroup_dirs. */
+/* The builder starts with its socket to the monitor, its plan, and cgroup_dirs. */
 #define BUILDER_MONITOR_FD 3
-#define BUILDER_INIT_FD 4
+#define BUILDER_PLAN_FD 4
 #define BUILDER_CGROUP_FDS 5
 
 #define LIB_DIR "/snip/lib"
@@ -46,15 +46,14 @@ static inline struct rows plan_rows(const struct plan *plan)
 	return (struct rows){ plan->rows, plan->rows_size };
 }
 
-/* A template has only the first id. The cgroup is named after that one. */
+/* The cgroup is named after the first id. */
 struct order {
 	id_t run_id, init_id;
 	id_t owner_id; /* of the user namespace: init, or the template that will enter it */
 };
 
-/* An order's descriptors. A template has only the first two. */
+/* An order's descriptors. */
 enum {
-	ORDER_PLAN,
 	ORDER_MONITOR, /* where notes go */
 	ORDER_STDIO,
 	ORDER_MEMORY_EVENT = ORDER_STDIO + 3,

@@ -121,7 +121,10 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder, pyt
                 os.close(fd)
             return tell
 
-        for _ in range(5000 if pytestconfig.option.all else 1500):
+        for turn in range(20000):
+            # On a busy machine, few runs get far before another ask ends them.
+            if turn >= (5000 if pytestconfig.option.all else 1500) and heard[wire.VERDICT]:
+                break
             send(monitor, arbitrary_ask(dice, number, folder))
             send(monitor, Ask(type=wire.HOLD, connection=number))
             send(monitor, Ask(type=wire.INFO, connection=number, ticket=99))

@@ -121,6 +121,24 @@ def test_a_builder_that_dies_is_replaced_and_ends_no_run(start):
         assert run.cancel().status == "cancelled"
 
 
+def test_a_builder_keeps_nothing_of_an_order_and_is_replaced_in_time(start):
+    daemon = start("[defaults]\npool = 0")
+
+    def builders():
+        return host.children(daemon.process.pid, "snipd-builder")
+
+    with daemon.connect() as connection:
+        assert connection.ask(language="lua", code="").status == "ok"
+        (first,) = builders()
+        assert {connection.ask(language="lua", code="").status for _ in range(255)} == {"ok"}
+        # Three streams, its socket, and the cgroups of the daemon and of inits.
+        own = 5 + (4 if host.HYBRID else 1)
+        wait_until(lambda: len(os.listdir(f"/proc/{first}/fd")) == own, "it to tidy up")
+        assert connection.ask(language="lua", code="").status == "ok"
+
+    wait_until(lambda: first not in builders(), "the first builder to end")
+
+
 def test_the_builder_holds_nothing_of_the_monitors_memory(start):
     def holds(pid, text):
         with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:

@@ -59,7 +59,7 @@ def test_runs_can_use_what_was_built_under_a_private_umask(made):
     built = [*made.glob("built-*"), *made.glob("built-*/**/*")]
     modes = {path.name: path.stat().st_mode & 0o777 for path in built}
 
-    assert modes["snipd-init"] == 0o755 and set(modes.values()) == {0o644, 0o755}
+    assert modes["snipd-builder"] == 0o755 and set(modes.values()) == {0o644, 0o755}
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ def test_every_binary_is_hardened(installed):
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     # A small binary may make no call that FORTIFY checks. These do.
     fortified = {"snipd", "snipd-front", "snipctl", "snip-http"}
-    assert fortified | {"snipd-init"} <= {path.name for path in binaries}
+    assert fortified | {"snipd-builder"} <= {path.name for path in binaries}
 
     for path in binaries:
         elf = output("readelf", "--wide", "--headers", "--dynamic", "--syms", path)

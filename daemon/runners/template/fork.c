@@ -82,16 +82,8 @@ static __attribute__((noinline)) void descend(void)
 
 static void become_runner(void)
 {
-	static struct sigaction actions[NSIG];
-
-	/* Confinement resets what the interpreter set up for itself when it started. */
-	for (int number = 1; number < NSIG; number++)
-		sigaction(number, NULL, &actions[number]);
 	fds.count--;
 	confine_or_exit(&confinement, &fds);
-	for (int number = 1; number < NSIG; number++)
-		if (actions[number].sa_handler != SIG_DFL)
-			sigaction(number, &actions[number], NULL);
 	if (belongings_renew() < 0)
 		_exit(EXIT_FAILURE);
 }

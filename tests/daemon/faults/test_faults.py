@@ -168,7 +168,7 @@ def fail_each(choose):
 
 def test_each_call_of_a_fresh_run_fails_in_turn(bench, fail_each):
     bench = bench(SHELL)
-    steps = steps_in("build.c") | steps_in("confine.c")
+    steps = steps_in("build.c") | steps_in("inside.c") | steps_in("confine.c")
     assert len(steps) > 20
     points = [point for point, _ in bench.try_().points]
     fail_each(bench, points, [f"sandbox: {step}" for step in steps])
