@@ -78,9 +78,15 @@ static struct progress read_threads(struct meter *meter, id_t cgroup)
 	return progress;
 }
 
-bool meter_is_still(const struct meter *meter, id_t cgroup)
+bool meter_skip_if_still(struct meter *meter, id_t cgroup)
 {
-	return meter->threads && !meter->runnable && cgroup_cpu_us(cgroup) == meter->cpu_us;
+	if (!meter->threads || meter->runnable || cgroup_cpu_us(cgroup) != meter->cpu_us)
+		return false;
+
+	uint64_t passed_us = now_us() - meter->read_us;
+	meter->read_us += passed_us;
+	meter->still_us += passed_us;
+	return true;
 }
 
 uint64_t meter_pause_us(const struct meter *meter)
@@ -107,7 +113,8 @@ void meter_read(struct meter *meter, id_t cgroup, uint64_t cpu_thousandths)
 	/* Threads that have ended took their counts along, so this moment stands for the rest. */
 	if (meter->runnable && (first || unseen_us > used_us / 8))
 		busy_us = MAX(busy_us, passed_us);
-	meter->unclaimed_us += passed_us;
+	meter->unclaimed_us += passed_us + meter->still_us;
+	meter->still_us = 0;
 	busy_us = MIN(busy_us, meter->unclaimed_us);
 	meter->unclaimed_us -= busy_us;
 	if (used_us)

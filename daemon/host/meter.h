@@ -23,6 +23,7 @@ struct meter {
 	uint64_t waited_us;    /* up to when the run last had nothing to do */
 	int64_t spell_us;      /* since then */
 	uint64_t unclaimed_us; /* not yet known as work: a wait is counted only once it is over */
+	uint64_t still_us;     /* skipped: sleep, unless a thread's own count shows a wait */
 };
 
 void meter_start(struct meter *meter, uint64_t cpu_us);
@@ -30,8 +31,8 @@ void meter_start(struct meter *meter, uint64_t cpu_us);
 /* `cpu_thousandths` is the most that the run could use at once if it were alone. */
 void meter_read(struct meter *meter, id_t cgroup, uint64_t cpu_thousandths);
 
-/* True if the run was asleep at the latest reading, and has not run since. This is cheap. */
-bool meter_is_still(const struct meter *meter, id_t cgroup);
+/* Cheap, in place of a reading. False unless the run slept at the last, and has not run since. */
+bool meter_skip_if_still(struct meter *meter, id_t cgroup);
 
 /* How long to leave before the next reading, so that no caller can keep the monitor reading. */
 uint64_t meter_pause_us(const struct meter *meter);

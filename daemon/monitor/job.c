@@ -169,7 +169,7 @@ static int on_clock(sd_event_source *source UNUSED, uint64_t us UNUSED, void *co
 	uint64_t age_us = now_us() - job->started_us;
 	id_t id = job->sandbox->ids.run_id;
 
-	if (age_us >= limit_us || !meter_is_still(&job->meter, id))
+	if (age_us >= limit_us || !meter_skip_if_still(&job->meter, id))
 		meter_read(&job->meter, id, MIN(values[KEY_CPUS].number, monitor.cpu_thousandths));
 	uint64_t due_us = limit_us + meter_waited_us(&job->meter);
 	uint64_t end_us = MIN(due_us, longest_us);

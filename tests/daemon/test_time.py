@@ -95,6 +95,14 @@ def test_a_sleep_is_charged_on_a_busy_machine_too(start):
     assert result.status == "timeout" and "fault" not in result
 
 
+def test_a_sleep_stays_charged_when_work_follows_it(start):
+    code = f"sleep {LIMIT_MS / 1000 * 0.8}; while :; do /bin/true; done"
+    result = start(PATIENT, wrapper=PIN).shell(code, timeout_ms=LIMIT_MS)
+
+    assert result.status == "timeout" and "fault" not in result
+    assert result.cpu_ms < LIMIT_MS * 0.6
+
+
 def test_processes_that_wake_together_do_not_hide_a_sleep(start):
     code = f"""
 import os, time
