@@ -166,6 +166,22 @@ static int check_agreement(const struct session *session, const struct peer *pee
 	return 0;
 }
 
+/* The most by which one caller's sessions have grown past `share` since they opened. */
+static uint64_t worst_excess(uint64_t share)
+{
+	uint64_t most = share;
+
+	FOR_EACH_SAFE(session, &sessions, link) {
+		uint64_t used = 0;
+
+		if (session->used_bytes)
+			FOR_EACH_SAFE(other, &sessions, link)
+				used += other->uid == session->uid ? other->used_bytes : 0;
+		most = MAX(most, used);
+	}
+	return most - share;
+}
+
 static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_bytes,
 		     struct cause *why)
 {
@@ -193,6 +209,8 @@ static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_by
 	 * caller's sessions leave room for another's, and could not grow to fill the machine.
 	 */
 	uint64_t budget = machine_bytes / 2, own = sessions_bytes_of(uid);
+	if (!own && used + bytes > budget)
+		used -= worst_excess(budget - LEFT_FOR_OTHERS(budget));
 	if ((used && used + bytes > budget) ||
 	    (own && own + bytes > machine_bytes - LEFT_FOR_OTHERS(machine_bytes)) ||
 	    (own && used + bytes > budget - LEFT_FOR_OTHERS(budget)))

@@ -141,10 +141,13 @@ def test_a_frozen_session_reserves_only_what_it_uses(start):
         assert daemon.shell("echo $x", uid=4001, session="a").stdout == "1\n"
 
 
-def test_one_caller_cannot_take_the_last_of_the_sessions_memory(start):
+@pytest.mark.parametrize("opened_empty", [0, 5], ids=["at once", "by growing"])
+def test_one_caller_cannot_take_the_last_of_the_sessions_memory(start, opened_empty):
     daemon, share = start_with_share(start, 256, "max_sessions = 100\nsession_memory = 1024G\n")
     size = share // 8
     fill = f"head -c {size * 3 // 4}M /dev/zero >/tmp/kept"
+    for n in range(opened_empty):
+        assert daemon.shell("", uid=4001, session=f"s{n}", memory_mb=size).status == "ok"
     replies = [daemon.shell(fill, uid=4001, session=f"s{n}", memory_mb=size) for n in range(6)]
 
     assert replies[1].status == "ok" and replies[-1].error.code == "busy"
