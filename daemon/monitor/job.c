@@ -337,16 +337,18 @@ static void mount(struct job *job)
 
 static void prepare(struct job *job)
 {
+	struct sandbox *sandbox;
 	struct cause why;
 
 	if (job->session) {
-		job->sandbox = job->session->sandbox;
-	} else if (pool_take(&job->permit, job->retried, &job->sandbox, &why) < 0) {
+		sandbox = job->session->sandbox;
+	} else if (pool_take(&job->permit, job->retried, &sandbox, &why) < 0) {
 		job_refuse(job, &why);
 		return;
 	}
-	job->sandbox->job = job;
-	if (job->sandbox->state != BUILDING)
+	job->sandbox = sandbox;
+	sandbox->job = job;
+	if (sandbox->state != BUILDING)
 		mount(job);
 }
 

@@ -129,6 +129,21 @@ def test_one_caller_cannot_take_the_last_of_the_memory(start):
         assert daemon.ask(op="status").queued == 3
 
 
+def test_results_that_wait_for_a_reader_reserve_only_their_files(start):
+    daemon, share = start_with_share(start, 512, "[daemon]\nfront_memory = 64M\n")
+    fields = {"code": "head -c 20M /dev/zero >big; read -r", "fetch": ["big"], "stdin_open": True}
+    with daemon.connect(uid=4001) as deaf:
+        for n in range(3):
+            deaf.send(id=n, language="shell", memory_mb=share // 4, **fields)
+        wait_until(lambda: daemon.ask(op="status").running == 3, "all to start")
+        deaf.send_raw(b"".join(b'{"op":"stdin","id":%d,"eof":true}\n' % n for n in range(3)))
+        wait_until(lambda: daemon.ask(op="status").running == 0, "all to end")
+
+        with Sleeper(daemon, memory_mb=16):
+            assert daemon.shell("", uid=4002, memory_mb=share - 100).status == "ok"
+        assert sum(record.uid == 4001 for record in daemon.audit()) < 3
+
+
 @guest
 def test_a_frozen_session_reserves_only_what_it_uses(start):
     daemon, share = start_with_share(start, 512)

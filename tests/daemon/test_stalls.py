@@ -2,11 +2,13 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import signal
+import subprocess
 
 import pytest
-from harness import wait_until
+from harness import SNIPCTL, wait_until
 
 
 def assert_serves(daemon):
@@ -120,18 +122,40 @@ def test_a_reload_that_hangs_holds_nothing_up_and_then_applies(start, folder, wh
     assert daemon.shell("", uid=4002, gid=4001).status == "ok"
 
 
-def test_a_hung_file_system_holds_up_only_the_runs_that_need_it(start, folder):
+def with_a_hung_mount(folder):
     serve_nothing = (
         'exec 9<>/dev/fuse && mount -it fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung "$0"'
         ' && exec "$@"'
     )
+    return ["unshare", "--mount", "sh", "-c", serve_nothing, folder]
+
+
+def test_a_hung_file_system_holds_up_only_the_runs_that_need_it(start, folder):
     policy = (
         f"[language remote]\ncommand = {folder}/program\nmounts = {folder}\nstart_timeout = 1s\n"
     )
-    daemon = start(policy, wrapper=["unshare", "--mount", "sh", "-c", serve_nothing, folder])
+    daemon = start(policy, wrapper=with_a_hung_mount(folder))
     with daemon.connect() as connection:
         connection.send(language="remote", code="")
 
         assert "shell" in [language["name"] for language in daemon.ask(op="info").languages]
         assert daemon.shell("echo served").stdout == "served\n"
         assert "wait for the sandbox" in connection.read().error.message
+
+
+def test_a_run_whose_workspace_hangs_holds_no_processor(start, folder):
+    daemon = start(wrapper=["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))])
+    request = json.dumps({"language": "shell", "code": "", "workspace": f"{folder}/project"})
+    batch = [*with_a_hung_mount(folder), "env", f"SNIP_SOCKET={daemon.socket}", SNIPCTL, "batch"]
+
+    def states():
+        return [run["state"] for run in daemon.ask(op="status").runs]
+
+    with subprocess.Popen(batch, stdin=subprocess.PIPE, text=True) as caller:
+        try:
+            print(request, file=caller.stdin, flush=True)
+            wait_until(lambda: states() == ["starting"], "the mount to begin")
+
+            assert daemon.shell("echo served").stdout == "served\n" and states() == ["starting"]
+        finally:
+            caller.kill()
