@@ -10,10 +10,11 @@ all: $(SQL_LIBRARIES) $(B)/lib/snip-duckdb
 $(B)/lib/snip-sqlite.so: $(call sql_objects,sqlite sqlite_input sqlite_session wal shell) \
 	$(SQL_SESSION) $(SQL_SHARED)
 # A shell that lacks those functions must get far enough to be told so.
-$(B)/lib/snip-sqlite.so: SQL_LIBS += -Wl,-z,lazy
+$(call sql_objects,sqlite sqlite_input sqlite_session wal): DEFINES += \
+	-DSQLITE_API='__attribute__((weak))'
 $(B)/lib/snip-postgres.so: $(call sql_objects,postgres shell) $(SQL_SHARED)
 $(B)/lib/snip-wal.so: $(call sql_objects,wal_library wal) $(BARE_BASE)
-$(B)/lib/snip-wal.so: SQL_LIBS := -lsqlite3
+$(B)/lib/snip-wal.so: SQL_LIBS := -Wl,--no-as-needed -lsqlite3
 
 $(SQL_LIBRARIES): daemon/runners/sql/exports.map
 	@mkdir -p $(@D)
