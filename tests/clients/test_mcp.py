@@ -20,7 +20,7 @@ def test_text_keeps_exit_code_stdout_and_stderr_apart(host):
     assert result.text == (
         "exit code 3 (error)\n<stdout>\nhéllo\n</stdout>\n<stderr>\noops\n</stderr>"
     )
-    assert result.isError and result.data.pop("duration_ms") > 0
+    assert result.isError and result.data.pop("duration_ms") > result.data.pop("cpu_wait_ms", 0)
     assert result.data == {
         "status": "error", "exit_code": 3, "stdout": "héllo\n", "stderr": "oops\n",
     }  # fmt: skip

@@ -88,12 +88,12 @@ def test_two_floods_take_turns(start):
     daemon = start(slots(1))
     with Sleeper(daemon) as first, daemon.connect(uid=4001) as a, daemon.connect(uid=4002) as b:
         for n, connection in enumerate([a] * 5 + [b] * 5):
-            connection.send(language="shell", code="")
+            connection.send(language="shell", code="date +%s%N")
             wait_for_queue(daemon, 1, n + 1)
         first.cancel()
-        assert [connection.read().status for connection in [a, b] * 5] == ["ok"] * 10
+        starts = [int(connection.read().stdout) for connection in [a, b] * 5]
 
-    assert [record.uid for record in daemon.audit()] == [0] + [4001, 4002] * 5
+    assert starts == sorted(starts)
 
 
 def test_a_flood_that_fills_the_memory_gives_way_too(start):

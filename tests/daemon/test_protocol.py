@@ -13,8 +13,8 @@ from host import Sleeper
 def test_a_result_keeps_stdout_stderr_and_the_exit_code_apart(daemon):
     result = daemon.run("SH", "echo out; echo err >&2; exit 3", id="a")
 
-    usage = {name: result.pop(name) for name in ("duration_ms", "queue_ms", "cpu_ms")}
-    assert result.pop("memory_peak_bytes") > 0 and all(ms >= 0 for ms in usage.values())
+    usage = [result.pop(name) for name in ("duration_ms", "queue_ms", "cpu_ms", "cpu_wait_ms")]
+    assert result.pop("memory_peak_bytes") > 0 and all(ms >= 0 for ms in usage)
     assert result == {
         "id": "a",
         "language": "shell",
