@@ -64,6 +64,6 @@ def test_no_font_cache_is_rebuilt(daemon):
     # The variable makes it a fresh interpreter, whatever policy keeps warm.
     code = "import logging; logging.basicConfig(level=logging.DEBUG)\n" + PLT
 
-    log = daemon.python(code, env={"WORD": "x"}).stderr
+    log = daemon.python(code, env={"TZ": "UTC"}).stderr
 
     assert "Using fontManager instance from" in log and "generated new fontManager" not in log

@@ -97,6 +97,13 @@ if __name__ == "__main__":
         with multiprocessing.get_context(method).Pool(1) as pool:
             print(pool.map(square, [2, 3]), pool.apply(os.getcwd), flush=True)
 """,
+    "heaps-grow-and-shrink": """
+for _ in range(2):
+    small, large = [str(n) for n in range(200000)], [bytes(900) + b"a" for _ in range(9000)]
+    print(sum(map(len, small)), sum(map(sum, large[::100])))
+    del small, large
+""",
+    "long-source": "#" * 200000 + "\nprint(1)",
     "seeded": "import random; random.seed(1); print(random.random())",
     "end-of-input": "input('name? ')",
 }  # fmt: skip
@@ -139,6 +146,17 @@ def test_arguments_and_variables_arrive(python, env):
     code = "import os, sys; print(sys.argv, os.getenv('PYTHONHASHSEED') and hash('a'))"
 
     assert_as_bare(python.daemon, "python", python.prefix + code, args=["a b", "-c"], env=env)
+
+
+def test_a_runner_that_has_been_idle_shows_no_trace_of_its_rehearsal(python):
+    code = """
+import os, sys
+print(list(globals()), sys.path[1:], sys.argv, hasattr(sys, "last_type"), sys.exc_info())
+print([name for name in os.environ if "REHEARSAL" in name], os.system("env | grep REHEARSAL"))
+"""
+    # The next runner is parked while the plain interpreter has its turn.
+    for _ in range(3):
+        assert_as_bare(python.daemon, "python", python.prefix + code)
 
 
 def test_each_run_has_random_streams_of_its_own(python):

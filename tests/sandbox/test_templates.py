@@ -255,8 +255,11 @@ def test_a_variable_that_nothing_has_read_needs_no_new_python(daemon, module):
     "os.getenvb(b'WORD', b'').decode()",
     "dict(os.environ).get('WORD')",
     "c.string_at(getenv(b'WORD') or b'').decode()",
-    "os.popen('printf %s $WORD').read()",
-], ids=["lookup", "bytes", "walk", "C", "child"])  # fmt: skip
+    "__import__('subprocess').getoutput('printf %s $WORD')",
+    "os.pipe(); os.posix_spawn('/bin/sh', ['sh', '-c', 'echo $WORD'], os.environb._data, "
+    "file_actions=[(os.POSIX_SPAWN_DUP2, word[1], 1)]); os.close(word[1])\n"
+    "with open(word[0]) as pipe: word = pipe.read().strip()",
+], ids=["lookup", "bytes", "walk", "C", "child", "unreaped-child"])  # fmt: skip
 def test_a_variable_that_a_preloaded_module_has_read_takes_effect(start, folder, reader):
     more = "import ctypes as c, os\ngetenv = c.CDLL(None).getenv\ngetenv.restype = c.c_void_p\n"
     daemon = preloading(start, folder, f"{more}word = {reader}")

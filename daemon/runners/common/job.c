@@ -1,6 +1,12 @@
 #include "runners/common/job.h"
 
 #include <err.h>
+#include <poll.h>
+
+/* Under unbroken load, a job comes sooner than this. */
+#define IDLE_AFTER_MS 5
+
+void (*job_rehearse)(void);
 
 /* Not putenv(): bash defines one of its own, which cannot be used before its main. */
 void job_set_variable(char *assignment)
@@ -64,10 +70,17 @@ void job_free(struct job *job)
 	*job = (struct job){ 0 };
 }
 
+bool job_stays_away(void)
+{
+	return poll(&(struct pollfd){ JOB_FD, POLLIN, 0 }, 1, IDLE_AFTER_MS) == 0;
+}
+
 struct job job_wait(void)
 {
 	if (write_all(JOB_FD, "R", 1) < 0)
 		_exit(EXIT_CANNOT_RUN);
+	if (job_rehearse && job_stays_away())
+		job_rehearse();
 	struct job job = job_receive(JOB_FD, NULL);
 	for (char **variable = job.variables; *variable; variable++)
 		job_set_variable(*variable);

@@ -24,6 +24,12 @@ void job_free(struct job *job);
  */
 struct job job_wait(void);
 
+/* Waits a moment, and is true if no job has come: the runner has time to spare. */
+bool job_stays_away(void);
+
+/* If set, job_wait() spends spare time on this. It may make the job faster, but not different. */
+extern void (*job_rehearse)(void);
+
 /* Closes the channel and enters the working directory, or exits with a message. */
 void job_enter(const struct job *job);
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = -1
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
+PLAIN_TYPES = {dict, list, set, tuple, type(sys), type(len), type(lambda: 0)}
 # The modules that were there before the snippet.
 kept: "set[str]" = set()
 last_kept = ""
@@ -89,6 +90,14 @@ def own_modules() -> "list[str]":
     return ["__main__", *reversed(names)]
 
 
+def has_finalizers() -> bool:
+    """True if something that the snippet made is still there, and would act on being freed."""
+    for kind in set(map(type, gc.get_objects())) - PLAIN_TYPES:
+        if hasattr(kind, "__del__"):
+            return True
+    return False
+
+
 def free_snippet() -> bool:
     """Follows Python's own order. False if that left work for Python's exit to do."""
     # Only the real exit stops daemon threads before it frees what they use.
@@ -105,8 +114,14 @@ def free_snippet() -> bool:
         if name in sys.modules:
             call_unseen(sys.modules.__delitem__, name)
     call_unseen(gc.collect)
-    survivors = set(map(type, gc.get_objects()))
-    return not any(hasattr(kind, "__del__") for kind in survivors) and flush_streams()
+    return not has_finalizers() and flush_streams()
+
+
+def rehearse() -> None:
+    loaded_foreign_code(own_modules())
+    flush_streams()
+    call_unseen(gc.collect)
+    has_finalizers()
 
 
 def leave(code: int) -> "NoReturn":

@@ -23,9 +23,21 @@ JOB_FD = 3
 EXIT_CANNOT_RUN = 126
 # No local file can shadow what an interpreter loads before it looks at its script.
 STARTUP_MODULES = frozenset(sys.modules)
+SAFE_PATH = getattr(sys.flags, "safe_path", False)
 importer = sys.modules["_frozen_importlib_external"]
 # Given NAME=value. Only a template knows what it has read; otherwise it may have been anything.
 needs_restart: "Callable[[bytes], bool]" = bool
+stays_idle: "Callable[[], bool]" = bool
+# What os.environ keeps. Each of its methods would have a fork copy several pages.
+variables: "dict[bytes, bytes]" = vars(os.environ)["_data"]
+ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
+REHEARSAL = b"""
+def f(a: list, b=1.0):
+    "doc"
+    return [x * 2 for x in sorted(a) if x != b]
+assert str(f([3, 2])) == "[4, 6]"
+del f
+"""
 
 
 def load_helper(name: str) -> "ModuleType":
@@ -53,9 +65,7 @@ class PlotFinder:
 sys.meta_path.insert(0, PlotFinder)
 
 
-def read_job() -> "dict[str, list[str]]":
-    """Says that the runner is ready, and returns the job's fields by their tags."""
-    os.write(JOB_FD, b"R")
+def read_job() -> bytes:
     data = b""
     while len(data) < 8 or len(data) < 8 + int(data[:8], 16):
         more = os.read(JOB_FD, 1 << 16)
@@ -63,27 +73,39 @@ def read_job() -> "dict[str, list[str]]":
             os._exit(EXIT_CANNOT_RUN)
         data += more
     os.close(JOB_FD)
-    job: "dict[str, list[str]]" = {"A": [], "E": []}
-    for field in os.fsdecode(data[8:]).split("\0"):
-        job.setdefault(field[:1], []).append(field[1:])
-    return job
+    return data[8:]
 
 
-def set_variables(assignments: "list[str]") -> bool:
-    """True if one of them comes too late for this interpreter."""
-    changed = False
-    for assignment in assignments:
-        name, _, value = assignment.partition("=")
-        if not name.startswith("SNIP_") and os.environ.get(name) != value:
-            changed = changed or needs_restart(os.fsencode(assignment))
-        os.environ[name] = value
-    return changed
+def apply(fields: bytes) -> "tuple[str, list[str], bool]":
+    """Returns the working directory, argv, and whether a variable has come too late."""
+    directory, argv, is_late = "", [""], False
+    for field in fields.split(b"\0"):
+        tag, text = field[:1], field[1:]
+        if tag == b"E":
+            name, _, value = text.partition(b"=")
+            if name[:5] != b"SNIP_" and variables.get(name) != value:
+                is_late = is_late or needs_restart(text)
+            os.putenv(name, value)
+            variables[name] = value
+        elif tag == b"A":
+            argv.append(text.decode(*ENCODING))
+        elif tag == b"F":
+            argv[0] = text.decode(*ENCODING)
+        elif tag == b"C":
+            directory = text.decode(*ENCODING)
+            try:
+                os.chdir(text)
+            except OSError as error:
+                print(f"enter {directory}: {error.strerror}", file=sys.stderr)
+                os._exit(EXIT_CANNOT_RUN)
+    return directory, argv, is_late
 
 
 def is_shadowed(modules: "set[str]", directory: str) -> bool:
     """True if `directory` has a module of its own under one of these names."""
-    for name in modules.intersection(entry.partition(".")[0] for entry in os.listdir(directory)):
-        spec = importer.PathFinder.find_spec(name, [directory])
+    for entry in os.listdir(directory):
+        name = entry.partition(".")[0]
+        spec = name in modules and importer.PathFinder.find_spec(name, [directory])
         if spec and spec.origin:
             return True
     return False
@@ -108,17 +130,14 @@ def serve(warmed: "set[str]") -> "NoReturn":
     if "threading" in warmed:
         sys.modules["threading"].main_thread()._set_native_id()
 
-    job = read_job()
-    directory, argv = job["C"][0], job["F"] + job["A"]
-    try:
-        os.chdir(directory)
-    except OSError as error:
-        print(f"enter {directory}: {error.strerror}", file=sys.stderr)
-        os._exit(EXIT_CANNOT_RUN)
-    changed = set_variables(job["E"])
-    if "SNIP_WORKSPACE" in os.environ and os.path.exists(".venv/pyvenv.cfg"):
+    os.write(JOB_FD, b"R")
+    # A fork that has time to spare copies now the pages that its caller would wait for.
+    if stays_idle():
+        rehearse(warmed)
+    directory, argv, is_late = apply(read_job())
+    if b"SNIP_WORKSPACE" in variables and os.path.exists(".venv/pyvenv.cfg"):
         restart(load_helper("snip_venv").activate(f"{directory}/.venv"), argv)
-    if changed or (warmed and is_shadowed(warmed, directory)):
+    if is_late or (warmed and is_shadowed(warmed, directory)):
         restart(sys.executable, argv)
     run_file(argv)
 
@@ -132,21 +151,47 @@ def new_main(file: str) -> "dict[str, object]":
         "__cached__": None,
     }
     # Which of these a script has depends on the version; the runner's own script shows it.
-    present = vars(sys.modules["__main__"])
+    present = sys.modules["__main__"].__dict__
     main = sys.modules["__main__"] = type(sys)("__main__")
-    vars(main).update((name, values[name]) for name in present if name in values)
-    return vars(main)
+    for name in present:
+        if name in values:
+            main.__dict__[name] = values[name]
+    return main.__dict__
 
 
 def enter_project() -> None:
     """Makes the working directory's modules, and the run's database, ready for use."""
-    sys.path[:] = [entry for entry in sys.path if entry != HERE]
-    if not getattr(sys.flags, "safe_path", False):
+    while HERE in sys.path:
+        sys.path.remove(HERE)
+    if not SAFE_PATH:
         sys.path.insert(0, os.getcwd())
-    database = os.environ.get("SNIP_DATABASE_URL", "")
-    if database.startswith("sqlite:") and os.environ.get("SNIP_DATABASE_MODE") == "ro":
+    is_read_only = variables.get(b"SNIP_DATABASE_MODE") == b"ro"
+    if is_read_only and variables.get(b"SNIP_DATABASE_URL", b"").startswith(b"sqlite:"):
         # This lets sqlite3 read a database in WAL mode from a read-only mount.
         __import__("_ctypes").dlopen("/snip/lib/snip-wal.so")
+
+
+def read_file(file: str) -> bytes:
+    fd = os.open(file, os.O_RDONLY)
+    parts = []
+    while part := os.read(fd, 1 << 16):
+        parts.append(part)
+    os.close(fd)
+    return b"".join(parts)
+
+
+def rehearse(warmed: "set[str]") -> None:
+    """Does what a job would, and undoes it, so that the job finds caches filled and pages there."""
+    main, path = sys.modules["__main__"], sys.path[:]
+    apply(b"Fmain.py\0A\0ESNIP_REHEARSAL=1\0")
+    del os.environ["SNIP_REHEARSAL"]
+    is_shadowed(warmed, HERE)
+    enter_project()
+    read_file(__file__)
+    code = compile(REHEARSAL, "", "exec", dont_inherit=True)
+    snip_exit.call_unseen(exec, code, new_main(""))
+    snip_exit.rehearse()
+    sys.modules["__main__"], sys.path[:] = main, path
 
 
 def run_file(argv: "list[str]") -> "NoReturn":
@@ -155,9 +200,7 @@ def run_file(argv: "list[str]") -> "NoReturn":
     sys.argv = argv
     sys.orig_argv = [sys.executable, *argv]
     enter_project()
-    with open(file, "rb", buffering=0) as script:
-        source = script.readall()
-    del script
+    source = read_file(file)
 
     outcome = []
     try:

@@ -50,6 +50,15 @@ def faults_of_children() -> int:
         return int(file.read().rpartition(b")")[2].split()[8])
 
 
+def has_children() -> bool:
+    """Their faults are not counted until they have been waited for."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def import_and_spy(modules: "list[str]") -> "set[bytes | None]":
     """Returns the variables that the modules looked up. None among them means all."""
     names: "set[bytes | None]" = set()
@@ -79,4 +88,4 @@ def import_and_spy(modules: "list[str]") -> "set[bytes | None]":
             pass
     for view, encode, decode in plain:
         vars(view).update(encodekey=encode, decodekey=decode)
-    return names if faults_of_children() == harmless else {None}
+    return names if faults_of_children() == harmless and not has_children() else {None}

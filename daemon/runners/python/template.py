@@ -9,9 +9,16 @@ import sys
 sys.path.insert(0, __file__.rpartition("/")[0])
 import snip_runner  # noqa: E402
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
 
-def warm_up_and_fork() -> "set[str]":
-    """Returns only in a runner, with the names of the modules that it did not import itself."""
+# Python rewrites a function's byte code during its first few calls.
+REHEARSALS = 10
+
+
+def warm_up() -> "tuple[Callable[[], None], ...]":
+    """Returns the three steps of a fork. What it has used is freed here, and not in each runner."""
     sources = snip_runner.load_helper("snip_sources")
     variables = sources.import_and_spy(sys.argv[1:])
     wanted = set(sys.modules)
@@ -26,14 +33,23 @@ def warm_up_and_fork() -> "set[str]":
     # A snippet that imports ctypes is given Python's full exit, so that must show.
     for name in set(sys.modules) - wanted:
         del sys.modules[name]
-    compile(b"f(1)\n", "", "exec")
-    gc.collect()
-    warmed = snip_runner.take_stock()
-    after_fork = ctypes.pythonapi.PyOS_AfterFork_Child
-    ctypes.pythonapi.PyOS_BeforeFork()
-    library.snip_template_serve()
-    after_fork()
-    return warmed
+    library.snip_template_stays_idle.restype = ctypes.c_bool
+    snip_runner.stays_idle = library.snip_template_stays_idle
+    api = ctypes.pythonapi
+    steps = api.PyOS_BeforeFork, library.snip_template_serve, api.PyOS_AfterFork_Child
+    for step in steps:
+        step.restype = None
+    return steps
 
 
-snip_runner.serve(warm_up_and_fork())
+before_fork, fork, after_fork = warm_up()
+gc.collect()
+warmed = snip_runner.take_stock()
+for _ in range(REHEARSALS):
+    snip_runner.rehearse(warmed)
+gc.collect()
+gc.freeze()
+before_fork()
+fork()
+after_fork()
+snip_runner.serve(warmed)

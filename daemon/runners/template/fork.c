@@ -11,8 +11,10 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "runners/common/job.h"
 #include "runners/template/belongings.h"
 #include "runners/template/changes.h"
+#include "runners/template/heap.h"
 #include "runners/template/reads.h"
 #include "runners/template/sources.h"
 #include "sandbox/confine.h"
@@ -117,6 +119,7 @@ void snip_template_serve(void)
 		_exit(EXIT_FAILURE);
 	stale = sources_finish();
 	reads_finish();
+	heap_settle();
 	say("R");
 	if (stale)
 		say("S");
@@ -142,6 +145,11 @@ void snip_template_serve_in_fork(int (*is_private)(int fd))
 {
 	serve_in_fork = true;
 	is_private_fd = is_private;
+}
+
+bool snip_template_stays_idle(void)
+{
+	return job_stays_away();
 }
 
 pid_t fork(void)
