@@ -59,13 +59,14 @@ void output_add(struct output *output, const struct terms *terms, bool stream, c
 
 size_t output_ready(const struct output *output)
 {
-	const uint8_t *end = (const uint8_t *)output->head.data + output->head.size;
+	const uint8_t *bytes = (const uint8_t *)output->head.data;
+	size_t size = output->head.size;
 	ucs4_t character;
 
-	for (size_t back = 1; back < LONGEST_CHARACTER && back <= output->head.size; back++)
-		if (u8_mbtoucr(&character, end - back, back) == -2)
-			return output->head.size - back;
-	return output->head.size;
+	for (size_t back = 1; back < LONGEST_CHARACTER && back <= size; back++)
+		if (u8_mbtoucr(&character, bytes + size - back, back) == -2)
+			return size - back;
+	return size;
 }
 
 static void cut_head(struct output *output, size_t size)

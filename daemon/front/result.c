@@ -136,8 +136,9 @@ static struct buffer choose_message(const struct call *call, struct verdict *ver
 			buffer_puts(&message, report->damaged ? "the runner's report is damaged"
 							      : "the run ended without a value");
 	}
-	for (char *at = message.data; at < message.data + message.size; at++)
-		*at = *at && *at != '\n' ? *at : ' ';
+	for (size_t i = 0; i < message.size; i++)
+		if (!message.data[i] || message.data[i] == '\n')
+			message.data[i] = ' ';
 	if (message.size)
 		printable(message.data);
 	return message;
