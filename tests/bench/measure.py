@@ -105,11 +105,14 @@ class Sandboxed:
         start, times = time.perf_counter(), []
         for _ in range(IN_FLIGHT):
             self.send()
-        while self.receive() is not None and (now := time.perf_counter() - start) < seconds:
-            times.append(now)
-            self.send()
-        for _ in range(IN_FLIGHT - 1):
+        in_flight = IN_FLIGHT
+        while in_flight:
             self.receive()
+            times.append(time.perf_counter() - start)
+            if times[-1] < seconds:
+                self.send()
+            else:
+                in_flight -= 1
         return times
 
 
@@ -178,16 +181,15 @@ def percentile(values, percent):
 
 
 def finish_times(action, seconds):
-    """Repeats `action` on IN_FLIGHT threads; returns when each call ended, within `seconds`."""
+    """Repeats `action` on IN_FLIGHT threads for `seconds`; gives each call's end, late or not."""
     start = time.perf_counter()
 
     def repeat(_):
         times = []
-        while True:
+        while not times or times[-1] < seconds:
             action()
-            if (now := time.perf_counter() - start) >= seconds:
-                return times
-            times.append(now)
+            times.append(time.perf_counter() - start)
+        return times
 
     with ThreadPoolExecutor(IN_FLIGHT) as threads:
         return sorted(sum(threads.map(repeat, range(IN_FLIGHT)), []))

@@ -53,7 +53,7 @@ def gateway_rate(options):
         for way in list(counts) * TURNS:
             measure.settle(link)
             if way == "socket":
-                counts[way] += len(direct.finish_times(seconds))
+                counts[way] += sum(end < seconds for end in direct.finish_times(seconds))
             else:
                 counts[way] += runs_over_http(gateway, way, seconds)
     rates = {way: count / options.duration for way, count in counts.items()}

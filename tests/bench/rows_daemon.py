@@ -49,7 +49,7 @@ def per_run(name, options):
         way.finish_times(options.duration / 10)
         measure.settle(connection)
         before = clocks(daemon.process.pid)
-        runs = len(way.finish_times(options.duration)) + measure.IN_FLIGHT
+        runs = len(way.finish_times(options.duration))
         measure.settle(connection)
         after = clocks(daemon.process.pid)
         used = collections.Counter()

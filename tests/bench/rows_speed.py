@@ -101,8 +101,7 @@ def sustained(name, snippet, options):
         for way in ways:
             wait_warm()
             times[way] = ways[way].finish_times(seconds)
-            assert times[way], f"{way} finished no run in {seconds} s"
-    rates = {way: len(ends) / seconds for way, ends in times.items()}
+    rates = {way: len(ends) / ends[-1] for way, ends in times.items()}
     share = rates["snipd"] / floor_rate("python" if name == "python" else "tiny", options)
     cells = {"Snippet": name, "Seconds": f"{seconds:g}", **rates, "snipd / floor": share}
     yield figures(f"Runs a second, {IN_FLIGHT} in flight", cells)
@@ -110,7 +109,7 @@ def sustained(name, snippet, options):
     yield target(f"{name}: rate / bubblewrap", ratio, at_least=least)
     if name == "python":
         first = sum(end < seconds / 3 for end in times["snipd"])
-        last = sum(end >= seconds * 2 / 3 for end in times["snipd"])
+        last = sum(seconds * 2 / 3 <= end < seconds for end in times["snipd"])
         yield target("python: rate in last third / first", last / max(first, 1), at_least=0.9)
 
 
