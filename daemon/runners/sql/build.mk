@@ -3,7 +3,7 @@ sql_objects = $(call bare_objects,$(patsubst %,daemon/runners/sql/%.c,$(1)))
 SQL_SHARED := $(call sql_objects,script result layout) $(JOB)
 SQL_SESSION := $(call sql_objects,session) $(CALL)
 SQL_LIBRARIES := $(patsubst %,$(B)/lib/snip-%.so,sqlite postgres wal)
-SQL_LIBS := -lunistring -lresolv
+SQL_LIBS := $(filter-out -lcjson,$(BASE_LIBS))
 
 all: $(SQL_LIBRARIES) $(B)/lib/snip-duckdb
 

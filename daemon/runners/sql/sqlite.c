@@ -290,7 +290,7 @@ int engine_main(main_function *shell, int argc, char **argv)
 		*++shell_argv = argv[0];
 		sqlite_session_serve(run_script);
 	}
-	warm_up();
+	job_rehearse = warm_up;
 
 	struct script script = script_wait("sqlite");
 	int status = run_script(&script);
