@@ -75,10 +75,18 @@ bool job_stays_away(void)
 	return poll(&(struct pollfd){ JOB_FD, POLLIN, 0 }, 1, IDLE_AFTER_MS) == 0;
 }
 
+void job_say_ready(void)
+{
+	static bool has_said;
+
+	if (!has_said && write_all(JOB_FD, "R", 1) < 0)
+		_exit(EXIT_CANNOT_RUN);
+	has_said = true;
+}
+
 struct job job_wait(void)
 {
-	if (write_all(JOB_FD, "R", 1) < 0)
-		_exit(EXIT_CANNOT_RUN);
+	job_say_ready();
 	if (job_rehearse && job_stays_away())
 		job_rehearse();
 	struct job job = job_receive(JOB_FD, NULL);

@@ -24,6 +24,9 @@ void job_free(struct job *job);
  */
 struct job job_wait(void);
 
+/* For a runner that has more to do before job_wait(), which will not say it again. */
+void job_say_ready(void);
+
 /* Waits a moment, and is true if no job has come: the runner has time to spare. */
 bool job_stays_away(void);
 

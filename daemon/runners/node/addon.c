@@ -125,6 +125,13 @@ static void *enter_bun(void *env, void *call)
 	return take_job(env, call, true);
 }
 
+/* staysIdle() says that the runner is ready, and is truthy if it then has time to spare. */
+static void *stays_idle(void *env, void *call UNUSED)
+{
+	job_say_ready();
+	return job_stays_away() ? addon_strings(env, (const char *[]){ NULL }) : NULL;
+}
+
 /* mayImport(file) is truthy if the file has a word that an import would need. */
 static void *may_import(void *env, void *call)
 {
@@ -147,6 +154,7 @@ void *napi_register_module_v1(void *env, void *exports)
 	heap_restrain();
 	addon_export(env, exports, "enter", enter);
 	addon_export(env, exports, "enterBun", enter_bun);
+	addon_export(env, exports, "staysIdle", stays_idle);
 	addon_export(env, exports, "mayImport", may_import);
 	addon_export(env, exports, "succeed", succeed);
 	return exports;
