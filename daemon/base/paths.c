@@ -31,9 +31,19 @@ int make_parents(const char *path)
 	return 0;
 }
 
+static int make_node(const char *path, bool directory)
+{
+	int r = or_errno(directory ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0));
+
+	return r == -EEXIST ? 0 : r;
+}
+
 int make_mount_point(const char *path, bool directory)
 {
+	int r = make_node(path, directory);
+
+	if (r != -ENOENT)
+		return r;
 	TRY(make_parents(path));
-	int r = or_errno(directory ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0));
-	return r == -EEXIST ? 0 : r;
+	return make_node(path, directory);
 }

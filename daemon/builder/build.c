@@ -9,7 +9,9 @@
 #include <sys/socket.h>
 
 #include "builder/inside.h"
+#include "builder/stage.h"
 #include "sandbox/process.h"
+#include "sandbox/root.h"
 
 static int inits_fd = -1;
 
@@ -19,6 +21,7 @@ int build_prepare(struct plan *plan)
 	TRY_SYS(prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP, 0, 0, 0));
 	TRY_SYS(inits_fd = openat(cgroup_dirs[HIERARCHY_V2], CGROUP_OF_INITS,
 				  O_PATH | O_DIRECTORY | O_CLOEXEC));
+	TRY(stage_open());
 	return confine_identify_namespaces(plan->confinement.host_namespaces);
 }
 
@@ -38,7 +41,12 @@ static int prepare_runner(struct site *site)
 
 static int gather_mounts(struct site *site)
 {
-	return root_gather(&site->root, site->plan);
+	stage_check_mounts();
+	TRY(parts_find(&site->parts, site->plan));
+	site->staged = !site->order->own_root && stage_provide(&site->parts);
+	TRY(parts_detach(&site->parts, site->staged ? root_is_per_sandbox : NULL));
+	parts_close_sources(&site->parts);
+	return 0;
 }
 
 static int make_cgroup(struct site *site)
@@ -67,10 +75,12 @@ static int become_owner(struct site *site)
 	return or_errno(prctl(PR_SET_DUMPABLE, 0, 0, 0, 0));
 }
 
-static void become_root(void)
+/* Undoes that, and leaves the stage. */
+static void step_back(void)
 {
 	if (seteuid(0) < 0)
 		_exit(EXIT_FAILURE);
+	stage_leave();
 }
 
 static int clone_init(struct site *site)
@@ -78,11 +88,12 @@ static int clone_init(struct site *site)
 	auto_close int pidfd = -1;
 
 	TRY_SYS(pipe2(site->go, O_CLOEXEC));
+	TRY(site->staged ? stage_enter() : 0);
 	TRY(site->init_pid = process_clone(CLONE_NEWUSER | CLONE_NEWPID | CLONE_PARENT,
 					   site->inits_fd, &pidfd));
 	if (site->init_pid == 0)
 		inside_become_init(site);
-	become_root();
+	step_back();
 	return message_send(site->monitor_fd, &(struct note){ .type = NOTE_BORN },
 			    sizeof(struct note), &(struct fds){ 1, { pidfd } }, 0);
 }
@@ -110,7 +121,7 @@ static const struct step steps[] = {
 
 static void give_up(const struct site *site, const struct note *failure)
 {
-	become_root();
+	step_back();
 	/* A monitor that no longer listens may have looked for the cgroup before it was there. */
 	if (message_send(site->monitor_fd, failure, sizeof(*failure), NULL, 0) < 0 &&
 	    site->has_cgroup)
@@ -133,7 +144,7 @@ void build_sandbox(const struct order *order, const struct plan *plan, const str
 
 	if (!site_take_steps(&site, steps, &failure))
 		give_up(&site, &failure);
-	root_free(&site.root);
+	parts_free(&site.parts);
 	for (size_t i = CONFINE_INIT; i < site.runner_fds.count; i++)
 		close(site.runner_fds.fd[i]);
 	close_fd(&site.runner_socket);

@@ -9,9 +9,11 @@
 #include "base/syscalls.h"
 #include "builder/network.h"
 #include "builder/runtime.h"
+#include "builder/stage.h"
 #include "init/init.h"
 #include "sandbox/privilege.h"
 #include "sandbox/process.h"
+#include "sandbox/root.h"
 
 #define INIT_NAME "snipd-init"
 
@@ -20,6 +22,7 @@ static int leave_builder(struct site *site)
 	char *name = program_invocation_name;
 
 	close(BUILDER_MONITOR_FD);
+	stage_close();
 	close_fd(&site->inits_fd);
 	close_fd(&site->go[1]);
 	for (size_t i = 0; i < HIERARCHIES; i++)
@@ -46,7 +49,7 @@ static int become_init_user(struct site *site)
 
 static int enter_root(struct site *site)
 {
-	return root_enter(&site->root, site->plan, RUN_ID);
+	return (site->staged ? root_complete : root_enter)(&site->parts, site->plan, RUN_ID);
 }
 
 static int cap_counters(struct site *site)

@@ -8,8 +8,8 @@ bool site_take_steps(struct site *site, const struct step *steps, struct note *f
 		if (r >= 0)
 			continue;
 		*failure = (struct note){ .type = NOTE_FAILED, .value = -r };
-		FORMAT(failure->step, "%s%s%s", step->name, site->root.culprit ? " " : "",
-		       site->root.culprit ?: "");
+		FORMAT(failure->step, "%s%s%s", step->name, site->parts.culprit ? " " : "",
+		       site->parts.culprit ?: "");
 		return false;
 	}
 	return true;

@@ -1,7 +1,7 @@
 /* One sandbox while it is being built. Init gets a copy of it when it is cloned. */
 #pragma once
 
-#include "sandbox/root.h"
+#include "sandbox/parts.h"
 
 struct site {
 	const struct order *order;
@@ -9,7 +9,8 @@ struct site {
 	const struct fds *fds; /* the order's */
 	int monitor_fd, template_fd;
 	int inits_fd; /* the cgroup of every init */
-	struct root root;
+	struct parts parts;
+	bool staged; /* its root is a copy of the stage */
 	struct fds runner_fds;
 	int runner_socket, go[2];
 	bool has_cgroup;

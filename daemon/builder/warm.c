@@ -23,13 +23,14 @@ static int enter_cgroup(const struct plan *plan, id_t id)
 
 static int confine(const struct plan *plan, id_t id, int socket)
 {
-	static struct root root;
+	static struct parts parts;
 
 	TRY(enter_cgroup(plan, id));
-	TRY(root_gather(&root, plan));
+	TRY(parts_find(&parts, plan));
+	TRY(parts_detach(&parts, NULL));
 	TRY_SYS(unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS));
 	TRY_SYS(sethostname("snip", strlen("snip")));
-	TRY(root_enter(&root, plan, id));
+	TRY(root_enter(&parts, plan, id));
 	TRY_SYS(chdir(FILES_DIR));
 	umask(022);
 

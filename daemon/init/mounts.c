@@ -10,14 +10,23 @@
 static size_t attached;
 static struct buffer writable_workspaces; /* each NUL-terminated */
 
-static int attach(int tree, const char *path, bool directory)
+/* Only a root of the sandbox's own can be unsealed. */
+static int make_place(const char *path, bool directory)
 {
 	struct mount_attr writable = { .attr_clr = MOUNT_ATTR_RDONLY };
 	struct mount_attr sealed = { .attr_set = MOUNT_ATTR_RDONLY };
+	int r = make_mount_point(path, directory);
 
+	if (r != -EROFS)
+		return r;
 	TRY_SYS(mount_setattr(AT_FDCWD, "/", 0, &writable, sizeof(writable)));
 	TRY(make_mount_point(path, directory));
-	TRY_SYS(mount_setattr(AT_FDCWD, "/", 0, &sealed, sizeof(sealed)));
+	return or_errno(mount_setattr(AT_FDCWD, "/", 0, &sealed, sizeof(sealed)));
+}
+
+static int attach(int tree, const char *path, bool directory)
+{
+	TRY(make_place(path, directory));
 	return or_errno(move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH));
 }
 

@@ -7,6 +7,8 @@
 /* Building would compete with a short run and its answer for the processor, so it starts after. */
 #define REFILL_AFTER_ANSWER_US 500
 #define REFILL_DURING_RUN_US 20000
+/* A sandbox that can take a workspace costs more, and serves any request. */
+#define REQUESTS_AFTER_WORKSPACE 64
 
 struct pool {
 	TAILQ_ENTRY(pool) link;
@@ -17,6 +19,7 @@ struct pool {
 	struct template *template, *successor;
 	TAILQ_HEAD(, sandbox) sandboxes; /* the parked, and then those being built */
 	size_t count, target;
+	unsigned own_roots; /* for how many more requests its sandboxes must suit a workspace */
 	sd_event_source *refill, *idle;
 };
 
@@ -88,7 +91,7 @@ static int build(struct pool *pool, bool afresh, struct sandbox **built)
 		TRY(pool->builder.plan = plan_make(monitor.policy, pool->profile,
 						   pool->session ? KEY_SESSION : KEY_COMMAND, NULL,
 						   monitor.lib_dir));
-	return sandbox_build(pool->profile, pool->session, &pool->builder,
+	return sandbox_build(pool->profile, pool->session, pool->own_roots > 0, &pool->builder,
 			     afresh ? NULL : pick_template(pool), built);
 }
 
@@ -198,6 +201,14 @@ int pool_check_runtime(const struct permit *permit, struct cause *why)
 		       profile->values[KEY_INSTALL].text);
 }
 
+static void expect_workspaces(struct pool *pool, bool workspace)
+{
+	pool->own_roots = workspace ? REQUESTS_AFTER_WORKSPACE : MAX(pool->own_roots, 1) - 1;
+	FOR_EACH_SAFE(sandbox, &pool->sandboxes, link)
+		if (workspace && !sandbox->ids.own_root)
+			sandbox_free(take_out(sandbox));
+}
+
 int pool_take(const struct permit *permit, bool afresh, struct sandbox **taken, struct cause *why)
 {
 	const struct profile *profile = permit->profile;
@@ -207,6 +218,7 @@ int pool_take(const struct permit *permit, bool afresh, struct sandbox **taken, 
 		TRY(pool_check_runtime(permit, why));
 	pool = pool ?: pool_new(permit);
 	drop_stale(pool);
+	expect_workspaces(pool, permit->workspace);
 
 	struct sandbox *first = afresh ? NULL : TAILQ_FIRST(&pool->sandboxes);
 	bool parked = first && first->state == PARKED;

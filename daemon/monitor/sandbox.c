@@ -200,8 +200,8 @@ static int place_order(struct sandbox *sandbox, struct builder *builder,
 	return builder_order(builder, &sandbox->ids, &all);
 }
 
-int sandbox_build(const struct profile *profile, bool for_session, struct builder *builder,
-		  const struct template *template, struct sandbox **built)
+int sandbox_build(const struct profile *profile, bool for_session, bool own_root,
+		  struct builder *builder, const struct template *template, struct sandbox **built)
 {
 	struct sandbox *sandbox = must(malloc(sizeof(*sandbox)));
 
@@ -209,7 +209,7 @@ int sandbox_build(const struct profile *profile, bool for_session, struct builde
 		.policy = policy_ref(monitor.policy),
 		.profile = profile,
 		.for_session = for_session,
-		.ids = { NO_ID, NO_ID, NO_ID },
+		.ids = { NO_ID, NO_ID, NO_ID, own_root },
 		.proxy = NO_PROXY,
 		.weight = 100,
 		.memory_bytes = profile->values[KEY_MEMORY].number,

@@ -93,8 +93,8 @@ typedef void sandbox_listener(struct sandbox *sandbox, enum sandbox_event event,
 void sandboxes_open(sandbox_listener *listener);
 
 /* `builder` has the profile's plan. `template` may be NULL. */
-int sandbox_build(const struct profile *profile, bool for_session, struct builder *builder,
-		  const struct template *template, struct sandbox **built);
+int sandbox_build(const struct profile *profile, bool for_session, bool own_root,
+		  struct builder *builder, const struct template *template, struct sandbox **built);
 
 static inline bool sandbox_is_forked(const struct sandbox *sandbox)
 {

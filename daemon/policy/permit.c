@@ -133,6 +133,7 @@ static int check_rights(const struct identity *who, const struct ask *ask, struc
 		return because(why, CAUSE_INPUT_IS_FOR_PURE, tier);
 	if (profile->wall && ask->uses_system)
 		return because(why, CAUSE_PURE_TAKES_INPUT, tier);
+	permit->workspace = *ask->workspace;
 	permit->session = *ask->session;
 	if (permit->session && !spelling_is_name(ask->session))
 		return because(why, CAUSE_BAD_SESSION_NAME, "");

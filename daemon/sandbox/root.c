@@ -1,19 +1,12 @@
 #include "sandbox/root.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/paths.h"
 #include "base/syscalls.h"
-
-#define LOCKED_DOWN (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
-
-static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
-				       "/dev/random", "/dev/urandom", "/dev/tty" };
 
 static const struct {
 	const char *path, *text;
@@ -42,129 +35,17 @@ static const struct {
 	{ "/snip/shm", "/dev/shm", 01777 }, { "/snip/var-tmp", "/var/tmp", 01777 },
 };
 
-static int add_part(struct root *root, int source, const char *path, uint64_t attributes)
+/* Where each sandbox mounts a file system of its own. */
+static const char *const places[] = {
+	"/proc", "/snip", "/tmp", "/var/tmp", "/dev/shm", "/dev/pts"
+};
+
+bool root_is_per_sandbox(const char *path)
 {
-	struct mount_attr attr = { .attr_set = attributes, .propagation = MS_PRIVATE };
-	struct root_part part = { .path = must(strdup(path)), .fd = -1 };
-	struct stat st;
-
-	root->parts = must(reallocarray(root->parts, root->count + 1, sizeof(part)));
-	root->parts[root->count] = part;
-	struct root_part *added = &root->parts[root->count++];
-	root->culprit = added->path;
-	TRY(source);
-	TRY_SYS(fstat(source, &st));
-	added->directory = S_ISDIR(st.st_mode);
-	if (S_ISLNK(st.st_mode)) {
-		added->link = must(calloc(1, PATH_MAX));
-		return or_errno(readlinkat(source, "", added->link, PATH_MAX - 1));
-	}
-	added->fd = open_tree(source, "",
-			      OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE);
-	TRY_SYS(added->fd);
-	return or_errno(
-		mount_setattr(added->fd, "", AT_EMPTY_PATH | AT_RECURSIVE, &attr, sizeof(attr)));
-}
-
-static int add_host_part(struct root *root, const char *source, const char *path,
-			 uint64_t attributes)
-{
-	auto_close int fd = open_resolving(AT_FDCWD, source, O_PATH, 0);
-
-	return add_part(root, fd, path, attributes);
-}
-
-static int add_system_part(struct root *root, int system, const char *path)
-{
-	auto_close int fd = open_resolving(system, path, O_PATH | O_NOFOLLOW, RESOLVE_IN_ROOT);
-
-	return fd == -ENOENT ? 0 : add_part(root, fd, path, LOCKED_DOWN);
-}
-
-static int is_fatal(const char *path UNUSED, int error)
-{
-	return error != ENOENT && error != ENOTDIR;
-}
-
-/* By itself, glob takes a failure to read a directory for the end of it. */
-static int listing_error;
-
-static struct dirent *read_listing(void *dir)
-{
-	errno = 0;
-	struct dirent *entry = readdir(dir);
-
-	if (!entry && errno)
-		listing_error = -errno;
-	return entry;
-}
-
-static void *open_listing(const char *path)
-{
-	return opendir(path);
-}
-
-static void close_listing(void *dir)
-{
-	closedir(dir);
-}
-
-/* `system` is the working directory too. */
-static int add_matches(struct root *root, int system, const char *pattern)
-{
-	__attribute__((cleanup(globfree))) glob_t found = {
-		.gl_opendir = open_listing,
-		.gl_readdir = read_listing,
-		.gl_closedir = close_listing,
-		.gl_stat = stat,
-		.gl_lstat = lstat,
-	};
-	char path[PATH_MAX];
-
-	listing_error = 0;
-	int r = glob(pattern + 1, GLOB_NOMAGIC | GLOB_ALTDIRFUNC, is_fatal, &found);
-
-	root->culprit = pattern;
-	TRY(listing_error);
-	if (r != 0 && r != GLOB_NOMATCH)
-		return -EIO;
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		TRY(add_system_part(root, system, FORMAT(path, "/%s", found.gl_pathv[i])));
-	return 0;
-}
-
-int root_gather(struct root *root, const struct plan *plan)
-{
-	struct rows rows = plan_rows(plan);
-	auto_close int system = -1;
-
-	for (size_t i = 0; i < COUNT(devices); i++)
-		TRY(add_host_part(root, devices[i], devices[i],
-				  MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC));
-	for (struct row row; row_next(&rows, &row);) {
-		if (row.type == PLAN_MOUNT)
-			TRY(add_host_part(root, row.text[0], row.text[1], LOCKED_DOWN));
-		if (row.type == PLAN_SYSTEM)
-			TRY(add_matches(root, system, row.text[0]));
-		if (row.type != PLAN_ROOT)
-			continue;
-		root->culprit = row.text[0];
-		TRY_SYS(system = open(row.text[0], O_PATH | O_DIRECTORY | O_CLOEXEC));
-		TRY_SYS(fchdir(system));
-	}
-	root->culprit = NULL;
-	return or_errno(chdir("/"));
-}
-
-void root_free(struct root *root)
-{
-	for (struct root_part *part = root->parts; part < root->parts + root->count; part++) {
-		close_fd(&part->fd);
-		free(part->path);
-		free(part->link);
-	}
-	free(root->parts);
-	*root = (struct root){ 0 };
+	for (size_t i = 0; i < COUNT(places); i++)
+		if (path_within(path, places[i]))
+			return true;
+	return false;
 }
 
 /* Covers the old root with an empty tmpfs, and makes that the working directory. */
@@ -196,10 +77,10 @@ static int seal_root(void)
 	return or_errno(mount_setattr(AT_FDCWD, "/", 0, &attr, sizeof(attr)));
 }
 
-static int mount_new(struct root *root, const char *type, const char *path, unsigned long flags,
+static int mount_new(struct parts *parts, const char *type, const char *path, unsigned long flags,
 		     const char *options)
 {
-	root->culprit = path;
+	parts->culprit = path;
 	TRY(make_mount_point(path, true));
 	return or_errno(mount(type, path, type, MS_NOSUID | flags, options));
 }
@@ -218,13 +99,13 @@ static int put_link(const char *path, const char *target)
 	return symlink(target, path) < 0 && errno != EEXIST ? -errno : 0;
 }
 
-static int make_scratch(struct root *root, const struct plan *plan, id_t owner)
+static int make_scratch(struct parts *parts, const struct plan *plan, id_t owner)
 {
 	uint64_t bytes = plan->scratch_bytes;
 	char options[128];
 
 	FORMAT(options, "mode=0755,size=%" PRIu64 ",nr_inodes=%" PRIu64, bytes, bytes / (2 * KIB));
-	TRY(mount_new(root, "tmpfs", "/snip", MS_NODEV, options));
+	TRY(mount_new(parts, "tmpfs", "/snip", MS_NODEV, options));
 	for (size_t i = 0; i < COUNT(scratch_dirs); i++) {
 		const char *path = scratch_dirs[i].path, *also_at = scratch_dirs[i].also_at;
 
@@ -242,31 +123,48 @@ static int make_scratch(struct root *root, const struct plan *plan, id_t owner)
 			plan->wall.length * sizeof(*plan->wall.code));
 }
 
-int root_enter(struct root *root, const struct plan *plan, id_t owner)
+static int mount_proc(struct parts *parts, const char *path)
+{
+	return mount_new(parts, "proc", path, MS_NODEV | MS_NOEXEC, "hidepid=invisible");
+}
+
+static int mount_writable(struct parts *parts, const struct plan *plan, id_t owner)
+{
+	TRY(make_scratch(parts, plan, owner));
+	return mount_new(parts, "devpts", "/dev/pts", MS_NOEXEC, "ptmxmode=0666,mode=0600,max=16");
+}
+
+static int make_up_files(struct parts *parts)
+{
+	for (size_t i = 0; i < COUNT(links); i++)
+		TRY(put_link(parts->culprit = links[i].path, links[i].text));
+	for (size_t i = 0; i < COUNT(files); i++)
+		TRY(put_file(parts->culprit = files[i].path, files[i].text, strlen(files[i].text)));
+	return 0;
+}
+
+static int attach(struct parts *parts, const struct part *part)
+{
+	parts->culprit = part->path;
+	if (part->link)
+		return put_link(part->path, part->link);
+	TRY(make_mount_point(part->path, part->directory));
+	return or_errno(move_mount(part->tree, "", AT_FDCWD, part->path,
+				   MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS));
+}
+
+int root_enter(struct parts *parts, const struct plan *plan, id_t owner)
 {
 	umask(0);
 	TRY(start_root());
-	/* A user namespace may mount proc only while the host's is still in sight. */
-	TRY(mount_new(root, "proc", "proc", MS_NODEV | MS_NOEXEC, "hidepid=invisible"));
+	/* A user namespace may mount proc only while its mount namespace has a whole one. */
+	TRY(mount_proc(parts, "proc"));
 	TRY(drop_old_root());
-	TRY(make_scratch(root, plan, owner));
-	TRY(mount_new(root, "devpts", "/dev/pts", MS_NOEXEC, "ptmxmode=0666,mode=0600,max=16"));
-	for (size_t i = 0; i < COUNT(links); i++)
-		TRY(put_link(root->culprit = links[i].path, links[i].text));
-	for (size_t i = 0; i < COUNT(files); i++)
-		TRY(put_file(root->culprit = files[i].path, files[i].text, strlen(files[i].text)));
-
-	for (struct root_part *part = root->parts; part < root->parts + root->count; part++) {
-		root->culprit = part->path;
-		if (part->link) {
-			TRY(put_link(part->path, part->link));
-			continue;
-		}
-		TRY(make_mount_point(part->path, part->directory));
-		TRY_SYS(move_mount(part->fd, "", AT_FDCWD, part->path,
-				   MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS));
-	}
-	root->culprit = NULL;
+	TRY(mount_writable(parts, plan, owner));
+	TRY(make_up_files(parts));
+	FOR_EACH_PART(part, parts)
+		TRY(attach(parts, part));
+	parts->culprit = NULL;
 	return seal_root();
 }
 
@@ -275,4 +173,53 @@ int root_enter_empty(void)
 	TRY(start_root());
 	TRY(drop_old_root());
 	return seal_root();
+}
+
+/* The host could remove or rename a mount point in its own directory, and the mount with it. */
+static int check_on_root(const char *path)
+{
+	auto_close int fd = open_resolving(AT_FDCWD, path, O_PATH, RESOLVE_NO_XDEV);
+
+	return fd == -ENOENT ? 0 : fd;
+}
+
+int root_enter_shared(struct parts *parts, int proc)
+{
+	umask(0);
+	TRY(start_root());
+	TRY_SYS(mkdir("proc", 0755));
+	TRY_SYS(move_mount(proc, "", AT_FDCWD, "proc", MOVE_MOUNT_F_EMPTY_PATH));
+	TRY(drop_old_root());
+	TRY(seal_root());
+	/* In a sandbox's copy the kernel locks this on top, as it does every mount's flags. */
+	TRY(start_root());
+	TRY_SYS(chroot("."));
+
+	TRY(make_up_files(parts));
+	FOR_EACH_PART(part, parts) {
+		if (root_is_per_sandbox(part->path))
+			continue;
+		for (size_t i = 0; i < COUNT(places); i++)
+			TRY(path_within(places[i], part->path) ? -EEXIST : 0);
+		TRY(part->link ? 0 : check_on_root(part->path));
+		TRY(attach(parts, part));
+	}
+	/* Last, so that a link cannot have led a part beneath one. */
+	for (size_t i = 0; i < COUNT(places); i++) {
+		TRY(make_parents(places[i]));
+		TRY_SYS(mkdir(places[i], 0755));
+	}
+	return seal_root();
+}
+
+int root_complete(struct parts *parts, const struct plan *plan, id_t owner)
+{
+	umask(0);
+	TRY(mount_proc(parts, "/proc"));
+	TRY(mount_writable(parts, plan, owner));
+	FOR_EACH_PART(part, parts)
+		if (root_is_per_sandbox(part->path))
+			TRY(attach(parts, part));
+	parts->culprit = NULL;
+	return 0;
 }

@@ -1,29 +1,22 @@
-/* A sandbox's root directory, built up from an empty tmpfs. */
+/* A sandbox's root directory, built up from an empty tmpfs. Each way in needs a new namespace. */
 #pragma once
 
-#include "wire/plan.h"
+#include "sandbox/parts.h"
 
-/* One thing from the host: a detached read-only mount, or a symbolic link to copy. */
-struct root_part {
-	char *path, *link;
-	int fd;
-	bool directory;
-};
+/* A root of its own, from parts that are all detached. Scratch space is given to `owner`. */
+int root_enter(struct parts *parts, const struct plan *plan, id_t owner);
 
-/* Zeroed, it is empty. */
-struct root {
-	struct root_part *parts;
-	size_t count;
-	const char *culprit; /* the path that the latest failure is about */
-};
-
-/* As root, on the host, since a sandbox's own ids could not reach every path that a plan names. */
-int root_gather(struct root *root, const struct plan *plan);
-
-void root_free(struct root *root);
-
-/* In a new mount namespace. Scratch space is given to `owner`. */
-int root_enter(struct root *root, const struct plan *plan, id_t owner);
-
-/* In a new mount namespace: a root with nothing in it at all. */
+/* A root with nothing in it at all. */
 int root_enter_empty(void);
+
+/* True if `path` lies on a file system that each sandbox mounts for itself. */
+bool root_is_per_sandbox(const char *path);
+
+/*
+ * A root that lacks only those, from the other parts. `proc` is a detached mount, which is put out
+ * of every path's reach. Fails for parts that would overlap each other or those file systems.
+ */
+int root_enter_shared(struct parts *parts, int proc);
+
+/* In a copy of that namespace: adds those file systems, and the parts that lie on them. */
+int root_complete(struct parts *parts, const struct plan *plan, id_t owner);

@@ -50,6 +50,7 @@ static inline struct rows plan_rows(const struct plan *plan)
 struct order {
 	id_t run_id, init_id;
 	id_t owner_id; /* of the user namespace: init, or the template that will enter it */
+	bool own_root; /* which alone can take a mount point for a workspace */
 };
 
 /* An order's descriptors. */

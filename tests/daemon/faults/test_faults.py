@@ -54,9 +54,11 @@ PYTHON = {
 class Bench:
     """A daemon, a request, and how that request goes when nothing is wrong."""
 
-    def __init__(self, daemon, folder, request):
+    def __init__(self, daemon, folder, request, workspace):
         self.daemon, self.marks = daemon, folder / "work/marks"
-        self.request = {**request, "workspace": str(folder / "work"), "memory_mb": 100}
+        self.request = {**request, "memory_mb": 100}
+        if workspace:
+            self.request["workspace"] = str(folder / "work")
         self.clean = attempt(daemon, self.request)
         assert self.clean.reply.status == "ok" and self.clean.walls, self.clean
         self.settle()
@@ -79,7 +81,7 @@ class Bench:
 
     def try_(self, point="", victim="", cold=""):
         """`cold` must start afresh, as the builder then does. Otherwise all are traced as is."""
-        for pid in self.children(cold) + self.children("snipd-builder") if cold else ():
+        for pid in {*self.children(cold), *self.children("snipd-builder")} if cold else ():
             host.kill(pid)
         self.settle()
         self.marks.write_text("")
@@ -96,7 +98,8 @@ class Bench:
         if "waiting" in trial.printed:
             assert trial.printed == self.clean.printed, where
         if trial.reply and trial.reply.get("status") == "ok":
-            assert marks == 1 and trial.printed == self.clean.printed, where
+            assert marks == ("workspace" in self.request), where
+            assert trial.printed == self.clean.printed, where
 
     def assert_recovered(self, where):
         after = attempt(self.daemon, self.request)
@@ -116,7 +119,7 @@ def bench(start, folder):
     daemon = start(
         POLICY.replace("DIR", str(folder)), args=["--cgroup-parent", parent] if parent else []
     )
-    return lambda request: Bench(daemon, folder, request)
+    return lambda request, workspace=True: Bench(daemon, folder, request, workspace)
 
 
 def steps_in(name):
@@ -179,6 +182,14 @@ def test_each_call_of_a_forked_run_fails_in_turn(bench, fail_each):
     forks = [point for point, program in bench.try_().points if "python" in program]
     steps = steps_in("confine.c") | {"enter namespaces", "fork from template"}
     fail_each(bench, forks, [f"sandbox: {step}" for step in steps])
+
+
+@pytest.mark.parametrize("cold", ["", "snipd-builder"], ids=["copied", "built"])
+def test_each_call_of_a_run_with_a_shared_root_fails_in_turn(bench, fail_each, cold):
+    bench = bench({**SHELL, "tier": "read-only"}, workspace=False)
+    points = [point for point, program in bench.try_(cold=cold).points if "builder" in program]
+    assert any(" pivot_root " in point for point in points) == bool(cold)
+    fail_each(bench, points, ["sandbox: make namespaces", "sandbox: mount /proc"], cold=cold)
 
 
 def test_each_call_that_starts_a_front_fails_in_turn(bench, fail_each):
