@@ -1,10 +1,13 @@
 #include "runners/common/job.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 
-/* Under unbroken load, a job comes sooner than this. */
-#define IDLE_AFTER_MS 5
+/* How long no job must have come: while a processor is free, and while none is. */
+#define IDLE_AFTER_MS 2
+#define IDLE_ANYWAY_MS 200
 
 void (*job_rehearse)(void);
 
@@ -70,9 +73,24 @@ void job_free(struct job *job)
 	*job = (struct job){ 0 };
 }
 
+static bool nobody_waits_for_a_processor(void)
+{
+	char load[128]; /* such as "0.20 0.18 0.12 1/80 11206", where one thread is runnable */
+	cpu_set_t cpus;
+
+	if (read_text_at(AT_FDCWD, "/proc/loadavg", load, sizeof(load)) < 0 ||
+	    sched_getaffinity(0, sizeof(cpus), &cpus) < 0)
+		return false;
+	load[strcspn(load, "/")] = '\0';
+	return strtol(strrchr(load, ' ') ?: load, NULL, 10) <= CPU_COUNT(&cpus);
+}
+
 bool job_stays_away(void)
 {
-	return poll(&(struct pollfd){ JOB_FD, POLLIN, 0 }, 1, IDLE_AFTER_MS) == 0;
+	struct pollfd channel = { JOB_FD, POLLIN, 0 };
+
+	return poll(&channel, 1, IDLE_AFTER_MS) == 0 &&
+	       (nobody_waits_for_a_processor() || poll(&channel, 1, IDLE_ANYWAY_MS) == 0);
 }
 
 void job_say_ready(void)

@@ -27,7 +27,7 @@ struct job job_wait(void);
 /* For a runner that has more to do before job_wait(), which will not say it again. */
 void job_say_ready(void);
 
-/* Waits a moment, and is true if no job has come: the runner has time to spare. */
+/* Waits a moment. True if no job has come, and the runner has time that no run needs. */
 bool job_stays_away(void);
 
 /* If set, job_wait() spends spare time on this. It may make the job faster, but not different. */
