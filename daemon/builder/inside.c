@@ -88,7 +88,7 @@ static int start_runner(struct site *site)
 		TRY_SYS(prctl(PR_SET_DUMPABLE, 1, 0, 0, 0));
 		fds_add(fds, pidfd_open(getpid(), 0));
 		return message_send(site->template_fd, &site->plan->confinement,
-				    sizeof(site->plan->confinement), fds, 0);
+				    confinement_size(&site->plan->confinement), fds, 0);
 	}
 	pid_t pid = process_clone(0, fds->fd[CONFINE_DOORS], NULL);
 	if (pid != 0)

@@ -24,6 +24,13 @@ struct confinement {
 	struct flat_filter filter;
 };
 
+/* Only this much is sent, as a template must copy each page that it writes after a fork. */
+static inline size_t confinement_size(const struct confinement *confinement)
+{
+	return offsetof(struct confinement, filter.code) +
+	       confinement->filter.length * sizeof(struct sock_filter);
+}
+
 /* Its descriptors. The doors are cgroup_open_doors()'s; a template gets init's pidfd after them. */
 enum {
 	CONFINE_STDIN,

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -108,9 +109,10 @@ static bool receive_order(void)
 		if (stale)
 			say("S");
 	}
-	return message_receive(TEMPLATE_FD, &confinement, sizeof(confinement), &fds, NULL, 0) ==
-		       0 &&
-	       fds.count >= CONFINE_DOORS + 2;
+	size_t size = (size_t)TEMP_FAILURE_RETRY(recv(TEMPLATE_FD, NULL, 0, MSG_PEEK | MSG_TRUNC));
+	return size <= sizeof(confinement) &&
+	       message_receive(TEMPLATE_FD, &confinement, size, &fds, NULL, 0) == 0 &&
+	       size == confinement_size(&confinement) && fds.count >= CONFINE_DOORS + 2;
 }
 
 void snip_template_serve(void)
