@@ -194,6 +194,15 @@ def test_a_template_that_hangs_is_waited_for_only_once(start, folder):
     assert len(seeds(daemon, 3)) == 3 and daemon.log().count("wait for the sandbox") == 1
 
 
+@pytest.mark.parametrize("allocator", ["pymalloc", "malloc", "debug"])
+def test_a_template_stays_small_whatever_its_allocator(start, allocator):
+    daemon = start(f"[language python]\nenv += PYTHONMALLOC={allocator}")
+    assert len(seeds(daemon, 2)) == 1
+
+    (pid,) = templates(daemon)
+    assert int(host.status_of(pid)["VmHWM"].split()[0]) < 64 * 1024
+
+
 def test_a_command_from_a_later_file_is_not_hidden_by_the_template(start):
     runner = "ruby -w -r/snip/lib/ruby/prelude.rb /snip/lib/ruby/park.rb"
     daemon = start(f"[language ruby]\ncommand = {runner}")

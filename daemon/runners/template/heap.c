@@ -35,7 +35,7 @@ struct arena_allocator {
 
 static struct arena_allocator pythons_own;
 static void (*set_arena_allocator)(struct arena_allocator *allocator);
-static char *next_arena;
+static char *first_arena, *next_arena;
 /* Whatever is put here is never freed, and the compiler cannot leave its allocation out. */
 static char *volatile ballast;
 
@@ -75,7 +75,7 @@ static __attribute__((constructor)) void gather_arenas(void)
 		return;
 	/* Other mappings fill the gap from its top. */
 	munmap(gap, room);
-	next_arena = gap + to_boundary(gap);
+	first_arena = next_arena = gap + to_boundary(gap);
 	get(&pythons_own);
 	set_arena_allocator = must(dlsym(RTLD_DEFAULT, "PyObject_SetArenaAllocator"));
 	set_arena_allocator(
@@ -86,11 +86,13 @@ static __attribute__((constructor)) void gather_arenas(void)
 static void fill_pythons_holes(void)
 {
 	char *(*allocate)(size_t size) = must(dlsym(RTLD_DEFAULT, "PyObject_Malloc"));
+	/* Under PYTHONMALLOC they may never come so. */
+	size_t budget = (size_t)(next_arena - first_arena), spent = 0;
 
 	for (size_t size = SIZE_STEP; size <= PYTHON_LARGEST_LISTED; size += SIZE_STEP) {
 		char *last = NULL;
 
-		for (size_t in_order = 0, left = 100000; in_order < PAGE / 2 && left; left--) {
+		for (size_t in_order = 0; in_order < PAGE / 2 && spent < budget; spent += size) {
 			char *block = allocate(size);
 
 			in_order = (uintptr_t)block - (uintptr_t)last == size ? in_order + size : 0;
