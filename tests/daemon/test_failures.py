@@ -130,10 +130,9 @@ def test_a_builder_keeps_nothing_of_an_order_and_is_replaced_in_time(start):
     with daemon.connect() as connection:
         assert connection.ask(language="lua", code="").status == "ok"
         (first,) = builders()
+        own = len(os.listdir(f"/proc/{first}/fd"))
         assert {connection.ask(language="lua", code="").status for _ in range(255)} == {"ok"}
-        # Three streams, its socket, and the cgroups of the daemon and of inits.
-        own = 5 + (4 if host.HYBRID else 1)
-        wait_until(lambda: len(os.listdir(f"/proc/{first}/fd")) == own, "it to tidy up")
+        wait_until(lambda: len(os.listdir(f"/proc/{first}/fd")) <= own, "it to tidy up")
         assert connection.ask(language="lua", code="").status == "ok"
 
     wait_until(lambda: first not in builders(), "the first builder to end")

@@ -10,8 +10,10 @@ import pytest
 pytestmark = pytest.mark.guest
 
 ROOT_ID = "stat -c %d-%.9Z /"
+# Any mount on the host would have the root built anew.
+APART = ["unshare", "--mount"]
 # The daemon has the folder at /mnt, since whatever lies in /var/tmp is mounted for each run.
-AT_MNT = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /mnt && exec "$@"']
+AT_MNT = [*APART, "sh", "-c", 'mount --bind "$0" /mnt && exec "$@"']
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def out(daemon, code, **fields):
 
 
 def test_runs_share_a_root_but_nothing_that_can_be_written(start):
-    daemon = start()
+    daemon = start(wrapper=APART)
     assert out(daemon, ROOT_ID) == out(daemon, ROOT_ID)
     with host.Sleeper(daemon) as one, host.Sleeper(daemon) as two:
         tables = [host.read(f"/proc/{run.pid}/mountinfo").splitlines() for run in (one, two)]
@@ -58,7 +60,7 @@ def test_a_shared_root_looks_like_a_runs_own(start, folder):
 
 
 def test_a_workspace_leaves_no_trace_in_the_shared_root(start, workspace):
-    daemon = start()
+    daemon = start(wrapper=APART)
     before = out(daemon, f"ls -R /var/ | grep -c snipd-test; {ROOT_ID}")
     assert host.parked(daemon)
     assert out(daemon, "pwd", workspace=workspace) == f"{workspace}\n"
@@ -137,6 +139,6 @@ def test_a_part_within_another_survives_a_new_mount_point(start_at_mnt, folder):
 
 def test_what_the_host_masks_in_proc_is_never_shown(start):
     mask = 'mount --bind /dev/null /proc/uptime && exec "$@"'
-    daemon = start(wrapper=["unshare", "--mount", "sh", "-c", mask, "sh"])
+    daemon = start(wrapper=[*APART, "sh", "-c", mask, "sh"])
 
     assert "mount proc: Operation not permitted" in daemon.shell("cat /proc/uptime").error.message
