@@ -174,7 +174,7 @@ def enter_project() -> None:
 def read_file(file: str) -> bytes:
     fd = os.open(file, os.O_RDONLY)
     parts = []
-    while part := os.read(fd, 1 << 16):
+    while part := os.read(fd, 1 << 14):
         parts.append(part)
     os.close(fd)
     return b"".join(parts)
@@ -185,6 +185,7 @@ def rehearse(warmed: "set[str]") -> None:
     main, path = sys.modules["__main__"], sys.path[:]
     apply(b"Fmain.py\0A\0ESNIP_REHEARSAL=1\0")
     del os.environ["SNIP_REHEARSAL"]
+    needs_restart(b"SNIP_REHEARSAL=1")
     is_shadowed(warmed, HERE)
     enter_project()
     read_file(__file__)
