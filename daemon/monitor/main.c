@@ -5,6 +5,7 @@
 #include <getopt.h>
 #include <libgen.h>
 #include <linux/keyctl.h>
+#include <sched.h>
 #include <sys/capability.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -116,16 +117,33 @@ static void restart_in_own_scope(const char *program, int argc, char **argv)
 				 "--scope",
 				 "--quiet",
 				 "--collect",
-				 "--property=Delegate=yes",
+				 "--property=Delegate=cpu memory pids",
 				 "--property=TasksMax=infinity",
 				 program };
 	auto_free char **command = must(calloc(COUNT(prefix) + (size_t)argc, sizeof(*command)));
+	char affinity[CPU_SETSIZE + 1] = "";
+	cpu_set_t cpus = { 0 };
 
 	if (options.cgroup_parent || getenv(IN_OWN_SCOPE) || sd_booted() <= 0)
 		return;
 	memcpy(mempcpy(command, prefix, sizeof(prefix)), argv + 1, (size_t)argc * sizeof(*argv));
-	setenv(IN_OWN_SCOPE, "1", 1);
+	sched_getaffinity(0, sizeof(cpus), &cpus);
+	for (size_t i = 0; i < CPU_SETSIZE; i++)
+		affinity[i] = CPU_ISSET(i, &cpus) ? '1' : '0';
+	setenv(IN_OWN_SCOPE, affinity, 1);
 	execv(command[0], command);
+}
+
+/* Before Linux 6.2, a process that moves to another cpuset loses it. */
+static void restore_affinity(const char *affinity)
+{
+	cpu_set_t cpus = { 0 };
+
+	for (size_t i = 0; i < CPU_SETSIZE && affinity[i]; i++)
+		if (affinity[i] == '1')
+			CPU_SET(i, &cpus);
+	if (CPU_COUNT(&cpus))
+		sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
 static int shed_privileges(void)
@@ -211,6 +229,7 @@ static int run(int argc, char **argv)
 			options.cgroup_parent ?: "our own", strerror(-r));
 	}
 	ids_release_seized();
+	restore_affinity(getenv(IN_OWN_SCOPE) ?: "");
 	unsetenv(IN_OWN_SCOPE);
 	r = start_and_serve();
 	listener_close();

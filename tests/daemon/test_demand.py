@@ -38,6 +38,7 @@ def running_for(daemon, uid, age_ms):
 @guest
 def test_one_busy_run_goes_on_each_core_and_another_caller_still_starts(start):
     daemon = start(USERS, wrapper=PIN)
+    daemon.shell("")  # A run that waits for the disk would make room for another.
     with daemon.connect(uid=4001) as flood:
         for _ in range(5):
             flood.send(**LOOP)
