@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 INTERRUPTED = -1
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
-PLAIN_TYPES = {dict, list, set, tuple, type(sys), type(len), type(lambda: 0)}
+PLAIN_TYPES: "set[type]" = {dict, list, set, tuple, type(sys), type(len), type(lambda: 0)}
 # The modules that were there before the snippet.
 kept: "set[str]" = set()
 last_kept = ""
