@@ -41,7 +41,7 @@ static const char spared[] =
 	" close exit exit_group getpid gettid getppid getuid geteuid getsid umask uname sysinfo"
 	" wait4 waitid poll epoll_wait epoll_pwait2 restart_syscall read recvmsg clock_gettime"
 	" rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack set_robust_list futex getrandom"
-	" kill pidfd_send_signal shutdown unlinkat timerfd_settime"
+	" recvfrom kill pidfd_send_signal shutdown unlinkat timerfd_settime"
 	" brk mmap munmap mprotect madvise epoll_ctl timerfd_create ";
 
 static struct tracee *find(pid_t pid)
