@@ -1,5 +1,6 @@
 """Every system call that builds a run fails in turn, and every process dies at every stage."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -82,7 +83,9 @@ class Bench:
     def try_(self, point="", victim="", cold=""):
         """`cold` must start afresh, as the builder then does. Otherwise all are traced as is."""
         for pid in {*self.children(cold), *self.children("snipd-builder")} if cold else ():
-            host.kill(pid)
+            # After a reload they are ending by themselves.
+            with contextlib.suppress(ProcessLookupError):
+                host.kill(pid)
         self.settle()
         self.marks.write_text("")
         self.traced = self.residents()
