@@ -123,9 +123,10 @@ def test_a_reload_that_hangs_holds_nothing_up_and_then_applies(start, folder, wh
 
 
 def with_a_hung_mount(folder):
+    # A minimal root or a container has no /dev/fuse.
     serve_nothing = (
-        'exec 9<>/dev/fuse && mount -it fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung "$0"'
-        ' && exec "$@"'
+        'mount -t tmpfs tmpfs "$0" && mknod "$0/fuse" c 10 229 && exec 9<>"$0/fuse"'
+        ' && mount -it fuse -o fd=9,rootmode=40000,user_id=0,group_id=0 hung "$0" && exec "$@"'
     )
     return ["unshare", "--mount", "sh", "-c", serve_nothing, folder]
 
