@@ -135,7 +135,9 @@ def test_a_hung_file_system_holds_up_only_the_runs_that_need_it(start, folder):
     policy = (
         f"[language remote]\ncommand = {folder}/program\nmounts = {folder}\nstart_timeout = 1s\n"
     )
-    daemon = start(policy, wrapper=with_a_hung_mount(folder))
+    # The search for leaks at exit waits for every thread to stop, which the hung one cannot.
+    unchecked = ["env", "LSAN_OPTIONS=detect_leaks=0"]
+    daemon = start(policy, wrapper=[*unchecked, *with_a_hung_mount(folder)])
     with daemon.connect() as connection:
         connection.send(language="remote", code="")
 

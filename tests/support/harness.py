@@ -238,7 +238,11 @@ class Daemon(Endpoint):
 
     def stop(self):
         self.process.terminate()
-        status, log = self.process.wait(PATIENCE * 2), self.log()
+        try:
+            status = self.process.wait(PATIENCE * 2)
+        finally:
+            self.process.kill()
+        log = self.log()
         self.notices.close()
         shutil.rmtree(self.dir)
         assert status == 0 and "Sanitizer" not in log and "runtime error" not in log, log
