@@ -153,7 +153,8 @@ void verdict_reach(const struct job *job, const struct proxy_tally *network,
 	list_denials(job, &end, usage.tasks_refused, network, verdict);
 
 	/* A call that was cancelled in the queue has changed nothing. */
-	if (!session || session->lost || (job->session && !sandbox_can_go_on(job->sandbox)))
+	if (!session || session->lost ||
+	    (job->session && !sandbox_can_go_on(job->session->sandbox)))
 		verdict->session = job->permit.session ? SESSION_LOST : NO_SESSION;
 	else
 		verdict->session = session->calls ? SESSION_KEPT : SESSION_NEW;

@@ -79,8 +79,8 @@ struct field {
 
 	/* Of a count: policy's default and ceiling, in `unit`s of the field, and the refusal. */
 	enum key usual, ceiling;
-	uint64_t unit;
 	enum cause_type excess;
+	uint64_t unit;
 };
 
 #define MAX_ASK_FIELDS 32
