@@ -52,6 +52,7 @@ LATENCY_TARGETS = {
 # The least that the sustained rate may be, as a multiple of bubblewrap's; for the others, 1.
 RATE_TARGETS = {"python": 4, "ruby": 5, "javascript": 0.9}
 HUMANEVAL_TARGET = 3.5
+HUMANEVAL_TURNS = 5
 CPU_LOOP = """
 import time
 def loop():
@@ -158,12 +159,15 @@ def humaneval(options):
 
     with measure.private_daemon() as daemon, measure.scratch_folder() as folder:
         batch()
+        totals = {"snipd": [], "bare": [], "bubblewrap": []}
         with daemon.connect() as connection:
-            measure.settle(connection)
-            totals = {"snipd": elapsed_ms(batch)}
-            measure.settle(connection)
-        totals.update(bare=spawn(wrapped=False), bubblewrap=spawn(wrapped=True))
-    rates = {way: len(programs) * 1000 / ms for way, ms in totals.items()}
+            for _ in range(HUMANEVAL_TURNS):
+                measure.settle(connection)
+                totals["snipd"].append(elapsed_ms(batch))
+                measure.settle(connection)
+                totals["bare"].append(spawn(wrapped=False))
+                totals["bubblewrap"].append(spawn(wrapped=True))
+    rates = {way: len(programs) * 1000 / measure.percentile(ms, 50) for way, ms in totals.items()}
     share = rates["snipd"] / floor_rate("python", options)
     cells = {"Programs": len(programs), **rates, "snipd / floor": share}
     yield figures(f"HumanEval through snipctl batch, runs a second, {IN_FLIGHT} in flight", cells)
