@@ -20,11 +20,12 @@ LOOP = {
 MIB = 1 << 20
 
 
-def start_with_share(start, mib, more=""):
+def start_with_share(start, mib, more="", **options):
     """A daemon whose runs share at least that much memory, and the exact number."""
     percent = -(-mib * 100 * MIB // (os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")))
     daemon = start(
-        f"{USERS}[daemon]\nmemory_percent = {percent}\n[defaults]\nmax_memory = 1024G\n{more}"
+        f"{USERS}[daemon]\nmemory_percent = {percent}\n[defaults]\nmax_memory = 1024G\n{more}",
+        **options,
     )
     error = daemon.shell("", memory_mb=1 << 20).error
     return daemon, int(error.message.split("all runs is ")[1].split()[0])
@@ -131,7 +132,8 @@ def test_one_caller_cannot_take_the_last_of_the_memory(start):
 
 
 def test_results_that_wait_for_a_reader_reserve_only_their_files(start):
-    daemon, share = start_with_share(start, 512, "[daemon]\nfront_memory = 64M\n")
+    # A front's room grows with the cores. With one, it has none for the third result.
+    daemon, share = start_with_share(start, 512, "[daemon]\nfront_memory = 64M\n", wrapper=PIN)
     fields = {"code": "head -c 20M /dev/zero >big; read -r", "fetch": ["big"], "stdin_open": True}
     with daemon.connect(uid=4001) as deaf:
         for n in range(3):
