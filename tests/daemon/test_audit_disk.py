@@ -14,8 +14,9 @@ def test_a_disk_that_fills_under_the_audit_log_loses_whole_records_and_recovers(
         disk = Path(f"/proc/{daemon.process.pid}/root{folder}")
         daemon.audit_file = disk / "audit"
         assert {daemon.shell("true").status for _ in range(30)} == {"ok"}
+        written = len(daemon.audit())
         lost = daemon.ask(op="status").audit_records_lost
-        assert 0 < lost == 30 - len(daemon.audit())
+        assert 0 < lost == 30 - written
         assert daemon.log().count("audit records are being lost: No space left") == 1
         os.unlink(disk / "ballast")
         daemon.shell("exit 7")
