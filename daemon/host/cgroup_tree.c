@@ -143,8 +143,13 @@ static int make_directories(bool own_parent, bool (*is_gone)(unsigned number))
 	for (size_t i = 0; i < HIERARCHIES && parents[i] >= 0; i++)
 		sweep_all(parents[i], is_gone);
 	for (size_t i = 0; i < HIERARCHIES && parents[i] >= 0; i++) {
-		if (mkdirat(parents[i], own_name, 0700) < 0 && errno != EEXIST)
-			return -errno;
+		int r = or_errno(mkdirat(parents[i], own_name, 0700));
+
+		/* What the sweep had to leave may still hold processes with these ids. */
+		if (r == -EEXIST && i == HIERARCHY_V2)
+			return -EADDRINUSE;
+		if (r != -EEXIST)
+			TRY(r);
 		auto_close int dir = open_dir(parents[i], own_name);
 		TRY(dir);
 		/* The v2 lock decides. The others are shared, as two controllers may have one

@@ -51,6 +51,24 @@ def test_a_killed_daemon_and_a_restart_leave_nothing(start):
     assert daemon.shell("echo again").stdout == "again\n"
 
 
+def test_a_daemon_starts_beside_cgroups_that_it_cannot_clear(start):
+    daemon = start()
+    with Sleeper(daemon) as run:
+        old = host.cgroups_of(run.pid)[""].parent
+    stuck = old / "init/stuck"
+    stuck.mkdir()
+    try:
+        daemon.process.terminate()
+        daemon.process.wait()
+        daemon.start()
+
+        with Sleeper(daemon) as run:
+            assert stuck.exists() and host.cgroups_of(run.pid)[""].parent != old
+    finally:
+        stuck.rmdir()
+        start()  # It clears the rest.
+
+
 @guest
 def test_sigterm_drains_and_then_leaves_nothing(start):
     daemon = start()
