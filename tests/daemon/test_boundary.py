@@ -243,9 +243,15 @@ def test_a_broken_template_is_replaced(guarded):
 
 
 def test_a_broken_proxy_can_spoil_only_its_own_tally(guarded):
+    def jailed():
+        proxies = host.children(guarded.process.pid, "snipd-proxy")
+        return [pid for pid in proxies if "Seccomp:\t2" in host.read(f"/proc/{pid}/status")]
+
     dice = random.Random(5)
     for fill in (dice.randbytes, lambda size: b'"\n\\\x1b' * (size // 4)) * 5:
+        wait_until(lambda: not jailed(), "the last proxy to end")
         with Sleeper(guarded, tier="network") as run:
+            wait_until(jailed, "the proxy to read its hosts, which are on the same page")
             fds = Path(f"/proc/{guarded.process.pid}/fd").iterdir()
             (page,) = [fd for fd in fds if "memfd:proxy" in os.path.realpath(fd)]
             with page.open("r+b") as file:
