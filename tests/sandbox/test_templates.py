@@ -3,6 +3,7 @@
 import compileall
 import os
 import subprocess
+import time
 
 import host
 import pytest
@@ -115,12 +116,18 @@ def test_a_template_that_fails_or_would_share_state_gives_way_to_fresh_runs(star
     assert len(seeds(daemon, 3)) == 3 and "runs start afresh" in daemon.log()
 
 
+def let_files_age():
+    """A template takes a file from the last 20 ms before its start for an upgrade."""
+    time.sleep(0.05)
+
+
 def preloading(start, folder, more=""):
     """A daemon whose template has loaded `kit`, but not `kit.late`."""
     (folder / "site/kit").mkdir(parents=True)
     (folder / "site/kit/__init__.py").write_text("version = 1\n" + more)
     (folder / "site/kit/late.py").write_text("version = 1")
     (folder / "current").symlink_to("site")
+    let_files_age()
     return start(
         f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}/current\n"
         "[preload common]\nmodules += kit"
@@ -218,6 +225,7 @@ def ruby_loading(start, folder, text):
     (folder / "lib/rubygems/defaults").mkdir(parents=True)
     (folder / "lib/rubygems/defaults/operating_system.rb").write_text(text)
     (folder / "gems").mkdir()
+    let_files_age()
     return start(
         f"[language ruby]\nmounts = {folder}\nenv += RUBYLIB={folder}/lib GEM_HOME={folder}/gems"
     )
@@ -279,6 +287,7 @@ def test_a_variable_that_a_preloaded_module_has_read_takes_effect(start, folder,
 
 def test_a_variable_that_was_read_before_the_templates_own_code_takes_effect(start, folder):
     (folder / "sitecustomize.py").write_text("import os; word = os.getenv('WORD')")
+    let_files_age()
     daemon = start(f"[language python]\nmounts = {folder}\nenv += PYTHONPATH={folder}")
     code = "import sitecustomize; print(sitecustomize.word)"
 
