@@ -13,7 +13,8 @@
 
 /*
  * `parent` may be NULL. Removes what was left by each daemon for which `is_gone` holds.
- * -EADDRINUSE: a live daemon has this number. -ENOSYS: the kernel is too old.
+ * -EADDRINUSE: a live daemon has this number, or an old one's cgroups could not be removed.
+ * -ENOSYS: the kernel is too old.
  */
 int cgroups_open(const char *parent, unsigned number, bool (*is_gone)(unsigned number));
 void cgroups_close(void);
