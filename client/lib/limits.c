@@ -28,6 +28,8 @@ const struct limit limit_table[] = {
 	  "CPU time", NULL },
 	{ "memory_mb", "memory", "the limit on memory, such as 1G", &in_mib, "memory", "memory",
 	  "max_memory_mb" },
+	{ "compile_timeout_ms", "compile-timeout", "the limit on a compiler's time, such as 1min",
+	  &in_ms, "compile_timeout", "compiling time", "max_compile_timeout_ms" },
 };
 
 const size_t limit_count = COUNT(limit_table);
