@@ -1,5 +1,5 @@
 BUN_RUNNER := $(addprefix $(B)/lib/bun/,park.js neighbours.js output.js entry.ts rehearsal.ts \
-	bunfig.toml)
+	syntax.js bunfig.toml)
 BUN_SESSION := $(call placed,session,daemon/runners/bun/session/*.js)
 
 all: $(BUN_RUNNER) $(BUN_SESSION)

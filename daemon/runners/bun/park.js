@@ -52,4 +52,5 @@ if (file === '/snip/lib/bun/entry.ts') {
   }
 }
 
+if (process.env.SNIP_CHECKER === '1') load('/snip/lib/node/checker.js');
 if (file.startsWith('/snip/code/') && addon.exports.mayImport(file)) load('./neighbours.js')(file);

@@ -29,6 +29,20 @@ static void open_channel(void)
 		_exit(EXIT_CANNOT_RUN);
 }
 
+/* Python takes an empty value for none. It goes first, so that the request's own wins. */
+static void let_python_buffer(void)
+{
+	char *carried = "PYTHONUNBUFFERED=";
+
+	/* There is a place for each of the job's fields, and its source is no variable. */
+	for (char **variable = job.variables; carried; variable++) {
+		char *next = *variable;
+
+		*variable = carried;
+		carried = next;
+	}
+}
+
 const struct job *call_begin(void)
 {
 	auto_fds struct fds pipes = { 0 };
@@ -39,6 +53,8 @@ const struct job *call_begin(void)
 	job = job_receive(channel, &pipes);
 	if (pipes.count != 3 || !job.source)
 		errx(EXIT_CANNOT_RUN, "a call came without its pipes or its source");
+	if (job.is_buffered)
+		let_python_buffer();
 	/* Where a snippet closed one of the three, a pipe has arrived in its place. */
 	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
 		dup2(pipes.fd[fd], fd);

@@ -29,6 +29,14 @@ void job_set_variable(char *assignment)
 	environ = owned = variables;
 }
 
+static bool has_variable(const struct job *job, const char *assignment)
+{
+	for (char **variable = job->variables; *variable; variable++)
+		if (same(*variable, assignment))
+			return true;
+	return false;
+}
+
 struct job job_receive(int channel, struct fds *fds)
 {
 	char header[9] = "";
@@ -62,6 +70,8 @@ struct job job_receive(int channel, struct fds *fds)
 		else if (*at == 'E')
 			job.variables[variable_count++] = at + 1;
 	}
+	job.is_buffered = has_variable(&job, "SNIP_BUFFERED=1");
+	job.is_checker = has_variable(&job, "SNIP_CHECKER=1");
 	return job;
 }
 
@@ -108,6 +118,9 @@ struct job job_wait(void)
 	if (job_rehearse && job_stays_away())
 		job_rehearse();
 	struct job job = job_receive(JOB_FD, NULL);
+	/* Policy sets it in every language, for any Python that a snippet starts. */
+	if (job.is_buffered)
+		job_set_variable("PYTHONUNBUFFERED");
 	for (char **variable = job.variables; *variable; variable++)
 		job_set_variable(*variable);
 	return job;

@@ -5,12 +5,14 @@
 
 #define JOB_FD 3
 #define EXIT_CANNOT_RUN 126
+#define EXIT_CHECKER_FAILED 3
 
 struct job {
 	const char *directory, *file;
 	const char *source, *input; /* NULL unless the job has them */
 	char **args, **variables;   /* NULL-terminated */
 	size_t arg_count;
+	bool is_buffered, is_checker;
 	char *fields; /* holds all the strings */
 };
 

@@ -14,17 +14,32 @@ typedef int start_function(main_function *main, int argc, char **argv, void *ini
 
 static main_function *real_main;
 
+static char **with_first_argument(int argc, char **argv, char *argument)
+{
+	char **longer = must(calloc((size_t)argc + 2, sizeof(*longer)));
+
+	memcpy(longer + 1, argv, (size_t)argc * sizeof(*longer));
+	longer[0] = argv[0];
+	longer[1] = argument;
+	return longer;
+}
+
 static int parked_main(int argc, char **argv, char **envp UNUSED)
 {
 	const char *flush = getenv("SNIP_FLUSH");
+	char *checker_script = getenv("SNIP_CHECKER_SCRIPT");
 
-	/* A run may be killed at any moment, and what it printed must not die with it. */
-	(void)setvbuf(stdout, NULL, flush && same(flush, "line") ? _IOLBF : _IONBF, 0);
 	job_set_variable("SNIP_FLUSH");
+	job_set_variable("SNIP_CHECKER_SCRIPT");
 	job_set_variable("LD_PRELOAD");
 
 	struct job job = job_wait();
 	job_enter(&job);
+	/* A run may be killed at any moment, and what it printed must not die with it. */
+	if (!job.is_buffered)
+		(void)setvbuf(stdout, NULL, flush && same(flush, "line") ? _IOLBF : _IONBF, 0);
+	if (job.is_checker && checker_script)
+		argv = with_first_argument(argc++, argv, checker_script);
 	argv = job_command(&job, argv);
 	/* These come too late for a program that is already linked. */
 	for (char **variable = environ; *variable; variable++)

@@ -9,14 +9,14 @@
 
 #define IMPORT_WORDS "import", "require", "export"
 
-/* Copies the environment, or gives the variables that are not in such a copy. */
+/* Copies the environment, or gives the variables that are not in such a copy. One more fits. */
 static char **variables_except(char *const *known)
 {
 	size_t count = 0;
 
 	while (environ[count])
 		count++;
-	char **found = must(calloc(count + 1, sizeof(*found))), **next = found;
+	char **found = must(calloc(count + 2, sizeof(*found))), **next = found;
 	for (char **variable = environ; *variable; variable++) {
 		char *const *match = known;
 		while (match && *match && !same(*match, *variable))
@@ -98,13 +98,17 @@ static void *take_job(void *env, void *call, bool is_bun)
 	struct job job = job_wait();
 	job_enter(&job);
 	auto_free char **changed = variables_except(before);
-	for (char **variable = changed; *variable; variable++) {
+	char **variable = changed;
+	for (; *variable; variable++) {
 		if (variable_needs_restart(*variable, before, reads_all))
 			restart(&job, words, size);
 		has_own |= !starts_with(*variable, "SNIP_");
 	}
 	if (is_bun && has_own && may_reach_buns_copy(job.file))
 		restart(&job, words, size);
+	/* bun's copy still has what job_wait() unset. Python takes an empty value for none. */
+	if (is_bun && job.is_buffered && !getenv("PYTHONUNBUFFERED"))
+		*variable = "PYTHONUNBUFFERED=";
 
 	char *const head[] = { (char *)job.directory, (char *)job.file, NULL };
 	auto_free char **fields = job_command(&job, head);

@@ -115,6 +115,8 @@ function runSnippet(file) {
   Module._resolveLookupPaths = (/** @type {string} */ request, /** @type {any} */ parent) =>
     lookupPaths(request, parent?.filename === file ? standIn : parent);
 
+  if (process.env.SNIP_CHECKER === '1') require('./checker.js');
+
   const source = fs.readFileSync(file, 'utf8');
   const mentionsImport = source.includes('import');
   const isModule =

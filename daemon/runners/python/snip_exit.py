@@ -13,7 +13,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 INTERRUPTED = -1
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + "/lib-dynload/"
@@ -69,6 +69,11 @@ def flush_streams() -> bool:
     return True
 
 
+def attached(stream: "Any") -> "Any":
+    """One whose buffer the snippet has taken for a stream of its own cannot be flushed."""
+    return stream if getattr(stream, "buffer", True) else None
+
+
 def loaded_foreign_code(names: "list[str]") -> bool:
     """Native libraries have exit handlers and buffers of their own."""
     for name in names:
@@ -109,7 +114,8 @@ def free_snippet() -> bool:
     # This pass puts owners before what they own, so that the next closes wrappers before files.
     call_unseen(gc.collect)
     sys.last_type = sys.last_value = sys.last_traceback = None
-    sys.stdin, sys.stdout, sys.stderr = sys.__stdin__, sys.__stdout__, sys.__stderr__
+    sys.stdin = sys.__stdin__
+    sys.stdout, sys.stderr = attached(sys.__stdout__), attached(sys.__stderr__)
     for name in names:
         if name in sys.modules:
             call_unseen(sys.modules.__delitem__, name)

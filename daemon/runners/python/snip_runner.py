@@ -7,6 +7,7 @@ A project's own interpreter loads this file too: it keeps to Python 3.8.
 """
 
 import builtins
+import gc
 import os
 import sys
 
@@ -16,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
-    from typing import Callable, NoReturn
+    from typing import Any, Callable, NoReturn
 
 HERE = os.path.dirname(__file__)
 JOB_FD = 3
@@ -28,6 +29,8 @@ importer = sys.modules["_frozen_importlib_external"]
 # Given NAME=value. Only a template knows what it has read; otherwise it may have been anything.
 needs_restart: "Callable[[bytes], bool]" = bool
 stays_idle: "Callable[[], bool]" = bool
+# Only a template can reach C's streams.
+buffer_stdio: "Callable[[], None] | None" = None
 # What os.environ keeps. Each of its methods would have a fork copy several pages.
 variables: "dict[bytes, bytes]" = vars(os.environ)["_data"]
 ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
@@ -111,6 +114,24 @@ def is_shadowed(modules: "set[str]", directory: str) -> bool:
     return False
 
 
+def buffer_output() -> bool:
+    """Undoes PYTHONUNBUFFERED. False if the interpreter must start again for that."""
+    os.unsetenv(b"PYTHONUNBUFFERED")
+    del variables[b"PYTHONUNBUFFERED"]
+    if not buffer_stdio:
+        return False
+    buffer_stdio()
+    streams: "tuple[Any, Any]" = sys.stdout, sys.stderr
+    for fd, stream in enumerate(streams, 1):
+        buffer: "Any" = open(fd, "wb", closefd=False)
+        buffer.raw.name = stream.name
+        # In place, since a module that was warmed up may hold the stream.
+        stream.__init__(buffer, stream.encoding, stream.errors, "\n", line_buffering=fd == 2)
+    # The buffers are not the snippet's: see snip_exit.
+    gc.freeze()
+    return True
+
+
 def restart(python: str, argv: "list[str]") -> "NoReturn":
     os.execv(python, [python, f"{HERE}/start.py", *argv])
 
@@ -134,7 +155,12 @@ def serve(warmed: "set[str]") -> "NoReturn":
     # A fork that has time to spare copies now the pages that its caller would wait for.
     if stays_idle():
         rehearse(warmed)
-    directory, argv, is_late = apply(read_job())
+    fields = read_job()
+    directory, argv, is_late = apply(fields)
+    if variables.get(b"SNIP_BUFFERED") == b"1" and variables.get(b"PYTHONUNBUFFERED"):
+        # The request's own wins over `buffered`, and policy's does not.
+        if b"\0EPYTHONUNBUFFERED=" not in fields and not buffer_output():
+            is_late = True
     if b"SNIP_WORKSPACE" in variables and os.path.exists(".venv/pyvenv.cfg"):
         restart(load_helper("snip_venv").activate(f"{directory}/.venv"), argv)
     if is_late or (warmed and is_shadowed(warmed, directory)):
@@ -200,6 +226,9 @@ def run_file(argv: "list[str]") -> "NoReturn":
     file = argv[0]
     sys.argv = argv
     sys.orig_argv = [sys.executable, *argv]
+    report = snip_exit.report
+    if variables.get(b"SNIP_CHECKER") == b"1":
+        report = load_helper("snip_checker").report
     enter_project()
     source = read_file(file)
 
@@ -213,4 +242,6 @@ def run_file(argv: "list[str]") -> "NoReturn":
             trace = trace.tb_next
         outcome.append(error.with_traceback(trace))
         del trace
-    snip_exit.leave(snip_exit.report(outcome.pop()) if outcome else 0)
+    # The interpreter does this before it prints a traceback, or waits for threads.
+    snip_exit.flush_streams()
+    snip_exit.leave(report(outcome.pop()) if outcome else 0)

@@ -35,6 +35,8 @@ def warm_up() -> "tuple[Callable[[], None], ...]":
         del sys.modules[name]
     library.snip_template_stays_idle.restype = ctypes.c_bool
     snip_runner.stays_idle = library.snip_template_stays_idle
+    library.snip_template_buffer_stdio.restype = None
+    snip_runner.buffer_stdio = library.snip_template_buffer_stdio
     api = ctypes.pythonapi
     steps = api.PyOS_BeforeFork, library.snip_template_serve, api.PyOS_AfterFork_Child
     for step in steps:

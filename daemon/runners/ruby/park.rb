@@ -23,12 +23,17 @@ lambda do
 
     !template || template.needs_restart?("#{name}=#{value}")
   end
+  if variables['SNIP_BUFFERED'] == '1'
+    $stdout.sync = false
+    ENV.delete('PYTHONUNBUFFERED')
+  end
   ENV.update(variables)
   plain = -> { exec(RbConfig.ruby, "-r#{__dir__}/prelude.rb", file, *ARGV) }
   # A variable may matter at start. Only a main script has options, DATA, and the top-level
   # binding that ERB uses.
   plain.call if changed || File.binread(file).match?(/\A#!.* -|^__END__$|TOPLEVEL_BINDING|\bERB\b/)
 
+  load "#{__dir__}/checker.rb" if variables['SNIP_CHECKER'] == '1'
   $PROGRAM_NAME = file
   begin
     RubyVM::InstructionSequence.compile_file(file)

@@ -3,8 +3,9 @@
 # What every Ruby snippet needs, whether park.rb or the plain interpreter runs it. Runs confined.
 
 # A run may be killed at any moment, and what it printed must not die with it.
-$stdout.sync = true
+$stdout.sync = ENV['SNIP_BUFFERED'] != '1'
 $LOAD_PATH.push('.')
+load "#{__dir__}/checker.rb" if ENV['SNIP_CHECKER'] == '1'
 
 # Keeps the runner's frames out of backtraces.
 class Exception

@@ -12,6 +12,7 @@ static const struct signature {
 };
 
 void (*script_exit)(int code) = exit;
+static int failure_code = EXIT_FAILURE;
 
 void script_fail(const char *pattern, ...)
 {
@@ -24,7 +25,7 @@ void script_fail(const char *pattern, ...)
 	va_end(args);
 	(void)fprintf(stderr, "%s\n", (char *)must(size < 0 ? NULL : text));
 	free(text);
-	script_exit(1);
+	script_exit(failure_code);
 	abort();
 }
 
@@ -68,6 +69,16 @@ void script_set_up(void)
 	(void)atexit(result_close);
 }
 
+static void set_buffering(bool is_buffered)
+{
+	static char buffer[BUFSIZ];
+	static bool was_buffered;
+
+	if (is_buffered != was_buffered)
+		(void)setvbuf(stdout, buffer, is_buffered ? _IOFBF : _IOLBF, sizeof(buffer));
+	was_buffered = is_buffered;
+}
+
 void script_load(struct script *script, const struct job *job, const char *file)
 {
 	const char *name = getenv("SNIP_FORMAT") ?: "csv", *mode = getenv("SNIP_DATABASE_MODE");
@@ -77,6 +88,9 @@ void script_load(struct script *script, const struct job *job, const char *file)
 		.database = getenv("SNIP_DATABASE"),
 		.read_only = mode && same(mode, "ro"),
 	};
+	set_buffering(job->is_buffered);
+	if (job->is_checker)
+		failure_code = EXIT_CHECKER_FAILED;
 	if (job->arg_count)
 		script_fail("SQL takes no arguments");
 	int r = result_open(name, &script->format);

@@ -154,6 +154,16 @@ bool snip_template_stays_idle(void)
 	return job_stays_away();
 }
 
+void snip_template_buffer_stdio(void)
+{
+	/* libc would take a pipe's block size, which is a page. */
+	size_t size = MIN((size_t)getpagesize(), (size_t)BUFSIZ);
+	static char input[BUFSIZ], output[BUFSIZ];
+
+	(void)setvbuf(stdin, input, _IOFBF, size);
+	(void)setvbuf(stdout, output, _IOFBF, size);
+}
+
 pid_t fork(void)
 {
 	/* Another library's constructor may come before ours. */

@@ -56,6 +56,9 @@ def parse(data: bytes) -> "dict[str, list[str]]":
     job: "dict[str, list[str]]" = {"A": [], "E": []}
     for field in os.fsdecode(data).split("\0"):
         job.setdefault(field[:1], []).append(field[1:])
+    if "SNIP_BUFFERED=1" in job["E"]:
+        # Python takes an empty value for none. It goes first, so that the request's own wins.
+        job["E"].insert(0, "PYTHONUNBUFFERED=")
     return job
 
 
@@ -119,6 +122,8 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
         snip_cell.show(snip_cell.evaluate(parts, names))
 
     export(job["E"])
+    if "SNIP_BUFFERED=1" in job["E"] and not os.environ.get("PYTHONUNBUFFERED"):
+        snip_streams.set_buffering(True)
     sys.argv = [file, *job["A"]]
     names["__file__"] = file
     names.setdefault("__annotations__", {})

@@ -18,6 +18,7 @@ owner: "contextvars.ContextVar[object]" = contextvars.ContextVar("snip_call")
 running = object()
 start_thread = threading.Thread.start
 follows_pools = False
+is_buffered = False
 
 
 def asking_call() -> object:
@@ -32,6 +33,35 @@ class Output(io.FileIO):
         while done < size:
             done += super().write(bytes(data)[done:])
         return size
+
+
+class Buffer(io.BufferedWriter):
+    """A snippet may keep one past its call, and then nothing would flush it."""
+
+    call: object
+
+    def write(self, data: "Any") -> int:
+        if asking_call() is not running:
+            return memoryview(data).nbytes
+        size = super().write(data)
+        if self.call is not running:
+            self.flush()
+        return size
+
+    def flush(self) -> None:
+        if asking_call() is running:
+            super().flush()
+
+
+class Text(io.TextIOWrapper):
+    """What has entered a buffer has no owner any more."""
+
+    def write(self, text: str) -> int:
+        return len(text) if is_buffered and asking_call() is not running else super().write(text)
+
+    def flush(self) -> None:
+        if not is_buffered or asking_call() is running:
+            super().flush()
 
 
 @functools.wraps(start_thread)
@@ -72,7 +102,34 @@ def is_closed(stream: "Any") -> bool:
 
 
 def is_usable(stream: "Any") -> bool:
-    return not is_closed(stream) and isinstance(getattr(stream, "buffer", None), Output)
+    return isinstance(stream, Text) and not is_closed(stream)
+
+
+def open_output(fd: int, name: str) -> "Any":
+    output = Output(fd, "w", closefd=False)
+    output.name = f"<{name}>"
+    if not is_buffered:
+        return output
+    buffer = Buffer(output, getattr(output, "_blksize"))
+    buffer.call = running
+    return buffer
+
+
+def set_buffering(wanted: bool) -> None:
+    """Changes the streams in place, since earlier calls may hold them."""
+    global is_buffered
+    is_buffered = wanted
+    for fd, name in (1, "stdout"), (2, "stderr"):
+        stream = getattr(sys, f"__{name}__")
+        if is_usable(stream):
+            try:
+                stream.flush()
+            except OSError:
+                pass  # The snippet has closed the descriptor.
+            stream.__init__(
+                open_output(fd, name), stream.encoding, stream.errors,
+                line_buffering=wanted and fd == 2, write_through=not wanted,
+            )  # fmt: skip
 
 
 def begin_call() -> None:
@@ -87,9 +144,7 @@ def begin_call() -> None:
     sys.stdin = sys.__stdin__
     for fd, name, errors in (1, "stdout", "surrogateescape"), (2, "stderr", "backslashreplace"):
         if not is_usable(getattr(sys, f"__{name}__")):
-            output = Output(fd, "w", closefd=False)
-            output.name = f"<{name}>"
-            stream = io.TextIOWrapper(output, "utf-8", errors, write_through=True)
+            stream = Text(open_output(fd, name), "utf-8", errors, write_through=True)
             setattr(stream, "mode", "w")
             renew(name, stream)
         if is_closed(getattr(sys, name)):
@@ -98,6 +153,8 @@ def begin_call() -> None:
 
 def end_call() -> None:
     global running
+    if is_buffered:
+        set_buffering(False)
     running = object()
 
 
