@@ -34,5 +34,5 @@ $(B)/policy:
 
 # What unit tests link with.
 UNIT_OBJECTS := $(call objects,$(POLICY_SOURCES) \
-	$(addprefix daemon/front/,request.c code.c frames.c output.c refusal.c report.c wording.c))
+	$(addprefix daemon/front/,request.c values.c compare.c code.c frames.c output.c refusal.c report.c wording.c))
 UNIT_LIBS := $(MONITOR_LIBS) -lmd $(BASE_LIBS)

@@ -40,6 +40,8 @@ static int confine(const struct plan *plan, id_t id, int socket)
 	TRY_SYS(pipe(out));
 	TRY(process_keep_only((int[]){ in[0], out[1], out[1], socket }, 4));
 	TRY(process_unblock_signals());
+	/* The kernel leaves room for the stack when a program starts, and a fork inherits that. */
+	TRY(confine_set_stack(&plan->confinement));
 	TRY(privilege_drop_all(id));
 	return or_errno(prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0));
 }

@@ -116,6 +116,7 @@ static void add_language(struct buffer *out, const struct entry *language, struc
 	json_add_bool(out, "available", !missing);
 	json_add_bool(out, "sessions",
 		      usual.values[KEY_SESSION].count && !row_number(&usual.row, 2));
+	json_add_bool(out, "compiled", usual.values[KEY_COMPILE].count);
 	if (missing)
 		json_add_text(out, "install", usual.values[KEY_INSTALL].text ?: "");
 	buffer_puts(out, "}");

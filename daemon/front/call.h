@@ -1,9 +1,27 @@
-/* One request in flight, from its line to its reply. */
+/*
+ * One request in flight, from its line to its reply. A request that is compiled, or that has cases,
+ * takes several runs: its steps. A step is a call too, but it has a listener in place of a reply.
+ */
 #pragma once
+
+#include <sys/uio.h>
 
 #include "front/front.h"
 #include "front/output.h"
 #include "front/request.h"
+
+/* Hears what ends a step, and frees it. `why` is NULL unless that is a refusal. */
+typedef void step_listener(struct call *step, const struct tell *tell, const struct refusal *why);
+
+/* What is sent to init, in order. */
+enum parcel {
+	PARCEL_BESIDE,
+	PARCEL_SOURCE_FILES,
+	PARCEL_OWN_FILES,
+	PARCEL_PROGRAM,
+	PARCEL_JOB,
+	PARCELS
+};
 
 struct call {
 	uint64_t ticket; /* first, as the key of a tree */
@@ -11,10 +29,22 @@ struct call {
 	struct connection *connection;
 	struct request request;
 	struct burden burden; /* as last counted against the connection */
-	bool more_stdin_came;
+	bool more_stdin_came, cancelled;
+	struct course *course; /* NULL unless it has steps */
+	size_t course_bytes;
+
+	/* Of a step. Its own request adds stdin, arguments and files to its source's. */
+	const struct request *source;
+	step_listener *listener;
+	void (*on_start)(struct call *step);
+	void (*on_stdout)(struct call *step, const char *data, size_t size);
+	void *context;
+	size_t most_kept; /* of each stream, if that is less than policy's cap */
 
 	bool started, finished;
 	struct terms terms;
+	struct iovec parcels[PARCELS]; /* what is left of each */
+	struct buffer job;
 	int fds[START_FDS];
 	sd_event_source *sources[START_FDS];
 	struct output outputs[2];
@@ -22,19 +52,33 @@ struct call {
 	size_t checked;         /* of those, the bytes known to be whole frames */
 	bool whole;             /* they ended with FRAME_END */
 	struct left_out left_out;
+	struct buffer message; /* of its result; one that is there beforehand wins */
 };
 
+/* call.c: a caller's lines, and what the monitor says of them. */
 void call_begin(struct connection *connection, const char *line, size_t size);
 
-/* Answers a request that the monitor never saw, and has that audited. `ask` may be NULL. */
-void call_refuse(struct connection *connection, const char *id, const struct ask *ask,
-		 const struct refusal *why);
-
-/* Either may be NULL: the monitor may speak of a connection that has just closed. */
-struct call *call_find(const struct connection *connection, uint64_t ticket);
+/* `call` may be NULL: the monitor may speak of one that has just been given up. */
 void call_hear(struct call *call, const struct tell *tell, struct fds *fds);
-
 void call_free(struct call *call);
+
+/* calls.c: the calls that there are. A new one takes over the request. */
+struct call *calls_add(struct connection *connection, struct request *request);
+struct call *calls_add_step(struct connection *connection, const struct request *source,
+			    enum ask_step step, step_listener *listener, void *context);
+void calls_ask(struct call *call);
+void calls_remove(struct call *call);
+
+/* Removes a step, which may be NULL, without waiting for its end. */
+void calls_abandon(struct call *step);
+
+/* `connection` may be NULL. */
+struct call *calls_find(const struct connection *connection, uint64_t ticket);
+struct call *calls_find_run(const struct connection *connection, const struct request *request);
+
+/* Answers a request that the monitor has not refused, and has that audited. `ask` may be NULL. */
+void calls_refuse(struct connection *connection, const char *id, const struct ask *ask,
+		  const struct refusal *why);
 
 /* pipes.c: the traffic with a sandbox. */
 void pipes_start(struct call *call, const struct terms *terms, struct fds *fds);
@@ -48,12 +92,18 @@ void pipes_settle(struct call *call);
 void pipes_resume_output(struct connection *connection);
 void pipes_resume_files(void);
 
-/* job.c: appends the code, and the runner's job, to the request's frames. */
-void job_compose(struct request *request, const struct terms *terms);
+/* job.c: fills in the parcels, but for a compiled program's. */
+void job_compose(struct call *call);
 
 /* result.c */
 void result_stream(struct call *call, size_t stream, size_t size);
-void result_send(struct call *call, const struct verdict *verdict);
+
+/* Appends a step's result as members of an object. It may correct the verdict. */
+void result_write(struct buffer *out, struct call *step, struct verdict *verdict);
+
+/* `status` may be NULL, or take the place of the verdict's. `more` are further members. */
+void result_send(struct call *call, const struct verdict *verdict, const char *status,
+		 const struct buffer *more);
 
 /* report.c: a runner's report. */
 struct report {

@@ -122,7 +122,7 @@ static void take_lines(struct connection *connection)
 		if (!connection->skipping && check_length(connection, length, &why) < 0) {
 			auto_free char *id = leading_id(in);
 
-			call_refuse(connection, id, NULL, &why);
+			calls_refuse(connection, id, NULL, &why);
 			connection->skipping = true;
 		}
 		if (end && !connection->skipping)

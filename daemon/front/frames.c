@@ -9,6 +9,16 @@ void frame_add(struct buffer *out, enum frame_type type, const char *name, const
 	buffer_add(out, data, size);
 }
 
+bool frame_name_is_usable(const char *name)
+{
+	static const char *const places[] = { SCRATCH_PLACES };
+
+	for (size_t i = 0; i < COUNT(places); i++)
+		if (starts_with(name, places[i]) && name[strlen(places[i])] == '/')
+			return path_is_plain(name + 1);
+	return path_is_plain(name);
+}
+
 const char *frame_next(const struct buffer *frames, size_t *at, struct frame *frame)
 {
 	size_t left = frames->size - *at;

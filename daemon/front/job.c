@@ -57,10 +57,72 @@ static void add_database(struct buffer *job, const struct terms *terms, const ch
 	add_field(job, "ESNIP_DATABASE_MODE=", writable ? "rw" : "ro");
 }
 
-void job_compose(struct request *request, const struct terms *terms)
+/* `only` is a tag, or 0 for all. */
+static void add_fields(struct buffer *job, const struct buffer *fields, char only)
 {
-	const struct ask *ask = &request->ask;
-	const char *directory = *terms->workspace ? terms->workspace : FILES_DIR;
+	for (size_t at = 0; at < fields->size; at += strlen(fields->data + at) + 1)
+		if (!only || fields->data[at] == only)
+			add_field(job, "", fields->data + at);
+}
+
+static void add_settings(struct buffer *job, const struct request *source,
+			 const struct terms *terms)
+{
+	add_number(job, "ESNIP_MEMORY_MB=", terms->memory_bytes / MIB);
+	add_number(job, "ESNIP_CPUS=", terms->cpus);
+	add_number(job, "ESNIP_MAX_OUTPUT=", terms->max_output);
+	add_number(job, "ESNIP_MAX_VALUE=", terms->max_value);
+	if (terms->stack_bytes)
+		add_number(job, "ESNIP_STACK_MB=", howmany(terms->stack_bytes, MIB));
+	if (*terms->workspace)
+		add_field(job, "ESNIP_WORKSPACE=", terms->workspace);
+	if (*source->ask.format)
+		add_field(job, "ESNIP_FORMAT=", source->ask.format);
+	if (source->is_checker)
+		add_field(job, "ESNIP_CHECKER=", "1");
+}
+
+static bool is_taken(const struct buffer *files, const char *file)
+{
+	size_t length = strlen(file);
+	struct frame frame;
+	const char *name;
+
+	for (size_t at = 0; (name = frame_next(files, &at, &frame));)
+		if (frame.name_size >= length && memcmp(name, file, length) == 0 &&
+		    (frame.name_size == length || name[length] == '/'))
+			return true;
+	return false;
+}
+
+/* True if the files can join the code, which may take another name for that. */
+static bool settle_beside(const struct request *source, struct terms *terms)
+{
+	char other[sizeof(terms->code_file)];
+
+	if (!source->beside_files || terms->wall || terms->session || *terms->workspace)
+		return false;
+	if (terms->has_runner && is_taken(&source->files, terms->code_file))
+		FORMAT(terms->code_file, "%s", FORMAT(other, "snippet_%s", terms->code_file));
+	return !is_taken(&source->files, terms->code_file);
+}
+
+static struct iovec parcel_of(const struct buffer *buffer)
+{
+	return (struct iovec){ buffer->data, buffer->size };
+}
+
+void job_compose(struct call *call)
+{
+	static struct frame beside_frame = { .type = FRAME_BESIDE };
+	struct request *own = &call->request;
+	const struct request *source = call->source ?: own;
+	struct terms *terms = &call->terms;
+	enum ask_step step = own->ask.step;
+	bool beside = step == STEP_WHOLE && settle_beside(source, terms);
+	const char *directory = *terms->workspace ? terms->workspace
+				: beside          ? CODE_DIR
+						  : FILES_DIR;
 	auto_buffer struct buffer job = { 0 };
 	char file[sizeof(terms->code_file) + 32];
 
@@ -69,26 +131,35 @@ void job_compose(struct request *request, const struct terms *terms)
 		FORMAT(file, "call-%" PRIu64 "%s", terms->call, strchr(terms->code_file, '.'));
 	add_field(&job, "F" CODE_DIR "/", terms->session ? file : terms->code_file);
 	/* The request's own variables come first, so that ours win. */
-	buffer_add(&job, request->fields.data, request->fields.size);
-	add_number(&job, "ESNIP_MEMORY_MB=", terms->memory_bytes / MIB);
-	add_number(&job, "ESNIP_CPUS=", terms->cpus);
-	add_number(&job, "ESNIP_MAX_OUTPUT=", terms->max_output);
-	add_number(&job, "ESNIP_MAX_VALUE=", terms->max_value);
-	if (*terms->workspace)
-		add_field(&job, "ESNIP_WORKSPACE=", terms->workspace);
-	if (*ask->format)
-		add_field(&job, "ESNIP_FORMAT=", ask->format);
+	if (call->source)
+		add_fields(&job, &source->fields, step == STEP_COMPILE ? 'E' : 0);
+	add_fields(&job, &own->fields, 0);
+	add_settings(&job, source, terms);
+	if (source->buffered && step != STEP_COMPILE)
+		add_field(&job, "ESNIP_BUFFERED=", "1");
+	if (beside)
+		add_field(&job, "ESNIP_FILES=", CODE_DIR);
 	if (*terms->database_name || *terms->database_path)
 		add_database(&job, terms, directory);
 	if (terms->wall)
-		add_field(&job, "I", request->input.size ? request->input.data : "null");
+		add_field(&job, "I", source->input.size ? source->input.data : "null");
+
+	buffer_add(&call->job, own->patterns.data, own->patterns.size);
 	if (terms->wall || terms->session)
-		add_field(&job, "S", request->code.data);
-	else
-		frame_add(&request->frames, FRAME_CODE, terms->code_file, request->code.data,
-			  request->code.size);
-	frame_add(&request->frames, FRAME_GO, "", job.data, job.size);
-	buffer_free(&request->code);
-	buffer_free(&request->input);
-	buffer_free(&request->fields);
+		add_field(&job, "S", source->code.data);
+	else if (step != STEP_RUN)
+		frame_add(&call->job, FRAME_CODE, terms->code_file, source->code.data,
+			  source->code.size);
+	frame_add(&call->job, FRAME_GO, "", job.data, job.size);
+	if (beside)
+		call->parcels[PARCEL_BESIDE] =
+			(struct iovec){ &beside_frame, sizeof(beside_frame) };
+	if (call->source)
+		call->parcels[PARCEL_SOURCE_FILES] = parcel_of(&source->files);
+	call->parcels[PARCEL_OWN_FILES] = parcel_of(&own->files);
+	call->parcels[PARCEL_JOB] = parcel_of(&call->job);
+	buffer_free(&own->code);
+	buffer_free(&own->input);
+	buffer_free(&own->fields);
+	buffer_free(&own->patterns);
 }

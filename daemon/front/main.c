@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <signal.h>
 
-#include "front/call.h"
+#include "front/judge.h"
 #include "sandbox/jail.h"
 
 static void hear(const struct tell *tell, struct fds *fds)
@@ -12,7 +12,7 @@ static void hear(const struct tell *tell, struct fds *fds)
 	if (tell->type == TELL_CONNECTION)
 		connection_add(tell->connection, fds->count ? take_fd(&fds->fd[0]) : -1);
 	else
-		call_hear(call_find(connection_find(tell->connection), tell->ticket), tell, fds);
+		call_hear(calls_find(connection_find(tell->connection), tell->ticket), tell, fds);
 }
 
 /* Left to itself, malloc keeps whatever a burst took below the last block that is still in use. */
@@ -39,7 +39,11 @@ int main(int argc, char **argv)
 	while (!front_is_stopping() || connections_remain()) {
 		if (front_wait() < 0)
 			return EXIT_FAILURE;
-		connections_settle();
+		/* Each may make work for the other. */
+		do {
+			connections_settle();
+			judges_advance();
+		} while (stirred_first());
 		give_back_memory();
 	}
 	return EXIT_SUCCESS;

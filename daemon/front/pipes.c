@@ -56,6 +56,8 @@ static int read_output(struct call *call, size_t which, size_t most)
 			front_unwatch(&call->sources[which], &call->fds[which]);
 		return -EPIPE;
 	}
+	if (which == START_STDOUT && call->on_stdout)
+		call->on_stdout(call, chunk, (size_t)n);
 	output_add(output, &call->terms, call->request.stream, chunk, (size_t)n);
 	if (call->request.stream)
 		result_stream(call, which - START_STDOUT, output_ready(output));
@@ -85,7 +87,9 @@ static void finish(struct call *call)
 	const char *name;
 
 	pipes_drain(call);
-	ask.detail = call->outputs[0].cuts | call->outputs[1].cuts | call->left_out.cuts;
+	ask.detail = call->left_out.cuts;
+	if (!call->most_kept)
+		ask.detail |= call->outputs[0].cuts | call->outputs[1].cuts;
 	ask.detail = call->whole ? ask.detail & ~CUT_SHORT : ask.detail | CUT_SHORT;
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
 		if (frame.type == FRAME_REPORT && memmem(name, frame.size, "\ncut ", 5))
@@ -113,15 +117,36 @@ static void read_returned(struct call *call)
 }
 
 /* A run may close its stdin, or end without reading it. */
-static void write_or_drop(struct call *call, size_t which, struct buffer *data)
+static void write_stdin(struct call *call)
 {
-	int r = data->size ? buffer_write(data, call->fds[which]) : 0;
+	struct buffer *data = &call->request.stdin_data;
+	int r = data->size ? buffer_write(data, call->fds[START_STDIN]) : 0;
 	bool broken = r < 0 && r != -EAGAIN;
 
 	if (broken)
 		buffer_free(data);
-	if (which == START_STDIN && (broken || (!data->size && !call->request.stdin_open)))
-		front_unwatch(&call->sources[which], &call->fds[which]);
+	if (broken || (!data->size && !call->request.stdin_open))
+		front_unwatch(&call->sources[START_STDIN], &call->fds[START_STDIN]);
+}
+
+static void write_parcels(struct call *call)
+{
+	int r = or_errno(writev(call->fds[START_JOB], call->parcels, PARCELS));
+	size_t gone = r == -EAGAIN ? 0 : r < 0 ? SIZE_MAX : (size_t)r;
+
+	for (struct iovec *parcel = call->parcels; parcel < call->parcels + PARCELS; parcel++) {
+		size_t part = MIN(gone, parcel->iov_len);
+
+		if (part)
+			*parcel = (struct iovec){ (char *)parcel->iov_base + part,
+						  parcel->iov_len - part };
+		gone -= part;
+	}
+	if (call->parcels[PARCEL_JOB].iov_len)
+		return;
+	memset(call->parcels, 0, sizeof(call->parcels));
+	buffer_free(&call->request.files);
+	buffer_free(&call->job);
 }
 
 static int on_pipe(sd_event_source *source UNUSED, int fd, uint32_t events, void *context)
@@ -130,9 +155,9 @@ static int on_pipe(sd_event_source *source UNUSED, int fd, uint32_t events, void
 	size_t output = fd == call->fds[START_STDOUT] ? START_STDOUT : START_STDERR;
 
 	if (fd == call->fds[START_STDIN])
-		write_or_drop(call, START_STDIN, &call->request.stdin_data);
+		write_stdin(call);
 	else if (fd == call->fds[START_JOB] && events == EPOLLOUT)
-		write_or_drop(call, START_JOB, &call->request.frames);
+		write_parcels(call);
 	else if (fd == call->fds[START_JOB])
 		read_returned(call);
 	else if (!output_must_wait(call))
@@ -146,7 +171,8 @@ static bool may_return_more(const struct call *call)
 {
 	if (call->finished || call->returned.size < HIGH_WATER)
 		return true;
-	if (!returning_much && buffer_total() < front_budget() + call->returned.capacity)
+	if (!returning_much &&
+	    (call->listener || buffer_total() < front_budget() + call->returned.capacity))
 		returning_much = call;
 	return returning_much == call;
 }
@@ -160,14 +186,15 @@ void pipes_settle(struct call *call)
 	request->stdin_open &= !call->connection->all_read;
 	bool stdin_to_spare = call->more_stdin_came && request->stdin_open &&
 			      request->stdin_data.size > HIGH_WATER;
-	count_burden(call, (struct burden){ request_bytes(request), stdin_to_spare, !returning });
+	size_t bytes = request_bytes(request) + call->job.capacity + call->course_bytes;
+	count_burden(call, (struct burden){ bytes, stdin_to_spare, !returning });
 	SET_LISTED(&call->connection->paused, call, paused_link, paused);
 	if (!open)
 		return;
 	if (!request->stdin_data.size && !request->stdin_open)
 		front_unwatch(&call->sources[START_STDIN], &call->fds[START_STDIN]);
 	const uint32_t events[START_FDS] = {
-		[START_JOB] = (request->frames.size ? EPOLLOUT : 0) | (returning ? EPOLLIN : 0),
+		[START_JOB] = (call->job.size ? EPOLLOUT : 0) | (returning ? EPOLLIN : 0),
 		[START_STDIN] = request->stdin_data.size ? EPOLLOUT : 0,
 		[START_STDOUT] = paused ? 0 : EPOLLIN,
 		[START_STDERR] = paused ? 0 : EPOLLIN,
@@ -207,7 +234,8 @@ void pipes_start(struct call *call, const struct terms *terms, struct fds *fds)
 		call->fds[i] = take_fd(&fds->fd[i]);
 		fcntl(call->fds[i], F_SETFL, O_NONBLOCK);
 	}
-	job_compose(&call->request, terms);
-	write_or_drop(call, START_JOB, &call->request.frames);
-	write_or_drop(call, START_STDIN, &call->request.stdin_data);
+	job_compose(call);
+	call->terms.max_output = MIN(terms->max_output, call->most_kept ?: SIZE_MAX);
+	write_parcels(call);
+	write_stdin(call);
 }

@@ -12,13 +12,25 @@ struct request {
 	enum op op;
 	char *id; /* as JSON text, or NULL */
 	struct buffer code, input, stdin_data;
-	struct buffer fields; /* the arguments and variables, as a runner's job has them */
-	struct buffer frames; /* the files and patterns, for init */
-	bool stream, stdin_open, eof, fetches;
+	struct buffer fields;          /* the arguments and variables, as a runner's job has them */
+	struct buffer files, patterns; /* as frames for init */
+	bool stream, stdin_open, eof, fetches, buffered, beside_files, stop_on_failure;
+	bool is_checker;
+
+	struct buffer expected; /* of a case */
+	bool has_expected;
+
+	/* These lie in the line, and last no longer. */
+	struct {
+		struct json buffered, cases, compare, tolerance, checker;
+	} given;
 };
 
 /* On failure the id is still set, if the line had a valid one. */
 int request_parse(const char *line, size_t size, struct request *request, struct refusal *why);
+
+int request_parse_part(struct json object, enum part part, struct request *request,
+		       struct refusal *why);
 
 /* A copy of the text of a valid id, or NULL. */
 char *request_id(struct json value);

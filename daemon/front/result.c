@@ -47,7 +47,7 @@ static bool is_usable_path(const char *name, size_t size)
 {
 	auto_free char *path = must(strndup(name, size));
 
-	return strlen(path) == size && is_text(name, size) && path_is_plain(path);
+	return strlen(path) == size && is_text(name, size) && frame_name_is_usable(path);
 }
 
 static void add_files(struct buffer *out, struct call *call)
@@ -119,36 +119,37 @@ static void add_truncated(struct buffer *out, const struct call *call, const str
 		buffer_printf(out, ",\"truncated\":{%s}", members.data);
 }
 
-/* Returns the one line that says what went wrong, which is empty if nothing did. */
-static struct buffer choose_message(const struct call *call, struct verdict *verdict,
-				    const struct report *report)
+/* The one line that says what went wrong, which is empty if nothing did. */
+static void choose_message(struct call *call, struct verdict *verdict, const struct report *report)
 {
-	struct buffer message = { 0 };
+	struct buffer *message = &call->message;
 	bool no_value = call->terms.wall && !report->value.text;
 
-	wording_of_verdict(verdict, &message);
-	if (!message.size && report->message.text)
-		json_string(report->message, &message);
+	if (!message->size)
+		wording_of_verdict(verdict, message);
+	if (!message->size && report->message.text &&
+	    report->message.size < (call->most_kept ?: SIZE_MAX))
+		json_string(report->message, message);
 	if (verdict->status == STATUS_OK && (no_value || report->damaged)) {
 		verdict->status = STATUS_ERROR;
 		verdict->exit_code = 1;
-		if (!message.size)
-			buffer_puts(&message, report->damaged ? "the runner's report is damaged"
-							      : "the run ended without a value");
+		if (!message->size)
+			buffer_puts(message, report->damaged ? "the runner's report is damaged"
+							     : "the run ended without a value");
 	}
-	for (size_t i = 0; i < message.size; i++)
-		if (!message.data[i] || message.data[i] == '\n')
-			message.data[i] = ' ';
-	if (message.size)
-		printable(message.data);
-	return message;
+	for (size_t i = 0; i < message->size; i++)
+		if (!message->data[i] || message->data[i] == '\n')
+			message->data[i] = ' ';
+	if (message->size)
+		printable(message->data);
 }
 
-static void add_outcome(struct buffer *out, const struct call *call, const struct verdict *verdict)
+static void add_outcome(struct buffer *out, const struct call *call, const struct verdict *verdict,
+			const char *status)
 {
 	json_add_text(out, "language", verdict->language);
 	json_add_text(out, "tier", verdict->tier);
-	json_add_text(out, "status", status_names[verdict->status]);
+	json_add_text(out, "status", status ?: status_names[verdict->status]);
 	add_output(out, 0, &call->outputs[0].head);
 	add_output(out, 1, &call->outputs[1].head);
 	json_add_number(out, "exit_code", (uint64_t)verdict->exit_code);
@@ -171,32 +172,48 @@ static void add_outcome(struct buffer *out, const struct call *call, const struc
 	if (verdict->memory_peak_bytes)
 		json_add_number(out, "memory_peak_bytes", verdict->memory_peak_bytes);
 	json_add_denials(out, verdict);
+	if (call->message.size)
+		json_add_text(out, "message", call->message.data);
 }
 
-void result_send(struct call *call, const struct verdict *given)
+/* Ends the streams, so it comes before a reply is begun. */
+static void settle(struct call *call, struct verdict *verdict, struct report *report)
 {
-	struct verdict verdict = *given;
-	struct report report = { 0 };
 	struct frame frame;
 	const char *name;
 
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
-		if (frame.type == FRAME_REPORT && !report.tables.size)
-			report_parse(name + frame.name_size, frame.size, &call->terms, &report);
-
-	auto_buffer struct buffer message = choose_message(call, &verdict, &report);
+		if (frame.type == FRAME_REPORT && !report->tables.size)
+			report_parse(name + frame.name_size, frame.size, &call->terms, report);
+	choose_message(call, verdict, report);
 	for (size_t i = 0; i < COUNT(call->outputs); i++) {
 		output_finish(&call->outputs[i], &call->terms, call->request.stream);
-		if (i == 1 && message.size)
-			output_append_message(&call->outputs[i], message.data);
+		if (i == 1 && call->message.size)
+			output_append_message(&call->outputs[i], call->message.data);
 		if (call->request.stream)
 			result_stream(call, i, call->outputs[i].head.size);
 	}
+}
 
+void result_write(struct buffer *out, struct call *step, struct verdict *verdict)
+{
+	struct report report = { 0 };
+
+	settle(step, verdict, &report);
+	add_outcome(out, step, verdict, NULL);
+	add_truncated(out, step, &report);
+	buffer_free(&report.tables);
+}
+
+void result_send(struct call *call, const struct verdict *given, const char *status,
+		 const struct buffer *more)
+{
+	struct verdict verdict = *given;
+	struct report report = { 0 };
+
+	settle(call, &verdict, &report);
 	struct buffer *out = reply_begin(call->connection, call->request.id);
-	add_outcome(out, call, &verdict);
-	if (message.size)
-		json_add_text(out, "message", message.data);
+	add_outcome(out, call, &verdict, status);
 	if (call->terms.wall && verdict.status == STATUS_OK) {
 		json_key(out, "value");
 		buffer_add(out, report.value.text, report.value.size);
@@ -208,6 +225,10 @@ void result_send(struct call *call, const struct verdict *given)
 		add_files(out, call);
 	add_images(out, call);
 	add_truncated(out, call, &report);
+	if (more->size) {
+		buffer_puts(out, ",");
+		buffer_add(out, more->data, more->size);
+	}
 	reply_end(call->connection);
 	buffer_free(&report.tables);
 }

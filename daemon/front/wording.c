@@ -46,6 +46,10 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_NO_FORMAT] = "{1} has no format '{2}'; it has: {3 or none}",
 	[CAUSE_FILE_DOES_NOT_FIT] = "'{1}' does not fit in the scratch space ({2})",
 	[CAUSE_FILE_NOT_PLACED] = "files: cannot place '{1}': {2 error}",
+	[CAUSE_NOT_ISOLATED] = "in tier '{1}' the workspace or database is writable, so one case "
+			       "could leave something for another; use a read-only tier",
+	[CAUSE_RUNTIME_CHANGED] = "the runtime of {1}, or its policy, has just changed; try again",
+	[CAUSE_PREPARE_FAILED] = "preparing the files of {1} ended with {2 status}",
 
 	[CAUSE_TWO_DATABASES] = "a run has one database",
 	[CAUSE_NO_DATABASE] =

@@ -28,6 +28,7 @@ void mounts_finish(size_t count, const char *protect);
 /* place.c: reads the front's frames up to FRAME_GO, and places the code and files. */
 struct job {
 	int fd;
+	const char *files_dir;
 	struct buffer fields;         /* for the runner */
 	struct buffer patterns;       /* each NUL-terminated */
 	char name[MAX_FILE_NAME + 1]; /* of the latest frame */

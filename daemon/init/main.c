@@ -170,7 +170,7 @@ static bool serve_job(bool first)
 	bool goes_on = setup->session;
 
 	await_claim(&fds, first);
-	struct job job = { .fd = fds.fd[CLAIM_JOB] };
+	struct job job = { .fd = fds.fd[CLAIM_JOB], .files_dir = FILES_DIR };
 	int r = place_job(&job, !first);
 	if (r < 0) {
 		init_tell_failure(NOTE_NOT_PLACED, job.name, r);

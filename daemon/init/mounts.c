@@ -78,6 +78,7 @@ void mounts_attach(const struct mount *mount, int tree)
 		[MOUNT_DATABASE_DIR] = DATABASE_DIR,
 		[MOUNT_DATABASE_SOCKET] = DATABASE_SOCKET,
 		[MOUNT_WORKSPACE] = mount->path,
+		[MOUNT_PREPARED] = PREPARED_DIR,
 	};
 	const char *place = places[mount->type];
 

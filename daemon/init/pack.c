@@ -17,6 +17,7 @@ struct packer {
 	const struct job *job;
 	uint64_t files_left, bytes_left;
 	struct left_out left_out;
+	const char *top; /* what the names start with: "", or an absolute path and a slash */
 	/* The job's patterns. A caller may name each of many files, so plain names are looked up.
 	 */
 	void *names;
@@ -76,20 +77,24 @@ static bool wanted(const struct packer *packer, enum frame_type type, const char
 	if (type == FRAME_IMAGE || tfind(path, &packer->names, compare_names))
 		return true;
 	for (size_t at = 0; at < globs->size; at += strlen(globs->data + at) + 1)
-		if (glob_matches(globs->data + at, path))
+		if ((globs->data[at] == '/') == (*path == '/') &&
+		    glob_matches(globs->data + at, path))
 			return true;
 	return false;
 }
 
 static int pack_file(struct packer *packer, enum frame_type type, int base, const char *path)
 {
+	auto_free char *name = format("%s%s", packer->top, path);
 	uint64_t size = 0;
-	auto_close int fd = strlen(path) > MAX_FILE_NAME ? -1 : open_regular(base, path, &size);
 
+	if (!wanted(packer, type, name))
+		return 0;
+	auto_close int fd = strlen(name) > MAX_FILE_NAME ? -1 : open_regular(base, path, &size);
 	if (fd >= 0 && packer->files_left && size <= packer->bytes_left) {
 		packer->files_left--;
 		packer->bytes_left -= size;
-		return send_file(packer->job->fd, type, path, fd, size);
+		return send_file(packer->job->fd, type, name, fd, size);
 	}
 	if (fd >= 0)
 		packer->left_out.cuts |= packer->files_left ? CUT_FILE_BYTES : CUT_FILE_COUNT;
@@ -114,7 +119,7 @@ static int pack_tree(struct packer *packer, enum frame_type type, int base, cons
 			continue;
 		if (r == 0 && is_dir)
 			r = pack_tree(packer, type, base, path);
-		else if (r == 0 && entry->d_type == DT_REG && wanted(packer, type, path))
+		else if (r == 0 && entry->d_type == DT_REG)
 			r = pack_file(packer, type, base, path);
 		if (type == FRAME_IMAGE)
 			unlinkat(base, path, 0);
@@ -122,9 +127,39 @@ static int pack_tree(struct packer *packer, enum frame_type type, int base, cons
 	return r;
 }
 
+static int pack_place(struct packer *packer, const char *place, const char *top)
+{
+	const struct buffer *patterns = &packer->job->patterns;
+
+	for (size_t at = 0; at < patterns->size; at += strlen(patterns->data + at) + 1) {
+		if (*top ? !starts_with(patterns->data + at, top) : patterns->data[at] == '/')
+			continue;
+		auto_close int base = open_resolving(AT_FDCWD, place, O_PATH, RESOLVE_NO_SYMLINKS);
+
+		packer->top = top;
+		return pack_tree(packer, FRAME_FILE, base, "");
+	}
+	return 0;
+}
+
+static int pack_fetched(struct packer *packer)
+{
+	static const char *const places[] = { SCRATCH_PLACES };
+	char top[32];
+
+	sort_patterns(packer);
+	int r = pack_place(packer, packer->job->files_dir, "");
+	for (size_t i = 0; r == 0 && i < COUNT(places); i++)
+		r = pack_place(packer, places[i], FORMAT(top, "%s/", places[i]));
+	tdestroy(packer->names, free_nothing);
+	buffer_free(&packer->globs);
+	packer->top = "";
+	return r;
+}
+
 int pack_results(const struct job *job, const struct init_setup *setup)
 {
-	struct packer packer = { job, setup->max_files, .bytes_left = setup->max_files_size };
+	struct packer packer = { job, setup->max_files, setup->max_files_size, .top = "" };
 	auto_close int scratch = open_resolving(AT_FDCWD, "/snip", O_PATH, 0);
 	uint64_t size;
 
@@ -137,15 +172,8 @@ int pack_results(const struct job *job, const struct init_setup *setup)
 	TRY(pack_tree(&packer, FRAME_IMAGE, images, ""));
 	if (report >= 0 && size)
 		TRY(send_file(job->fd, FRAME_REPORT, "", report, MIN(size, setup->max_report)));
-	if (job->patterns.size) {
-		auto_close int files = open_resolving(scratch, "files", O_PATH, NO_ESCAPE);
-
-		sort_patterns(&packer);
-		int r = pack_tree(&packer, FRAME_FILE, files, "");
-		tdestroy(packer.names, free_nothing);
-		buffer_free(&packer.globs);
-		TRY(r);
-	}
+	if (job->patterns.size)
+		TRY(pack_fetched(&packer));
 
 	auto_buffer struct buffer end = { 0 };
 	buffer_add(&end, &(struct frame){ FRAME_END, 0, sizeof(packer.left_out) },

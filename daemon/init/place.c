@@ -2,17 +2,20 @@
 #include "init/init.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/paths.h"
 
 #define MAX_FRAME (66 * MIB)
 
-static int place(struct job *job, const char *dir, uint64_t size, bool replace)
+static int place(struct job *job, enum frame_type type, uint64_t size, bool replace)
 {
-	auto_free char *path = format("%s/%s", dir, job->name);
+	const char *dir = type == FRAME_CODE ? CODE_DIR : job->files_dir;
+	auto_free char *path =
+		*job->name == '/' ? format("%s", job->name) : format("%s/%s", dir, job->name);
 	static char chunk[64 * KIB];
 
-	if (!path_is_plain(job->name))
+	if (!path_is_plain(path + 1))
 		return -EINVAL;
 	TRY(make_parents(path));
 	/* Nonblocking, because a session may have left a FIFO here. */
@@ -24,7 +27,7 @@ static int place(struct job *job, const char *dir, uint64_t size, bool replace)
 		TRY(read_all(job->fd, chunk, part));
 		TRY(write_all(fd, chunk, part));
 	}
-	return 0;
+	return type == FRAME_PROGRAM ? or_errno(chmod(path, 0755)) : 0;
 }
 
 int place_job(struct job *job, bool replace)
@@ -42,10 +45,11 @@ int place_job(struct job *job, bool replace)
 			buffer_commit(&job->fields, frame.size);
 			return 0;
 		}
-		if (frame.type == FRAME_FETCH)
+		if (frame.type == FRAME_BESIDE)
+			job->files_dir = CODE_DIR;
+		else if (frame.type == FRAME_FETCH)
 			buffer_add(&job->patterns, job->name, strlen(job->name) + 1);
 		else
-			TRY(place(job, frame.type == FRAME_CODE ? CODE_DIR : FILES_DIR, frame.size,
-				  replace));
+			TRY(place(job, frame.type, frame.size, replace));
 	}
 }

@@ -129,6 +129,7 @@ static void begin(struct record *record, const struct peer *peer, const struct a
 			add(record, field->name, ask_text(ask, field), true);
 	for (size_t i = 0; i < sizeof(ask->code_sha256); i++)
 		format_into(text + 2 * i, 3, "%02x", ask->code_sha256[i]);
+	add(record, "step", ask->step == STEP_COMPILE ? "compile" : "", true);
 	add(record, "code_sha256", ask->type == ASK_EXEC ? text : "", true);
 }
 

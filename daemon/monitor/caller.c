@@ -197,6 +197,8 @@ static void obey(struct connection *connection, const struct ask *ask)
 		submit(connection, ask);
 	else if (ask->type < ASK_CANCEL)
 		send_facts(connection, ask);
+	else if (ask->type == ASK_CANCEL && job && ask->detail)
+		job_abandon(job, false);
 	else if (ask->type == ASK_CANCEL && job)
 		job_cancel(job);
 	else if (ask->type == ASK_FINISHED && job)

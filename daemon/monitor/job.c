@@ -2,6 +2,7 @@
 
 #include "host/lookup.h"
 #include "monitor/audit.h"
+#include "monitor/prepared.h"
 #include "monitor/verdict.h"
 #include "policy/database.h"
 
@@ -77,6 +78,41 @@ static void refuse(struct job *job, const struct cause *why, int errors_fd)
 void job_refuse(struct job *job, const struct cause *why)
 {
 	refuse(job, why, -1);
+}
+
+bool job_is_provided_for(const struct job *job)
+{
+	const struct profile *preparer = job->permit.profile->preparer;
+	const struct prepared *prepared = preparer ? prepared_get(preparer) : NULL;
+
+	return !prepared || !prepared->sandbox || prepared->sandbox->state != BUILDING;
+}
+
+void job_outline(struct job *job, uint64_t most_queued, uint64_t most_requests)
+{
+	const struct profile *profile = job->permit.profile, *compiler = profile->compiler;
+	bool compiled = profile->values[KEY_COMPILE].count && !job->permit.session;
+	struct tell tell = tell_of(TELL_OUTLINE);
+	struct outline *outline = &tell.outline;
+
+	if (job->ask.step != STEP_OUTLINE && (job->ask.step != STEP_WHOLE || !compiled))
+		return;
+	struct cause why;
+	if (!(compiled && prepared_find(compiler->preparer)) &&
+	    pool_check_runtime(&job->permit, &why) < 0) {
+		job_refuse(job, &why);
+		return;
+	}
+	FORMAT(outline->language, "%s", job->ask.language);
+	FORMAT(outline->tier, "%s", job->ask.tier);
+	outline->compiled = compiled;
+	outline->parsed = compiler && !compiled;
+	outline->generation =
+		monitor.reloads << 32 | (compiled ? prepared_get(compiler->preparer)->number : 0);
+	outline->max_files_size = profile->values[KEY_MAX_FILES_SIZE].number;
+	outline->most_queued = most_queued;
+	outline->most_requests = most_requests;
+	listener(job, &tell, NULL);
 }
 
 static void conclude(struct job *job)
@@ -270,7 +306,8 @@ static void claim(struct job *job)
 	unwatch(&job->timeout);
 	job->mount_hangs = false;
 	int r = sandbox_claim(job->sandbox, job->permit.profile,
-			      permit_limit(&job->permit, memory_mb), job->ask.file_bytes, &outside);
+			      permit_limit(&job->permit, memory_mb),
+			      job->ask.file_bytes + job->ask.program_bytes, &outside);
 
 	if (r == -EBUSY) {
 		job_kill(job, STATUS_MEMORY_LIMIT);
@@ -300,7 +337,8 @@ static int on_slow_mount(sd_event_source *source UNUSED, uint64_t us UNUSED, voi
 static void mount(struct job *job)
 {
 	const struct permit *permit = &job->permit;
-	struct share list[2];
+	const struct prepared *prepared = prepared_find(permit->profile->preparer);
+	struct share list[3];
 	struct shares shares = {
 		.list = list,
 		.profile = permit->profile,
@@ -308,6 +346,10 @@ static void mount(struct job *job)
 		.caller = &job->peer->identity,
 		.caller_namespace_fd = job->peer->namespace_fd,
 		.caller_root_fd = job->peer->root_fd,
+		.preparer_pidfd =
+			prepared && prepared->sandbox && prepared->sandbox->state == PARKED
+				? prepared->sandbox->init_pidfd
+				: -1,
 	};
 	struct cause why;
 
@@ -323,6 +365,9 @@ static void mount(struct job *job)
 			(struct share){ MOUNT_WORKSPACE, job->ask.workspace,
 					permit->profile->values[KEY_WORKSPACE].number ==
 						ACCESS_RW };
+	if (permit->profile->values[KEY_PREPARE].count && permit->profile->preparer &&
+	    job->sandbox->state != FROZEN)
+		list[shares.count++] = (struct share){ MOUNT_PREPARED, FILES_DIR, false };
 
 	int r = shares.count ? sandbox_mount(job->sandbox, &shares) : 0;
 	if (r < 0) {
@@ -354,7 +399,15 @@ static void prepare(struct job *job)
 
 void job_start(struct job *job, uint64_t machine_bytes)
 {
+	struct prepared *prepared = prepared_find(job->permit.profile->preparer);
 	struct cause why;
+
+	if (prepared && prepared->failure.type) {
+		refuse(job, &prepared->failure,
+		       prepared->sandbox ? take_fd(&prepared->sandbox->stdio.fd[STDERR_FILENO])
+					 : -1);
+		return;
+	}
 	int r = job->permit.session ? session_enter(job->peer, &job->ask, &job->permit,
 						    machine_bytes, &job->session, &why)
 				    : 0;

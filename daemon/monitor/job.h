@@ -62,6 +62,12 @@ struct job *job_new(struct peer *peer, const struct ask *ask);
 /* Checks it against today's policy, giving up a sandbox that it has not yet claimed. */
 int job_check(struct job *job, uint64_t machine_bytes, struct cause *why);
 
+/* False while the prepared files that it needs are being made, which this starts. */
+bool job_is_provided_for(const struct job *job);
+
+/* If it needs no sandbox, or must be compiled first, this ends it with its outline. */
+void job_outline(struct job *job, uint64_t most_queued, uint64_t most_requests);
+
 /* Any of these may end the job. */
 void job_start(struct job *job, uint64_t machine_bytes);
 void job_refuse(struct job *job, const struct cause *why);

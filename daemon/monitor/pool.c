@@ -1,6 +1,7 @@
 #include "monitor/pool.h"
 
 #include "host/lookup.h"
+#include "monitor/prepared.h"
 #include "policy/plan.h"
 #include "wire/facts.h"
 
@@ -88,9 +89,10 @@ static struct template *pick_template(struct pool *pool)
 static int build(struct pool *pool, bool afresh, struct sandbox **built)
 {
 	if (pool->builder.plan < 0)
-		TRY(pool->builder.plan = plan_make(monitor.policy, pool->profile,
-						   pool->session ? KEY_SESSION : KEY_COMMAND, NULL,
-						   monitor.lib_dir));
+		TRY(pool->builder.plan =
+			    plan_make(monitor.policy, pool->profile,
+				      pool->session ? KEY_SESSION : pool->profile->command, NULL,
+				      monitor.lib_dir));
 	return sandbox_build(pool->profile, pool->session, pool->own_roots > 0, &pool->builder,
 			     afresh ? NULL : pick_template(pool), built);
 }
@@ -145,7 +147,9 @@ static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct
 
 	if (event == OVERDUE && !sandbox->was_ready)
 		replace_makers(sandbox);
-	if (!own) {
+	if (sandbox->prepared) {
+		prepared_hear(sandbox->prepared, event, why);
+	} else if (!own) {
 		listener(sandbox, event, why);
 	} else if (event == IS_READY) {
 		struct sandbox *before = TAILQ_FIRST(&own->sandboxes);
@@ -267,4 +271,5 @@ void pools_drop(void)
 {
 	FOR_EACH_SAFE(pool, &pools, link)
 		pool_free(pool);
+	prepared_drop_all();
 }

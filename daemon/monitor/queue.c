@@ -1,5 +1,6 @@
 #include "monitor/queue.h"
 
+#include "monitor/prepared.h"
 #include "wire/facts.h"
 
 /* Unless policy sets the slots, they only bound our ids and descriptors. */
@@ -180,16 +181,24 @@ void queue_open(job_listener *given)
 	jobs_open(hear);
 }
 
-static int check_room(const struct lane *lane, bool late, struct cause *why)
+static int check_room(const struct job *job, bool late, struct cause *why)
 {
-	size_t own = lane->held.queued - 1;
+	size_t own = job->lane->held.queued - 1;
 
 	if (late)
 		return because(why, CAUSE_STOPPING, "");
 	/* However full the others have made it, everyone gets a place. */
-	if (own && (own >= now.queue_limit / 2 || now.held.queued > now.queue_limit))
+	bool full = own && (own >= now.queue_limit / 2 || now.held.queued > now.queue_limit);
+
+	/* A front that keeps to its outlines never meets the second bound. */
+	if (full && (!job->ask.follows || own >= now.queue_limit + 4 * now.slots))
 		return because(why, CAUSE_QUEUE_FULL, DECIMAL(own));
 	return 0;
+}
+
+static void outline(struct job *job)
+{
+	job_outline(job, now.usual_slots, now.queue_limit / 2 + now.slots);
 }
 
 void queue_submit(struct lane *lane, struct job *job, bool late)
@@ -204,8 +213,14 @@ void queue_submit(struct lane *lane, struct job *job, bool late)
 	job->lane = lane;
 	TAILQ_INSERT_TAIL(&lane->queued, job, link);
 	hold(job, holding_of(job));
-	if (job_check(job, now.memory_bytes, &why) < 0 || check_room(lane, late, &why) < 0)
+	if (job->ask.urgent) {
+		put_first(job, false);
+		lane_unblock(lane);
+	}
+	if (job_check(job, now.memory_bytes, &why) < 0 || check_room(job, late, &why) < 0)
 		job_refuse(job, &why);
+	else
+		outline(job);
 }
 
 /* What it would add to the memory that is set aside. */
@@ -265,7 +280,10 @@ static struct job *next_of(struct lane *lane, size_t rivals)
 	for (; job; lane->passed = job, job = TAILQ_NEXT(job, link)) {
 		const struct session *session = session_find(lane->uid, job->ask.session);
 
-		if (job->peer->stalled || (session && session->busy))
+		/* These send no reply, and the front may need their ends to make room for one. */
+		bool silent = job->ask.step == STEP_COMPILE || job->ask.isolated;
+		if ((job->peer->stalled && !silent) || (session && session->busy) ||
+		    !job_is_provided_for(job))
 			continue;
 		uint64_t bytes = held->memory_bytes + (session ? 0 : bytes_wanted(job, NULL));
 		bool fits = held->admitted == 0 ||
@@ -306,9 +324,13 @@ static bool has_memory(const struct job *job)
 
 void queue_advance(void)
 {
-	static uint64_t turns;
+	static uint64_t turns, outcomes;
 	struct cause why;
 
+	if (outcomes != prepared_outcomes)
+		FOR_EACH_SAFE(lane, &lanes, link)
+			lane_unblock(lane);
+	outcomes = prepared_outcomes;
 	/* Nothing passes a job that waits for memory, or small ones could starve it. */
 	for (struct job *job; now.held.queued && (job = next_job()) && has_memory(job);) {
 		if (fit_beside_sessions(job, &why) < 0) {
@@ -334,6 +356,8 @@ void queue_recheck(void)
 		FOR_EACH_SAFE(job, &lane->queued, link)
 			if (job_check(job, now.memory_bytes, &why) < 0)
 				job_refuse(job, &why);
+			else
+				outline(job);
 	}
 	sessions_recheck(now.memory_bytes);
 }

@@ -58,8 +58,9 @@ struct sandbox {
 	bool for_session;
 	bool was_ready; /* it has left BUILDING for PARKED */
 
-	/* Who has it: a pool; or a job, a session or both. Each is set by its own layer. */
+	/* Who has it: a pool or prepared files; or a job, a session or both. Each sets its own. */
 	struct pool *pool;
+	struct prepared *prepared;
 	struct job *job;
 	struct session *session;
 	TAILQ_ENTRY(sandbox) link; /* in the pool */

@@ -37,8 +37,8 @@ static int on_loaded(sd_event_source *source UNUSED, int fd UNUSED, uint32_t eve
 	if (loaded) {
 		monitor.policy = loaded;
 		monitor.reloads++;
-		queue_recheck();
 		pools_drop();
+		queue_recheck();
 		policy_unref(old);
 	}
 	log_line(loaded ? "policy reloaded" : "the policy has errors; the old one stays in force");

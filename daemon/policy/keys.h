@@ -79,6 +79,7 @@ enum on_reload {
 	X(MESSAGE_QUEUES, "message_queues", IN_PROFILE, LOWERED, SIZE, 1, ANY_SIZE, NEEDED)        \
 	X(INOTIFY_INSTANCES, "inotify_instances", IN_PROFILE, LOWERED, NUMBER, 1, MIB, NEEDED)     \
 	X(INOTIFY_WATCHES, "inotify_watches", IN_PROFILE, LOWERED, NUMBER, 1, MIB, NEEDED)         \
+	X(STACK, "stack", IN_PROFILE, SPARE, SIZE, 256 * KIB, ANY_SIZE)                            \
 	X(SCRATCH, "scratch", IN_PROFILE, LOWERED, SIZE, MIB, ANY_SIZE, NEEDED)                    \
 	X(MAX_CODE, "max_code", IN_PROFILE, SPARE, SIZE, 1, 48 * MIB, NEEDED, OFFERED)             \
 	X(MAX_OUTPUT, "max_output", IN_PROFILE, SPARE, SIZE, 1, 16 * MIB, NEEDED, OFFERED)         \
@@ -108,6 +109,14 @@ enum on_reload {
 	X(ROOT, "root", IN_PROFILE, END, PATH, NEEDED)                                             \
 	X(SYSTEM, "system", IN_PROFILE, END, PATHS)                                                \
 	X(MOUNTS, "mounts", IN_PROFILE, END, MOUNTS)                                               \
+	X(COMPILE, "compile", IN_PROFILE, SPARE, WORDS, OFFERED)                                   \
+	X(SYNTAX, "syntax", IN_PROFILE, SPARE, WORDS)                                              \
+	X(COMPILE_TIMEOUT, "compile_timeout", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS, OFFERED)  \
+	X(MAX_COMPILE_TIMEOUT, "max_compile_timeout", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS,   \
+	  OFFERED)                                                                                 \
+	X(COMPILE_MEMORY, "compile_memory", IN_PROFILE, SPARE, SIZE, MIB, ANY_SIZE)                \
+	X(PREPARE, "prepare", IN_PROFILE, SPARE, WORDS)                                            \
+	X(WATCH, "watch", IN_PROFILE, SPARE, PATHS)                                                \
 	X(TEMPLATE, "template", IN_PROFILE, SPARE, WORDS)                                          \
 	X(TEMPLATE_RUNS, "template_runs", IN_PROFILE, SPARE, NUMBER, 1, 1000 * MIB, NEEDED)        \
 	X(TEMPLATE_LIFETIME, "template_lifetime", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS,       \
@@ -127,6 +136,7 @@ enum on_reload {
 	X(IMPORTS, "imports", IN_PRELOAD, SPARE, MODULES)                                          \
 	X(ALIASES, "aliases", IN_LANGUAGE, SPARE, NAMES, OFFERED)                                  \
 	X(EXTENSIONS, "extensions", IN_LANGUAGE, SPARE, NAMES, OFFERED)                            \
+	X(YIELDS, "yields", IN_LANGUAGE, SPARE, CHOICE, .choices = { "no", "yes" })                \
 	X(OPENS, "opens", IN_LANGUAGE, SPARE, NAMES)                                               \
 	X(TIERS, "tiers", IN_DEFAULTS | IN_LANGUAGE | IN_GRANT, SPARE, NAMES, .refers = IN_TIER)   \
 	X(DEFAULT_TIER, "default_tier", IN_DEFAULTS | IN_LANGUAGE, SPARE, NAME, .refers = IN_TIER) \

@@ -47,6 +47,10 @@ static int check_profile(const struct identity *who, const struct ask *ask, stru
 	const struct section *tier = *ask->tier ? policy_section(policy, IN_TIER, ask->tier, NULL)
 						: grant_default_tier(policy, who, language);
 	permit->profile = grant_profile(policy, who, language, tier);
+	if (tier && permit->profile && ask->step == STEP_COMPILE) {
+		permit->profile = permit->profile->compiler;
+		return permit->profile ? 0 : because(why, CAUSE_RUNTIME_CHANGED, language->name);
+	}
 	if (tier && permit->profile)
 		return 0;
 	enum cause_type type = !*ask->tier ? CAUSE_DEFAULT_TIER_DENIED
@@ -65,7 +69,7 @@ static int check_limit(const struct field *field, const struct ask *ask, struct 
 	struct value ceiling = values[field->ceiling];
 	uint64_t asked = ask_count(ask, field);
 
-	/* Only CPU time may have no ceiling of its own. No more than this can be used. */
+	/* A time may have no ceiling of its own. No more CPU time than this can be used. */
 	if (!ceiling.rule) {
 		ceiling = values[KEY_MAX_TIMEOUT];
 		ceiling.number *= howmany(values[KEY_CPUS].number, 1000);
@@ -147,6 +151,10 @@ static int check_rights(const struct identity *who, const struct ask *ask, struc
 		return because(why, CAUSE_TIER_HAS_NO_DATABASES, tier);
 	permit->database_writable = permit->database && databases == ACCESS_RW &&
 				    permit->database->values[KEY_WRITABLE].number;
+	if (ask->isolated &&
+	    (permit->database_writable ||
+	     (*ask->workspace && profile->values[KEY_WORKSPACE].number == ACCESS_RW)))
+		return because(why, CAUSE_NOT_ISOLATED, tier);
 	if (!*ask->workspace)
 		return 0;
 	if (profile->values[KEY_WORKSPACE].number == ACCESS_NONE)
@@ -212,6 +220,8 @@ void permit_terms(const struct permit *permit, const struct ask *ask, struct ter
 	terms->max_output_lines = values[KEY_MAX_OUTPUT_LINES].number;
 	terms->max_stream = values[KEY_MAX_STREAM].number;
 	terms->max_value = values[KEY_MAX_VALUE].number;
+	terms->stack_bytes = values[KEY_STACK].number;
+	terms->has_runner = values[KEY_START].number == START_RUNNER;
 	terms->wall = permit->profile->wall;
 	terms->session = permit->session;
 	FORMAT(terms->workspace, "%s", ask->workspace);

@@ -75,28 +75,63 @@ static void add_environment(struct buffer *rows, const struct value *values, con
 
 static void add_argument(struct buffer *rows, const struct profile *profile, const char *word)
 {
-	const char *mark = strstr(word, "{file}");
-	auto_free char *expanded = mark ? format("%.*s" CODE_DIR "/%s%s", (int)(mark - word), word,
-						 profile->code_file, mark + strlen("{file}"))
-					: NULL;
+	auto_buffer struct buffer expanded = { 0 };
 
-	row_add(rows, PLAN_ARGUMENT, expanded ?: word);
+	while (*word) {
+		bool file = starts_with(word, "{file}"),
+		     mark = file || starts_with(word, "{program}");
+
+		if (mark)
+			buffer_printf(&expanded, CODE_DIR "/%s",
+				      file ? profile->code_file : "main");
+		else
+			buffer_add(&expanded, word, 1);
+		word += mark ? strcspn(word, "}") + 1 : 1;
+	}
+	row_add(rows, PLAN_ARGUMENT, expanded.data);
+}
+
+/* The first arguments of snip-prepare: all that may change what a compiler makes. */
+static void add_watched(struct buffer *rows, const struct value *values)
+{
+	const char *target;
+
+	row_add(rows, PLAN_STARTER, LIB_DIR "/snip-prepare");
+	row_add(rows, PLAN_ARGUMENT, LIB_DIR);
+	row_add(rows, PLAN_ARGUMENT, "/etc/alternatives");
+	FOR_EACH_ITEM(pattern, &values[values[KEY_WATCH].count ? KEY_WATCH : KEY_SYSTEM])
+		row_add(rows, PLAN_ARGUMENT, pattern->text);
+	FOR_EACH_ITEM(dir, &values[KEY_SEARCH_PATH])
+		row_add(rows, PLAN_ARGUMENT, dir->text);
+	FOR_EACH_ITEM(item, &values[KEY_MOUNTS]) {
+		free(split_mount(item, &target));
+		row_add(rows, PLAN_ARGUMENT, target);
+	}
+	row_add(rows, PLAN_ARGUMENT, "--");
 }
 
 static void add_command(struct buffer *rows, const struct profile *profile, enum key command,
 			const struct section *preload)
 {
 	const struct value *words = &profile->values[command];
-	enum start start =
-		command == KEY_COMMAND ? profile->values[KEY_START].number : START_RUNNER;
+	/* It is not there until the job has come, so it can be neither looked for nor loaded. */
+	bool own_program = words->count && strstr(words->items[0].text, "{program}");
+	enum start start = command == KEY_COMPILE || command == KEY_SYNTAX || own_program
+				   ? START_PLAIN
+			   : command == KEY_COMMAND ? profile->values[KEY_START].number
+						    : START_RUNNER;
 
 	FOR_EACH_ITEM(dir, &profile->values[KEY_SEARCH_PATH])
 		row_add(rows, PLAN_SEARCH, dir->text);
-	if (start == START_PLAIN)
+	if (command == KEY_PREPARE)
+		add_watched(rows, profile->values);
+	else if (start == START_PLAIN)
 		row_add(rows, PLAN_STARTER, LIB_DIR "/snip-exec");
-	row_add(rows, PLAN_PROGRAM, words->items[0].text);
-	for (size_t i = 1; i < words->count; i++)
-		add_argument(rows, profile, words->items[i].text);
+	FOR_EACH_ITEM(word, words)
+		if (word == words->items && !own_program)
+			row_add(rows, PLAN_PROGRAM, word->text);
+		else
+			add_argument(rows, profile, word->text);
 	if (preload)
 		FOR_EACH_ITEM(module, &preload->values[KEY_MODULES])
 			row_add(rows, PLAN_ARGUMENT, module->text);
@@ -141,6 +176,7 @@ static void set_limits(struct plan *plan, const struct value *values)
 	plan->scratch_bytes = values[KEY_SCRATCH].number;
 	plan->inotify_instances = values[KEY_INOTIFY_INSTANCES].number;
 	plan->inotify_watches = values[KEY_INOTIFY_WATCHES].number;
+	plan->confinement.stack_bytes = values[KEY_STACK].number;
 	plan->confinement.open_files = values[KEY_OPEN_FILES].number;
 	plan->confinement.pending_signals = values[KEY_PENDING_SIGNALS].number;
 	plan->confinement.locked_bytes = values[KEY_LOCKED_MEMORY].number;
@@ -218,18 +254,28 @@ static bool visible(const struct profile *profile, const char *lib_dir, const ch
 	return exists_at(profile->values[KEY_ROOT].text, path, RESOLVE_IN_ROOT);
 }
 
-const char *plan_missing(const struct profile *profile, const char *lib_dir)
+static bool is_found(const struct profile *profile, const char *lib_dir, const char *name)
 {
-	const char *name = profile->values[KEY_COMMAND].items[0].text;
-
-	FOR_EACH_ITEM(needed, &profile->values[KEY_NEEDS])
-		if (!visible(profile, lib_dir, needed->text))
-			return needed->text;
+	if (*name == '/')
+		return visible(profile, lib_dir, name);
 	FOR_EACH_ITEM(dir, &profile->values[KEY_SEARCH_PATH]) {
 		auto_free char *path = format("%s/%s", dir->text, name);
 
-		if (visible(profile, lib_dir, *name == '/' ? name : path))
-			return NULL;
+		if (visible(profile, lib_dir, path))
+			return true;
 	}
-	return name;
+	return strstr(name, "{program}");
+}
+
+const char *plan_missing(const struct profile *profile, const char *lib_dir)
+{
+	const struct value *compile = &profile->values[KEY_COMPILE];
+	const char *name = profile->values[KEY_COMMAND].items[0].text;
+
+	FOR_EACH_ITEM(needed, &profile->values[KEY_NEEDS])
+		if (!is_found(profile, lib_dir, needed->text))
+			return needed->text;
+	if (compile->count && !is_found(profile, lib_dir, compile->items[0].text))
+		return compile->items[0].text;
+	return is_found(profile, lib_dir, name) ? NULL : name;
 }

@@ -4,8 +4,8 @@
 #include "policy/policy.h"
 
 /*
- * A struct plan. `command` is KEY_COMMAND, KEY_SESSION or KEY_TEMPLATE, and `preload` a template's
- * set or NULL. `lib_dir` is where the host has the runners.
+ * A struct plan. `command` is the profile's own, KEY_SESSION or KEY_TEMPLATE, and `preload` a
+ * template's set or NULL. `lib_dir` is where the host has the runners.
  */
 int plan_make(const struct policy *policy, const struct profile *profile, enum key command,
 	      const struct section *preload, const char *lib_dir);

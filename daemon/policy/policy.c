@@ -107,14 +107,19 @@ struct section *policy_section(const struct policy *policy, enum section_kind ki
 
 const struct section *policy_language(const struct policy *policy, const char *name)
 {
+	const struct section *yielding = NULL;
 	bool extension = *name == '.';
 
-	FOR_EACH_SECTION(language, policy, IN_LANGUAGE)
-		if (strcasecmp(language->name, name) == 0 ||
-		    value_find(&language->values[extension ? KEY_EXTENSIONS : KEY_ALIASES],
-			       name + extension))
+	FOR_EACH_SECTION(language, policy, IN_LANGUAGE) {
+		if (strcasecmp(language->name, name) != 0 &&
+		    !value_find(&language->values[extension ? KEY_EXTENSIONS : KEY_ALIASES],
+				name + extension))
+			continue;
+		if (!language->values[KEY_YIELDS].number)
 			return language;
-	return NULL;
+		yielding = yielding ?: language;
+	}
+	return yielding;
 }
 
 const struct section *policy_named_by(const struct policy *policy, const struct section *section,
@@ -150,6 +155,14 @@ const struct item *value_find(const struct value *list, const char *text)
 		if (strcasecmp(item->text, text) == 0)
 			return item;
 	return NULL;
+}
+
+bool value_mentions(const struct value *words, const char *mark)
+{
+	FOR_EACH_ITEM(word, words)
+		if (strstr(word->text, mark))
+			return true;
+	return false;
 }
 
 id_t policy_id(enum section_kind kind, const char *name)

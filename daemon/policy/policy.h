@@ -66,6 +66,10 @@ struct profile {
 	struct value values[KEY_COUNT];
 	const struct filter *filter, *wall;
 	const char *code_file; /* such as "main.py" */
+	enum key command;      /* the key that says what its sandboxes run */
+
+	/* The rules for its `compile` or `syntax`, and for making the files that it is shown. */
+	const struct profile *compiler, *preparer;
 };
 
 struct policy {
@@ -99,7 +103,7 @@ void policy_unref(struct policy *policy);
 struct section *policy_section(const struct policy *policy, enum section_kind kind,
 			       const char *name, const char *language);
 
-/* By name, alias or ".extension". */
+/* By name, alias or ".extension". One that `yields` is found only if no other is. */
 const struct section *policy_language(const struct policy *policy, const char *name);
 
 /* The language that a key such as `engine` or `extends` names, or NULL if it is not set. */
@@ -117,6 +121,9 @@ const struct profile *policy_profile(const struct policy *policy, const struct s
 /* The item that equals `text`, ignoring case. */
 const struct item *value_find(const struct value *list, const char *text);
 
+/* True if one of the words holds `mark`, such as "{program}". */
+bool value_mentions(const struct value *words, const char *mark);
+
 /* The id of a user or group, given by name or number. */
 id_t policy_id(enum section_kind kind, const char *name);
 
@@ -127,6 +134,8 @@ void policy_error(struct policy *policy, const char *rule, const char *pattern, 
 /* The section with the same heading, which is added if it is new. */
 struct section *policy_open_section(struct policy *policy, const struct section *heading);
 void policy_read(struct policy *policy, const struct policy_source *source);
+void policy_give_way(struct policy *policy);
+void profile_derive(struct policy *policy, struct profile *profile);
 void policy_resolve(struct policy *policy, bool warn);
 void value_parse(struct policy *policy, enum key key, struct value *value);
 const char *section_kind_name(enum section_kind kind);

@@ -155,6 +155,8 @@ static void check_language(struct policy *policy, const struct section *language
 	if (engine && policy_named_by(policy, engine, KEY_EXTENDS) != language)
 		policy_error(policy, language->values[KEY_ENGINE].rule, "'%s' does not extend '%s'",
 			     engine->name, language->name);
+	if (language->values[KEY_YIELDS].number)
+		return;
 	if (other != language)
 		policy_error(policy, language->rule, "'%s' is already an alias of '%s'",
 			     language->name, other->name);
@@ -232,15 +234,15 @@ static void fit_under(struct policy *policy, struct value *values, enum key key,
 			     values[ceiling].rule);
 }
 
-/* A template stands in for one command, and not for what another file has put in its place. */
-static void drop_outdated_template(struct value *values)
+/* Such a key serves one command, and not what another file has put in its place. */
+static void drop_if_outdated(struct value *values, enum key key)
 {
-	const struct value *command = &values[KEY_COMMAND], *template = &values[KEY_TEMPLATE];
+	const struct value *command = &values[KEY_COMMAND], *helper = &values[key];
 
-	if (template->count && command->rank > template->rank &&
-	    strncmp(command->rule, template->rule,
-		    (size_t)(strrchr(template->rule, ':') + 1 - template->rule)) != 0)
-		values[KEY_TEMPLATE] = (struct value){ 0 };
+	if (helper->count && command->rank > helper->rank &&
+	    strncmp(command->rule, helper->rule,
+		    (size_t)(strrchr(helper->rule, ':') + 1 - helper->rule)) != 0)
+		values[key] = (struct value){ 0 };
 }
 
 static void add_profile(struct policy *policy, const struct section *language,
@@ -264,7 +266,12 @@ static void add_profile(struct policy *policy, const struct section *language,
 		return;
 	note_shadows(layers);
 	check_needed(policy, values, language, IN_PROFILE);
-	drop_outdated_template(values);
+	drop_if_outdated(values, KEY_TEMPLATE);
+	drop_if_outdated(values, KEY_SYNTAX);
+	if (!value_mentions(&values[KEY_COMMAND], "{program}"))
+		drop_if_outdated(values, KEY_COMPILE);
+	if (values[KEY_MAX_COMPILE_TIMEOUT].rule)
+		fit_under(policy, values, KEY_COMPILE_TIMEOUT, KEY_MAX_COMPILE_TIMEOUT);
 	fit_under(policy, values, KEY_TIMEOUT, KEY_MAX_TIMEOUT);
 	fit_under(policy, values, KEY_MEMORY, KEY_MAX_MEMORY);
 	if (values[KEY_WALL].count && values[KEY_START].number != START_RUNNER)
@@ -281,6 +288,7 @@ static void add_profile(struct policy *policy, const struct section *language,
 		policy_format(policy, "main.%s",
 			      values[KEY_EXTENSIONS].count ? values[KEY_EXTENSIONS].items[0].text
 							   : language->name);
+	profile_derive(policy, profile);
 	while (*link)
 		link = &(*link)->next;
 	*link = profile;
@@ -290,6 +298,7 @@ void policy_resolve(struct policy *policy, bool warn)
 {
 	const struct section *daemon = policy_section(policy, IN_DAEMON, "", NULL);
 
+	policy_give_way(policy);
 	/* Twice: aliases are needed to follow references, which then become main names. */
 	for (int pass = 0; pass < 2; pass++) {
 		FOR_EACH_SECTION(section, policy, ~0U) {
@@ -323,7 +332,8 @@ void policy_resolve(struct policy *policy, bool warn)
 	FOR_EACH_SECTION(language, policy, IN_LANGUAGE) {
 		check_language(policy, language);
 		FOR_EACH_SECTION(tier, policy, IN_TIER)
-			if (!*tier->language && !language->values[KEY_ENGINE].count)
+			if (!*tier->language && !language->values[KEY_ENGINE].count &&
+			    policy_language(policy, language->name) == language)
 				add_profile(policy, language, tier);
 	}
 	FOR_EACH_SECTION(section, policy, warn ? ~0U : 0)

@@ -103,6 +103,8 @@ static const char *item_fault(enum key key, char *item)
 		/* fall through */
 	case PATH:
 	case PATHS:
+		if (key == KEY_NEEDS && spelling_is_name(item))
+			return NULL;
 		return is_absolute(item) ? NULL : "an absolute path with no . or .. in it";
 	case SUBPATHS:
 		return path_is_plain(item) ? NULL : "a relative path with no . or .. in it";

@@ -54,6 +54,15 @@ static int close_descriptors(struct runner *runner)
 	return 0;
 }
 
+int confine_set_stack(const struct confinement *confinement)
+{
+	struct rlimit limit;
+
+	TRY_SYS(getrlimit(RLIMIT_STACK, &limit));
+	limit.rlim_cur = MIN(limit.rlim_max, confinement->stack_bytes ?: limit.rlim_cur);
+	return or_errno(setrlimit(RLIMIT_STACK, &limit));
+}
+
 static int set_limits(struct runner *runner)
 {
 	const struct confinement *c = runner->confinement;
@@ -77,7 +86,7 @@ static int set_limits(struct runner *runner)
 		limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_max, limits[i].most);
 		TRY_SYS(setrlimit(limits[i].resource, &limit));
 	}
-	return 0;
+	return confine_set_stack(c);
 }
 
 static int empty_bounding_set(struct runner *runner UNUSED)

@@ -19,6 +19,7 @@ struct flat_filter {
 
 /* Plain data, so that it can be sent to a template. */
 struct confinement {
+	rlim_t stack_bytes; /* 0 leaves it as it is */
 	rlim_t open_files, pending_signals, locked_bytes, queue_bytes;
 	ino_t host_namespaces[CONFINED_NAMESPACES];
 	struct flat_filter filter;
@@ -42,6 +43,9 @@ enum {
 
 /* The inodes of the calling process's namespaces. */
 int confine_identify_namespaces(ino_t inodes[CONFINED_NAMESPACES]);
+
+/* Only the soft limit, as programs raise their own; the cgroup bounds what they use. */
+int confine_set_stack(const struct confinement *confinement);
 
 /* Tells init that a step failed, and exits. */
 void confine_abort(int init_fd, const char *step, int error) __attribute__((noreturn));

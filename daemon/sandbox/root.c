@@ -33,12 +33,12 @@ static const struct {
 	{ CODE_DIR, NULL, 0755 },           { "/snip/out", NULL, 0755 },
 	{ "/snip/out/images", NULL, 0755 }, { "/snip/tmp", "/tmp", 01777 },
 	{ "/snip/shm", "/dev/shm", 01777 }, { "/snip/var-tmp", "/var/tmp", 01777 },
+	{ "/snip/mnt", "/mnt", 01777 },
 };
 
 /* Where each sandbox mounts a file system of its own. */
-static const char *const places[] = {
-	"/proc", "/snip", "/tmp", "/var/tmp", "/dev/shm", "/dev/pts"
-};
+static const char *const places[] = { "/proc", "/snip",    "/tmp",    "/var/tmp",
+				      "/mnt",  "/dev/shm", "/dev/pts" };
 
 bool root_is_per_sandbox(const char *path)
 {

@@ -154,12 +154,28 @@ static int share_file(const struct shares *all, const struct share *share, int p
 	return idmap_clone(proc, dir, path, mapping, map.writable, why);
 }
 
+/* Only the directory is opened, and a run can neither move nor replace that. */
+static int share_prepared(const struct shares *all, const struct share *share, int proc UNUSED,
+			  struct cause *why)
+{
+	struct mount_attr attr = { .attr_set = MOUNT_ATTR_RDONLY, .propagation = MS_PRIVATE };
+
+	if (setns(all->preparer_pidfd, CLONE_NEWNS) < 0)
+		return because(why, CAUSE_RUNTIME_CHANGED, all->profile->language->name);
+	auto_close int tree = open_tree(AT_FDCWD, share->path,
+					OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
+	if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &attr, sizeof(attr)) < 0)
+		return step_failed(why, "share the prepared files", -errno);
+	return take_fd(&tree);
+}
+
 /* Each returns the detached mount. */
 static int (*const makers[])(const struct shares *all, const struct share *share, int proc,
 			     struct cause *why) = {
 	[MOUNT_DATABASE_DIR] = share_file,
 	[MOUNT_DATABASE_SOCKET] = share_socket,
 	[MOUNT_WORKSPACE] = share_workspace,
+	[MOUNT_PREPARED] = share_prepared,
 };
 
 /* A server makes its socket anew at each start, and a stale one refuses connections by itself. */
@@ -167,7 +183,8 @@ static void add_to_fingerprint(uint64_t *fingerprint, const struct share *share,
 {
 	struct stat st;
 
-	if (share->type != MOUNT_DATABASE_SOCKET && fstat(fd, &st) == 0)
+	if (share->type != MOUNT_DATABASE_SOCKET && share->type != MOUNT_PREPARED &&
+	    fstat(fd, &st) == 0)
 		*fingerprint = (*fingerprint * 1000003 + st.st_dev) * 1000003 + st.st_ino;
 }
 
@@ -217,7 +234,8 @@ static int send_all(const struct shares *all, int init_fd, struct share_reply *r
 
 void shares_send(const struct shares *shares, int init_fd, int reply_fd)
 {
-	int keep[] = { init_fd, reply_fd, shares->caller_namespace_fd, shares->caller_root_fd };
+	int keep[] = { init_fd, reply_fd, shares->caller_namespace_fd, shares->caller_root_fd,
+		       shares->preparer_pidfd };
 	struct share_reply reply = { 0 };
 
 	if (process_close_others(keep, COUNT(keep)) < 0)

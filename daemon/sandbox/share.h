@@ -23,7 +23,8 @@ struct shares {
 	id_t run_id;
 	const struct identity *caller;
 	int caller_namespace_fd, caller_root_fd;
-	bool look_only; /* make no mount: only find what the paths lead to now */
+	int preparer_pidfd; /* of the init whose files MOUNT_PREPARED shows */
+	bool look_only;     /* make no mount: only find what the paths lead to now */
 };
 
 struct share_reply {

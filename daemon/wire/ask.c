@@ -14,7 +14,8 @@
 					     .excess = (cause)
 
 const struct field ask_fields[] = {
-	{ "language", FIELD_NAME, EXEC | 1U << OP_POLICY, AT(language), .audited = true },
+	{ "language", FIELD_NAME, EXEC | 1U << OP_POLICY | 1U << PART_CHECKER, AT(language),
+	  .audited = true },
 	{ "tier", FIELD_NAME, EXEC | 1U << OP_POLICY, AT(tier), .kept = true, .audited = true },
 	{ "workspace", FIELD_WORKSPACE, EXEC, AT(workspace), .kept = true, .audited = true },
 	{ "database", FIELD_DATABASE, EXEC, AT(database), .kept = true, .audited = true },
@@ -25,9 +26,11 @@ const struct field ask_fields[] = {
 	{ LIMIT(timeout_ms, KEY_TIMEOUT, KEY_MAX_TIMEOUT, 1) },
 	{ LIMIT(cpu_limit_ms, KEY_CPU_LIMIT, KEY_CPU_LIMIT, 1) },
 	{ LIMIT(memory_mb, KEY_MEMORY, KEY_MAX_MEMORY, MIB), .kept = true },
+	{ LIMIT(compile_timeout_ms, KEY_COMPILE_TIMEOUT, KEY_MAX_COMPILE_TIMEOUT, 1) },
 	{ MEASURE(code_bytes, KEY_MAX_CODE, CAUSE_TOO_MUCH_CODE) },
 	{ MEASURE(file_count, KEY_MAX_FILES, CAUSE_TOO_MANY_FILES) },
 	{ MEASURE(file_bytes, KEY_MAX_FILES_SIZE, CAUSE_TOO_MANY_FILE_BYTES) },
+	{ MEASURE(program_bytes, KEY_MAX_FILES_SIZE, CAUSE_TOO_MANY_FILE_BYTES) },
 	{ 0 },
 };
 
@@ -46,7 +49,8 @@ bool ask_is_well_formed(const struct ask *ask)
 	FOR_EACH_FIELD(field)
 		if (field->type != FIELD_COUNT && !memchr(ask_text(ask, field), '\0', field->size))
 			return false;
-	return ask->type <= ASK_CLOSED && (ask->type != ASK_REFUSED || ask->detail < REFUSAL_CODES);
+	return ask->type <= ASK_CLOSED && ask->step <= STEP_RUN &&
+	       (ask->type != ASK_REFUSED || ask->detail < REFUSAL_CODES);
 }
 
 /* A field may have several rows, one for each of its forms. */

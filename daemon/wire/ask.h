@@ -20,6 +20,12 @@ enum op {
 	OPS
 };
 
+/* The objects within a request that have fields of their own. */
+enum part {
+	PART_CASE = OPS,
+	PART_CHECKER
+};
+
 enum ask_type {
 	ASK_EXEC = OP_EXEC,
 	ASK_INFO = OP_INFO,
@@ -27,19 +33,31 @@ enum ask_type {
 	ASK_STATUS = OP_STATUS,
 	ASK_SESSION_LIST = OP_SESSION_LIST,
 	ASK_SESSION_CLOSE = OP_SESSION_CLOSE,
-	ASK_CANCEL = OP_CANCEL,
-	ASK_FINISHED, /* all of a run's output is read; `detail` says which caps cut it */
-	ASK_REFUSED,  /* for the audit record; `detail` is the code */
-	ASK_HOLD,     /* `detail` is 1 while its runs should not start, and results wait */
+	ASK_CANCEL = OP_CANCEL, /* `detail` is 1 if the front will read nothing more of it */
+	ASK_FINISHED,           /* all of a run's output is read; `detail` says which caps cut it */
+	ASK_REFUSED,            /* for the audit record; `detail` is the code */
+	ASK_HOLD, /* `detail` is 1 while its runs should not start, and results wait */
 	ASK_CLOSED,
+};
+
+/* A front makes several runs of a request that is compiled, or that has cases. */
+enum ask_step {
+	STEP_WHOLE,   /* run it; or if it must be compiled, give its outline */
+	STEP_OUTLINE, /* only check it, and give its outline */
+	STEP_COMPILE, /* run its language's `compile` or `syntax` */
+	STEP_RUN,     /* run what was compiled */
 };
 
 /* Zero and "" mean that the request did not say. Each member has its row in ask_fields. */
 struct ask {
 	uint32_t type, detail;
 	uint64_t connection, ticket;
-	uint64_t timeout_ms, cpu_limit_ms, memory_mb;
-	uint64_t code_bytes, file_count, file_bytes;
+	uint64_t timeout_ms, cpu_limit_ms, memory_mb, compile_timeout_ms;
+	uint64_t code_bytes, file_count, file_bytes, program_bytes;
+	uint8_t step;
+	uint8_t follows;  /* its request has been let in already */
+	uint8_t urgent;   /* it goes before its caller's other runs */
+	uint8_t isolated; /* it must be unable to leave anything for another run */
 	uint8_t has_input;
 	uint8_t uses_system; /* stdin, args, env or files, none of which a pure tier has */
 	uint8_t code_sha256[32];
@@ -66,13 +84,14 @@ enum field_type {
 	FIELD_ENV,
 	FIELD_FILES,
 	FIELD_FETCH,
+	FIELD_JSON, /* kept as it is, to be read once the other fields are known */
 	FIELD_TYPES
 };
 
 struct field {
 	const char *name;
 	enum field_type type;
-	unsigned ops; /* a bit for each op that takes it; none if the front works it out */
+	unsigned ops; /* a bit for each op or part that takes it; none if the front works it out */
 	size_t offset, size;
 	bool kept;    /* a session's later calls inherit it, and may not differ */
 	bool audited; /* it is in the audit record */

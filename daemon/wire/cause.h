@@ -49,6 +49,9 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(NO_FORMAT, BAD_REQUEST)          /* language, format, its formats */                     \
 	X(FILE_DOES_NOT_FIT, TOO_LARGE)    /* path, rule */                                        \
 	X(FILE_NOT_PLACED, BAD_REQUEST)    /* path, errno */                                       \
+	X(NOT_ISOLATED, BAD_REQUEST)       /* tier */                                              \
+	X(RUNTIME_CHANGED, BUSY)           /* language */                                          \
+	X(PREPARE_FAILED, INTERNAL)        /* language, wait status */                             \
 	X(TWO_DATABASES, BAD_REQUEST)                                                              \
 	X(NO_DATABASE, FORBIDDEN)              /* name, the caller's databases */                  \
 	X(DATABASE_OF_OTHER, BAD_REQUEST)      /* name, its language, the language asked for */    \

@@ -6,7 +6,7 @@ const char *const status_names[STATUSES] = {
 	"ok", "error", "signal", "timeout", "cpu_limit", "memory_limit", "cancelled",
 };
 
-const char *const fault_names[] = { "", "internal", "overload" };
+const char *const fault_names[] = { "", "internal", "overload", "checker" };
 const char *const session_states[] = { "", "new", "kept", "lost" };
 
 void json_add_denials(struct buffer *out, const struct verdict *verdict)

@@ -25,6 +25,7 @@ enum fault {
 	NO_FAULT,
 	FAULT_INTERNAL,
 	FAULT_OVERLOAD,
+	FAULT_CHECKER, /* the front's own finding */
 };
 
 /* Of such a run, unless it timed out. */
@@ -39,6 +40,7 @@ enum tell_type {
 	TELL_FACTS,      /* with a file of the rows in wire/facts.h */
 	TELL_START,      /* with the descriptors below */
 	TELL_VERDICT,
+	TELL_OUTLINE,
 };
 
 enum {
@@ -57,8 +59,21 @@ struct terms {
 	bool wall, session, workspace_writable, database_writable;
 	char workspace[WORKSPACE_SIZE], database_path[WORKSPACE_SIZE];
 	uint64_t call; /* its number in its session */
+	uint64_t stack_bytes;
+	bool has_runner; /* which takes the code's file from the job, and not from policy */
 	char engine[NAME_SIZE], database_name[256];
 	char database_role[256]; /* "" for a file */
+};
+
+/* What a front must know of a request that policy permits, to make several runs of it. */
+struct outline {
+	char language[NAME_SIZE], tier[NAME_SIZE];
+	bool compiled;
+	bool parsed;         /* it is not compiled, but STEP_COMPILE checks its syntax */
+	uint64_t generation; /* changes whenever the compiler, or what it reads of the host, does */
+	uint64_t max_files_size;
+	uint64_t most_queued,
+		most_requests; /* of the further runs, and of requests that have any */
 };
 
 struct denial {
@@ -89,6 +104,7 @@ struct tell {
 		struct cause cause;
 		struct terms terms;
 		struct verdict verdict;
+		struct outline outline;
 	};
 };
 

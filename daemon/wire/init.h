@@ -9,8 +9,12 @@
 
 #define FILES_DIR "/snip/files"
 #define CODE_DIR "/snip/code"
+#define PREPARED_DIR "/snip/prepared"
 #define DATABASE_DIR "/snip/db"
 #define DATABASE_SOCKET DATABASE_DIR "/.s.PGSQL.5432"
+
+/* Where files may be placed and fetched by their absolute paths. */
+#define SCRATCH_PLACES FILES_DIR, CODE_DIR, "/snip/home", "/tmp", "/var/tmp", "/dev/shm", "/mnt"
 
 /* Init starts with these. */
 #define INIT_MONITOR_FD 3
@@ -75,6 +79,7 @@ enum mount_type {
 	MOUNT_DATABASE_DIR,
 	MOUNT_DATABASE_SOCKET,
 	MOUNT_WORKSPACE,
+	MOUNT_PREPARED,
 };
 
 struct mount {
@@ -113,11 +118,13 @@ struct frame {
 #define MAX_FILE_NAME 1024
 
 enum frame_type {
-	FRAME_FILE, /* both ways: in FILES_DIR */
+	FRAME_FILE, /* both ways: in FILES_DIR, unless its name is absolute */
 	/* To init */
+	FRAME_BESIDE, /* from here on, CODE_DIR takes the place of FILES_DIR */
 	FRAME_CODE,
-	FRAME_FETCH, /* the name is a pattern */
-	FRAME_GO,    /* the data is the runner's job */
+	FRAME_PROGRAM, /* a file that can be executed */
+	FRAME_FETCH,   /* the name is a pattern */
+	FRAME_GO,      /* the data is the runner's job */
 	/* To the front */
 	FRAME_IMAGE,
 	FRAME_REPORT,

@@ -25,9 +25,9 @@ def struct(*runs):
 
 Ask = struct(
     (c_uint32, "type detail"),
-    (c_uint64, "connection ticket timeout_ms cpu_limit_ms memory_mb"),
-    (c_uint64, "code_bytes file_count file_bytes"),
-    (c_uint8, "has_input uses_system"),
+    (c_uint64, "connection ticket timeout_ms cpu_limit_ms memory_mb compile_timeout_ms"),
+    (c_uint64, "code_bytes file_count file_bytes program_bytes"),
+    (c_uint8, "step follows urgent isolated has_input uses_system"),
     (c_uint8 * 32, "code_sha256"),
     (NAME, "language tier database format session"),
     (PATH, "workspace database_path"),

@@ -1,6 +1,7 @@
-all: $(B)/lib/snip-exec $(B)/lib/snip-preload.so
+all: $(B)/lib/snip-exec $(B)/lib/snip-prepare $(B)/lib/snip-preload.so
 
-$(B)/lib/snip-exec: $(call bare_objects,daemon/runners/common/exec.c) $(JOB)
+$(B)/lib/snip-exec $(B)/lib/snip-prepare: $(B)/lib/snip-%: \
+		$(call bare_objects,daemon/runners/common/%.c) $(JOB)
 	@mkdir -p $(@D)
 	$(LINK) -static-pie $^ -o $@
 
