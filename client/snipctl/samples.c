@@ -13,17 +13,22 @@ static const struct sample samples[] = {
 	{ "sql", "select 6 * 7 as answer;", NULL, NULL },
 };
 
-static const char *const engines[] = { "sqlite", "duckdb", "postgres" };
+/* Shipped too, with the sample of a language that they extend, or of their extension. */
+static const char *const others[] = { "sqlite", "duckdb", "postgres", "c",   "cpp", "go",
+				      "rust",   "java",   "perl",     "php", "r" };
 
 static const struct {
 	const char *extensions[4], *program;
-} compiled[] = {
+} by_extension[] = {
 	{ { "c", "cc", "cpp", "cxx" },
 	  "#include <stdio.h>\nint main(void) { printf(\"%d\\n\", 6 * 7); }\n" },
 	{ { "go" }, "package main\nimport \"fmt\"\nfunc main() { fmt.Println(6 * 7) }\n" },
 	{ { "rs" }, "fn main() { println!(\"{}\", 6 * 7); }\n" },
 	{ { "java" },
 	  "class Main { public static void main(String[] a) { System.out.println(6 * 7); } }\n" },
+	{ { "pl" }, "print 6 * 7, \"\\n\";\n" },
+	{ { "php" }, "<?php echo 6 * 7, \"\\n\";\n" },
+	{ { "r" }, "print(6 * 7)\n" },
 };
 
 const struct sample *sample_for(struct json language)
@@ -39,19 +44,19 @@ bool sample_is_shipped(struct json language)
 {
 	const struct sample *sample = sample_for(language);
 
-	for (size_t i = 0; i < COUNT(engines); i++)
-		if (json_equals(json_get(language, "name"), engines[i]))
+	for (size_t i = 0; i < COUNT(others); i++)
+		if (json_equals(json_get(language, "name"), others[i]))
 			return true;
 	return sample && json_equals(json_get(language, "name"), sample->language);
 }
 
 const char *sample_by_extension(struct json language)
 {
-	for (size_t i = 0; i < COUNT(compiled); i++)
-		for (size_t k = 0; k < COUNT(compiled->extensions) && compiled[i].extensions[k];
-		     k++)
+	for (size_t i = 0; i < COUNT(by_extension); i++)
+		for (size_t k = 0;
+		     k < COUNT(by_extension->extensions) && by_extension[i].extensions[k]; k++)
 			if (reply_lists(json_get(language, "extensions"),
-					compiled[i].extensions[k]))
-				return compiled[i].program;
+					by_extension[i].extensions[k]))
+				return by_extension[i].program;
 	return NULL;
 }

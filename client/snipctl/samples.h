@@ -16,5 +16,5 @@ const struct sample *sample_for(struct json language);
 /* True if the shipped policy has a language of this name. */
 bool sample_is_shipped(struct json language);
 
-/* A program that prints 42, for a language in which an empty one is an error. Or NULL. */
+/* A program that prints 42, for a language that is known by its files' extension. Or NULL. */
 const char *sample_by_extension(struct json language);

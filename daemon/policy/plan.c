@@ -42,7 +42,8 @@ static void add_environment(struct buffer *rows, const struct value *values, con
 {
 	/* Left alone, these libraries start a thread for each of the host's cores. */
 	static const char *const pools[] = { "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS",
-					     "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS" };
+					     "MKL_NUM_THREADS", "NUMEXPR_NUM_THREADS",
+					     "GOMAXPROCS" };
 	static const char *const proxy[] = { "http_proxy=" PROXY_URL,
 					     "HTTP_PROXY=" PROXY_URL,
 					     "https_proxy=" PROXY_URL,

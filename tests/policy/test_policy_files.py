@@ -99,7 +99,7 @@ def test_a_file_as_people_type_it_means_the_same(start, text):
         ("[user root]\ntiers = readonly", 2, "did you mean 'read-only'?"),
         ("[user root]\ntiers.pyton = pure", 2, "did you mean 'python'?"),
         ("[tier readonly python]\nmemory = 1G", 1, "did you mean 'read-only'?"),
-        ("[language perl]\nextensions = pl", 1, "needs a value for 'command'"),
+        ("[language tcl]\nextensions = tcl", 1, "needs a value for 'command'"),
         ("[language py]\ncommand = x", 1, "alias of 'python'"),
         ("[language ruby]\ntiers += pure\nstart = plain", 2, "wall"),
         ("[database sales]\nengine = sqlite", 1, "needs 'engine' and 'path'"),

@@ -1,6 +1,6 @@
 # Setting up a machine, the demo, and the linters.
 LINTERS := lint-format lint-c lint-layers lint-python lint-js lint-other
-PURPOSES := build test lint fuzz guest bench root
+PURPOSES := build demo test lint fuzz guest bench root
 .PHONY: $(PURPOSES:=-packages) runtimes demo lint $(LINTERS)
 
 # PURPOSE-packages installs the build's lists, and those named *.PURPOSE.
@@ -12,12 +12,13 @@ ONLY_INSTALLED := xargs dpkg-query --show -f '$${db:Status-Status} $${Package}\n
 	sed -n 's/^installed //p'
 
 lint-packages bench-packages: test-packages
+demo-packages: build-packages
 
 runtimes: build-packages
 	@systemd/snipd-install-runtimes
 
 # The flags for the build depend on what is installed, so a second make reads them afresh.
-demo: runtimes
+demo: runtimes demo-packages
 	+@$(MAKE_AT_ONCE) --silent all
 	$(B)/snipd -- tests/setup/demo $(B)/snipctl
 

@@ -3,6 +3,8 @@
 
 #include <err.h>
 
+#include "runners/go/limit.h"
+
 int main(int argc, char **argv)
 {
 	if (argc < 2)
@@ -10,6 +12,7 @@ int main(int argc, char **argv)
 
 	struct job job = job_wait();
 	job_enter(&job);
+	go_limit_memory(job_set_variable);
 	execv(argv[1], job_command(&job, argv + 1));
 	err(errno == ENOENT ? 127 : 126, "%s", argv[1]);
 }

@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 
 #include "runners/common/variables.h"
+#include "runners/go/limit.h"
 
 typedef int main_function(int argc, char **argv, char **envp);
 typedef int start_function(main_function *main, int argc, char **argv, void *init, void *fini,
@@ -40,6 +41,7 @@ static int parked_main(int argc, char **argv, char **envp UNUSED)
 		(void)setvbuf(stdout, NULL, flush && same(flush, "line") ? _IOLBF : _IONBF, 0);
 	if (job.is_checker && checker_script)
 		argv = with_first_argument(argc++, argv, checker_script);
+	go_limit_memory(job_set_variable);
 	argv = job_command(&job, argv);
 	/* These come too late for a program that is already linked. */
 	for (char **variable = environ; *variable; variable++)

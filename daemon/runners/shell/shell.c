@@ -5,6 +5,7 @@
  * the loop over calls, which unwinds as an interactive shell does after Ctrl-C.
  */
 #include "runners/common/call.h"
+#include "runners/go/limit.h"
 #include "runners/shell/bash.h"
 
 #include <signal.h>
@@ -16,6 +17,11 @@ static void variable_changed(const char *name)
 {
 	array_needs_making = 1;
 	stupidly_hack_special_variables(name);
+}
+
+static void export(char *assignment)
+{
+	putenv(assignment);
 }
 
 static void set_arguments(const char *file, char **args)
@@ -87,6 +93,8 @@ static _Noreturn int serve(void *words UNUSED)
 			setenv("PWD", job->directory, 1);
 		}
 		call_export(get_string_value, variable_changed);
+		if (is_first)
+			go_limit_memory(export);
 		const char *file = call_source_file();
 		set_arguments(file, job->args);
 		int status = run(file);

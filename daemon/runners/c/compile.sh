@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# compile.sh FILE PROGRAM COMPILER [OPTION]...: compiles C or C++, as FILE's name says.
+set -u
+shopt -s globstar nullglob
+file=$1 program=$2 compiler=$3
+shift 3
+options=("$@" -pipe -iquote "$PWD" -iquote "$SNIP_FILES" -idirafter /tmp/headers)
+# For <name.h>, the caller's files come last, so that a data file called `map` hides nothing. The
+# compiler would drop an -iquote folder that is named again, hence the links.
+entries=("$SNIP_FILES"/* ${SNIP_WORKSPACE:+"$PWD"/*})
+((${#entries[@]} == 0)) || { mkdir /tmp/headers && ln -s -t /tmp/headers "${entries[@]}" 2>/dev/null; }
+read -ra c_flags <<<"${CPPFLAGS-} ${CFLAGS-}"
+read -ra libraries <<<"${LDFLAGS-} ${LDLIBS-}"
+if [[ $file == *.c ]]; then
+	flags=("${c_flags[@]}")
+	sent=("$SNIP_FILES"/**/*.c)
+else
+	read -ra flags <<<"-I/snip/prepared ${CPPFLAGS-} ${CXXFLAGS-}"
+	sent=("$SNIP_FILES"/**/*.{c,cc,cpp,cxx})
+fi
+
+# compile SOURCE OBJECT
+compile() {
+	if [[ $1 == *.c && $file != *.c ]]; then
+		"$compiler" -x c -O2 -iquote "$SNIP_FILES" -idirafter /tmp/headers "${c_flags[@]}" -c "$1" -o "$2"
+	else
+		"$compiler" "${options[@]}" "${flags[@]}" -MD -c "$1" -o "$2"
+	fi
+}
+
+link() {
+	"$compiler" "${options[@]}" "${flags[@]}" -Wl,--as-needed /snip/lib/c/unbuffer.o "$@" \
+		-o "$program" "${libraries[@]}" -lm
+}
+
+has_main() {
+	nm --defined-only "$1" | grep -q ' T main$'
+}
+
+is_in_snippet() {
+	local path paths
+
+	# shellcheck disable=SC2162 # the list escapes blanks and line ends with backslashes
+	read -a paths </tmp/main.d
+	for path in "${paths[@]}"; do
+		[[ $path -ef $1 ]] && return
+	done
+	return 1
+}
+
+# Sent sources may be data, be included by the snippet, or be programs of their own.
+link_with_sent_sources() {
+	local source object objects=(/tmp/main.o)
+
+	link /tmp/main.o 2>/dev/null && return
+	for source in "${sent[@]}"; do
+		is_in_snippet "$source" && continue
+		object=/tmp/${#objects[@]}-${source##*/}.o
+		compile "$source" "$object" || return
+		has_main /tmp/main.o && has_main "$object" || objects+=("$object")
+	done
+	link "${objects[@]}"
+}
+
+compile "$file" /tmp/main.o 2>/tmp/messages
+status=$?
+# C++20 took names such as `numbers` and `span`, which older programs use beside `using namespace std`.
+if ((status)) && [[ $file != *.c && ${CXXFLAGS-} != *-std=* ]] && grep -q 'is ambiguous' /tmp/messages; then
+	flags+=(-std=gnu++17)
+	compile "$file" /tmp/main.o 2>/tmp/older && status=0 && mv /tmp/older /tmp/messages
+fi
+[[ ! -s /tmp/messages ]] || cat /tmp/messages >&2
+((status == 0)) || exit "$status"
+
+if ((${#sent[@]})); then
+	link_with_sent_sources
+else
+	link /tmp/main.o
+fi

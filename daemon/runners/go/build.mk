@@ -1,0 +1,6 @@
+GO_RUNNER := $(call placed,go,daemon/runners/go/*.sh)
+
+all: $(GO_RUNNER)
+
+$(GO_RUNNER): $(B)/lib/%: daemon/runners/%
+	install -D -m 644 $< $@
