@@ -96,6 +96,8 @@ def arbitrary_ask(dice, number, folder):
     for name, kind in dice.sample(Ask._fields_[4:], dice.randrange(4)):
         if name in words:
             setattr(ask, name, dice.choice(words[name] + [noise(dice, ctypes.sizeof(kind) - 1)]))
+        elif name == "step":
+            ask.step = dice.randrange(4)
         elif name != "code_sha256":
             setattr(ask, name, edge_number(dice))
     return ask

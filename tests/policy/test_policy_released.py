@@ -112,3 +112,23 @@ def test_the_sessions_in_a_released_ledger_are_reported_lost(start):
     }
     assert daemon.shell("", session="sales", uid=4001).session_state == "lost"
     assert daemon.shell("echo 42", session="sales", uid=4001).stdout == "42\n"
+
+
+@pytest.mark.parametrize("name", ["c", "cpp", "go", "rust", "java", "perl", "php", "r"])
+def test_a_language_that_is_now_shipped_stays_a_drop_ins_own(start, name):
+    daemon = start(f"[language {name}]\ncommand = bash {{file}}\n")
+
+    result = daemon.run(name, "echo $0")
+
+    assert result.stdout == f"/snip/code/main.{name}\n" and "compile" not in result
+
+
+def test_a_drop_ins_names_come_before_those_that_are_now_shipped(start):
+    daemon = start(
+        "[language gcc]\naliases = c\nextensions = cc rs\ncommand = bash {file}\n"
+        "[language c++]\ncommand = bash {file}\n"
+    )
+
+    names = [daemon.run(name, "true").language for name in ("c", ".cc", ".rs", "c++")]
+
+    assert names == ["gcc", "gcc", "gcc", "c++"]

@@ -199,7 +199,7 @@ def test_the_root_is_read_only_and_holds_nothing_of_the_host(inside, folder):
     """
     )
 
-    assert set(top) - {"lib64"} == set("bin dev etc lib proc sbin snip tmp usr var".split())
+    assert set(top) - {"lib64"} == set("bin dev etc lib mnt proc sbin snip tmp usr var".split())
     assert set(writes) <= {"EROFS", "EACCES"} and set(hidden) == {"ENOENT"}
     assert users == ["root", "snip", "nobody"]
     # The run owns none of these, so only the mounts' flags show that they are read-only. The root
@@ -249,7 +249,7 @@ def test_every_mount_is_nosuid_and_only_scratch_is_writable(inside):
     writable = {path for path, options in mounts if "rw" in options.split(",")}
 
     assert all("nosuid" in options for _, options in mounts)
-    assert writable == {"/proc", "/dev/pts", "/snip", "/tmp", "/var/tmp", "/dev/shm"}
+    assert writable == {"/proc", "/dev/pts", "/snip", "/tmp", "/var/tmp", "/dev/shm", "/mnt"}
 
 
 def test_dev_is_minimal_and_works(inside):
