@@ -9,11 +9,14 @@
 
 #include "lib/limits.h"
 #include "lib/reply.h"
+#include "lib/screen.h"
 
 /* A failed run, with its entries of `info` looked up. */
 struct context {
 	const struct failed_run *run;
 	struct json language, tier;
+	struct json result; /* of what failed: the run, its compiler or one of its cases */
+	bool compiling;
 	struct label tier_name;
 };
 
@@ -23,6 +26,7 @@ static const struct fixed_limit {
 	const char *shown; /* its name among the `limits` of `info`, if it is there */
 } fixed_limits[] = {
 	{ "tasks", "processes and threads", "start fewer at once", NULL },
+	{ "compile_memory", "the compiler's memory", NULL, NULL },
 	{ "scratch", "scratch space", "write less", NULL },
 	{ "output", "output", "print less", "output_bytes" },
 	{ "output_lines", "lines of output", "print less", NULL },
@@ -112,7 +116,9 @@ static void advise_on_asking(struct buffer *out, const struct context *c, const 
 	uint64_t had = asked ?: limit_in(c, c->tier_name.text, limit->field);
 	uint64_t most = limit->ceiling ? limit_in(c, c->tier_name.text, limit->ceiling) : 0;
 
-	if (had < most && c->run->by_model)
+	if (c->compiling && c->run->by_model)
+		offer_more(out, c, limit->field, "", limit->key);
+	else if (had < most && c->run->by_model)
 		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit->field, most);
 	else if (had < most)
 		buffer_printf(out, "ask for more with --%s, up to %s\n", limit->flag,
@@ -130,6 +136,11 @@ static void advise_on_limit(struct buffer *out, const struct context *c, const c
 	const struct limit *settable = NULL;
 	struct fixed_limit fixed = { .noun = key };
 
+	/* For a compiler's run, these keys stand in for the ordinary ones. */
+	if (c->compiling && same(base, "timeout"))
+		key = base = "compile_timeout";
+	if (c->compiling && same(base, "memory"))
+		key = base = "compile_memory";
 	for (size_t i = 0; i < limit_count; i++)
 		if (same(limit_table[i].key, base))
 			settable = &limit_table[i];
@@ -249,7 +260,7 @@ static void hint_at_database(struct buffer *out, const struct context *c)
 
 static bool has_denial(const struct context *c, const char *field, const char *text)
 {
-	FOR_EACH_ITEM(denial, json_get(c->run->result, "denials"))
+	FOR_EACH_ITEM(denial, json_get(c->result, "denials"))
 		if (json_equals(json_get(denial, field), text))
 			return true;
 	return false;
@@ -304,24 +315,41 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 void advice_append(struct buffer *out, const struct failed_run *run)
 {
 	auto_buffer struct buffer errors = { 0 };
-	bool failed = reply_number(run->result, "exit_code") != 0;
+	bool compiling = json_equals(json_get(run->result, "status"), "compile_error");
+	struct json result = compiling ? json_get(run->result, "compile") : run->result;
 
-	if ((!failed && !run->cut) || json_get(run->result, "fault").text)
+	if (run->one_case.text)
+		result = run->one_case;
+
+	bool failed = reply_number(result, "exit_code") != 0;
+	if ((!failed && !run->cut) || json_get(result, "fault").text)
 		return;
 
 	struct context c = {
 		.run = run,
+		.result = result,
+		.compiling = compiling,
 		.language = info_language(run->info, reply_label(run->result, "language").text),
 		.tier_name = reply_label(run->result, "tier"),
 	};
 	c.tier = info_tier(run->info, c.tier_name.text);
-	FOR_EACH_ITEM(denial, json_get(run->result, "denials"))
+	FOR_EACH_ITEM(denial, json_get(result, "denials"))
 		if (failed || json_equals(json_get(denial, "kind"), "limit"))
 			advise_on_denial(out, &c, denial);
-	if (!failed)
+	/* A compiler quotes the code, so its wording is no sign of what was tried. */
+	if (!failed || compiling)
 		return;
 
 	buffer_puts(&errors, run->errors ? run->errors : "");
-	json_string(json_get(run->result, "stderr"), &errors);
+	json_string(json_get(result, "stderr"), &errors);
 	hint(out, &c, errors.data);
+}
+
+void advice_note(const struct failed_run *run)
+{
+	auto_buffer struct buffer advice = { 0 };
+
+	advice_append(&advice, run);
+	for (char *rest = advice.data, *line; (line = strsep(&rest, "\n")) && *line;)
+		note("%s", line);
 }

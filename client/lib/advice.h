@@ -5,6 +5,7 @@
 
 struct failed_run {
 	struct json request, result;
+	struct json one_case; /* the item of the result's `cases` to advise on, if any */
 	struct json info;   /* the reply to `info`; if it is absent, no ceiling or tier is named */
 	const char *errors; /* the end of stderr if it was streamed, else NULL */
 	bool by_model; /* the reader sets only `timeout_ms` and `memory_mb`, and has no flags */
@@ -17,3 +18,6 @@ struct failed_run {
  * run tried the network or a write. A run that succeeded gets nothing, or if it was cut its limits.
  */
 void advice_append(struct buffer *out, const struct failed_run *run);
+
+/* Says the same on stderr. */
+void advice_note(const struct failed_run *run);

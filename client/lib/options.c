@@ -22,6 +22,17 @@ static const struct flag {
 	{ "tier", "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", 't', false },
 	{ "workspace", "DIR", AT(workspace), "show DIR, as the working directory", 'w', false },
 	{ "session", "NAME", AT(session), "keep state between the runs of this name", 's', false },
+	{ "compare", "HOW", AT(compare), "lines (the default), tokens or exact", 0, false },
+	{ "tolerance", "NUMBER", AT(tolerance), "how far numbers may differ, such as 1e-6", 0,
+	  false },
+	{ "checker", "FILE", AT(checker), "a program that judges, given input, output and answer",
+	  0, false },
+	{ "checker-lang", "NAME", AT(checker_lang), "its language, if not by its extension", 0,
+	  false },
+	{ "stop-on-failure", NULL, AT(stop_on_failure), "skip the cases after the first that fails",
+	  'x', false },
+	{ "binary", NULL, AT(binary), "send cases as they are, even if saved on Windows", 0,
+	  false },
 	{ .name = EVERY_LIMIT },
 	{ "env", "NAME[=VALUE]", AT(env), "set a variable, or pass on your own", 'e', true },
 	{ "stdin", "FILE", AT(stdin_file), "forward FILE in place of stdin", 0, false },
@@ -30,9 +41,10 @@ static const struct flag {
 	{ "database", "NAME|./FILE", AT(database), "see 'snipctl databases'", 'd', false },
 	{ "format", "FORMAT", AT(format), "for SQL: csv, table, markdown or json", 0, false },
 	{ "file", "[NAME=]PATH", AT(files), "send a file into $SNIP_FILES", 'f', true },
-	{ "fetch", "GLOB", AT(fetch), "bring files back from $SNIP_FILES", 0, true },
+	{ "fetch", "GLOB", AT(fetch), "bring files back from $SNIP_FILES or /tmp", 0, true },
 	{ "out", "DIR", AT(out), "where fetched files and plots are saved", 'o', false },
 	{ "no-stream", NULL, AT(no_stream), "print output at the end, within its cap", 0, false },
+	{ "buffered", NULL, AT(buffered), "buffer output as the bare interpreter would", 0, false },
 	{ "id", "TEXT", AT(id), "the id that the reply carries", 0, false },
 	{ "jobs", "N", AT(jobs), "how many requests to keep in flight", 'j', false },
 	{ "yes", NULL, AT(yes), "answer yes to both questions", 'y', false },
@@ -102,8 +114,11 @@ static void set(struct options *options, const struct taken *taken, int code, co
 
 static void set_operand(const struct command *command, struct options *options, const char *word)
 {
-	if (strstr(command->operands, "FILE") && !options->file)
+	if ((strstr(command->operands, "FILE") || strstr(command->operands, "PROGRAM")) &&
+	    !options->file)
 		options->file = word;
+	else if (strstr(command->operands, "FOLDER") && !options->folder)
+		options->folder = word;
 	else if (strstr(command->operands, "NAME"))
 		add_word(&options->args, word);
 	else if (strstr(command->operands, "ARG"))

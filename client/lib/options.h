@@ -11,19 +11,20 @@ struct words {
 
 /* Each is as it was typed, or NULL. */
 struct options {
-	const char *file; /* the operand */
+	const char *file, *folder; /* the operands */
 	const char *lang, *code, *tier, *workspace, *session;
 	const char *stdin_file, *input, *database, *format, *out, *id, *jobs;
+	const char *compare, *tolerance, *checker, *checker_lang;
 	const char *limits[MAX_LIMITS]; /* by row of `limit_table` */
 	struct words env, files, fetch, args;
-	bool json, no_stdin, no_stream, yes, help;
+	bool json, no_stdin, no_stream, buffered, stop_on_failure, binary, yes, help;
 };
 
 struct command {
 	const char *name, *summary;
 	int (*run)(const struct options *options);
 	const char *flags;    /* long names, with spaces between; `limits` is every limit's */
-	const char *operands; /* as in the usage line: FILE goes to `file`, others to `args` */
+	const char *operands; /* as in the usage line; NAME and ARG go to `args` */
 	const char *details;  /* the end of its help */
 };
 

@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "lib/reply.h"
 #include "lib/screen.h"
+#include "lib/windows.h"
 
 static bool is_stdin(const char *path)
 {
@@ -28,7 +29,7 @@ int source_open(const char *path)
 	return fd;
 }
 
-static void source_read(const char *path, struct buffer *data)
+void source_read(const char *path, size_t most, struct buffer *data)
 {
 	static bool stdin_is_spent;
 	auto_close int fd = source_open(path);
@@ -38,7 +39,7 @@ static void source_read(const char *path, struct buffer *data)
 		die("stdin cannot supply two things; name a file for one of them");
 	stdin_is_spent |= is_stdin(path);
 	while ((n = buffer_read(data, fd, 64 * KIB)) > 0)
-		if (data->size > CONNECTION_MAX_LINE)
+		if (data->size > most)
 			die("%s is larger than the %s that a request can hold; --workspace has no "
 			    "such limit",
 			    source_name(path), size_text(CONNECTION_MAX_LINE).text);
@@ -58,12 +59,20 @@ static size_t line_at(const char *text, size_t offset)
 
 void source_read_text(const char *path, struct buffer *text)
 {
-	source_read(path, text);
+	source_read(path, CONNECTION_MAX_LINE, text);
+	windows_to_unix(text);
 
 	const char *invalid = (const char *)u8_check((uint8_t *)text->data, text->size);
 	if (invalid)
 		die("%s, line %zu: this is not UTF-8; save it as UTF-8", source_name(path),
 		    line_at(text->data, (size_t)(invalid - text->data)));
+}
+
+const char *source_extension(const char *path)
+{
+	const char *dot = path ? strrchr(basename(path), '.') : NULL;
+
+	return dot && dot[1] ? dot : NULL;
 }
 
 void source_drop_mark(struct buffer *text)
@@ -140,11 +149,12 @@ const char *request_pattern(const char *typed)
 
 static void add_pattern(struct buffer *request, const char *pattern)
 {
-	const char *relative = request_pattern(pattern);
+	const char *sent = request_pattern(pattern);
 
-	if (!path_is_plain(relative))
-		die("--fetch %s: a pattern is relative to $SNIP_FILES, with no '..'", pattern);
-	request_add_text(request, NULL, relative);
+	if (!path_is_plain(sent + (pattern[0] == '/')))
+		die("--fetch %s: a pattern is absolute or relative to $SNIP_FILES, with no '..'",
+		    pattern);
+	request_add_text(request, NULL, sent);
 }
 
 static void add_variable(struct buffer *request, const char *word)
@@ -165,7 +175,7 @@ static void add_file(struct buffer *request, const char *word)
 	auto_free char *name =
 		must(equals ? strndup(word, (size_t)(equals - word)) : strdup(basename(word)));
 
-	source_read(equals ? equals + 1 : word, &data);
+	source_read(equals ? equals + 1 : word, CONNECTION_MAX_LINE, &data);
 	if (!path_is_plain(name))
 		die("--file %s: a name is relative to $SNIP_FILES, with no '.' or '..' in it",
 		    word);
@@ -202,6 +212,8 @@ void request_add_flags(struct buffer *request, const struct options *options)
 	request_add_text(request, "format", options->format);
 	for (size_t i = 0; i < limit_count; i++)
 		add_limit(request, &limit_table[i], options->limits[i]);
+	if (options->buffered)
+		json_add_bool(request, "buffered", true);
 	if (options->input)
 		add_input(request, options->input);
 	add_each(request, "args", "[]", &options->args, add_argument);

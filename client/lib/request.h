@@ -7,8 +7,14 @@
 /* Opens a file to read, or gives a copy of stdin for "-" and NULL. */
 int source_open(const char *path);
 
-/* Reads such a file whole. It must be UTF-8. */
+/* Reads such a file whole, if it has at most `most` bytes. */
+void source_read(const char *path, size_t most, struct buffer *data);
+
+/* The same for one that must be UTF-8, or text as Windows saves it. */
 void source_read_text(const char *path, struct buffer *text);
+
+/* The end of a file's name, such as ".py", which the daemon takes for a language. Or NULL. */
+const char *source_extension(const char *path);
 
 /* Drops a leading byte-order mark. */
 void source_drop_mark(struct buffer *text);

@@ -64,11 +64,16 @@ static size_t add_character(struct buffer *out, const char *data, size_t size,
 	return (size_t)MAX(length, 1);
 }
 
-void screen_quote(struct buffer *out, const char *text)
+void screen_quote_bytes(struct buffer *out, const char *data, size_t size)
 {
 	buffer_puts(out, "");
-	for (size_t at = 0, size = strlen(text); at < size;)
-		at += add_character(out, text + at, size - at, is_hidden, false);
+	for (size_t at = 0; at < size;)
+		at += add_character(out, data + at, size - at, is_hidden, false);
+}
+
+void screen_quote(struct buffer *out, const char *text)
+{
+	screen_quote_bytes(out, text, strlen(text));
 }
 
 static bool hides_in_review(ucs4_t character)

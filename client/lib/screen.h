@@ -18,6 +18,7 @@ void screen_settle(void);
 
 /* Appends text with every control and every invisible character spelled out. */
 void screen_quote(struct buffer *out, const char *text);
+void screen_quote_bytes(struct buffer *out, const char *data, size_t size);
 
 /* The same for a person to approve: lines and tabs are kept, and what is spelled out is marked. */
 void screen_review(struct buffer *out, const char *data, size_t size);

@@ -45,7 +45,8 @@ static int call_repl(const struct tool *tool, struct order *order)
 static const struct argument repl_arguments[] = {
 	{ "language", "string", "The language of the code", .required = true,
 	  .constrain = add_languages },
-	{ "code", "string", "The whole program", .required = true },
+	{ "code", "string", "The whole program, with its main if it is compiled",
+	  .required = true },
 	{ "timeout_ms", "integer", "The time limit, in milliseconds", .ceiling = "max_timeout_ms" },
 	{ "memory_mb", "integer", "The memory limit, in MiB. A session keeps its first call's",
 	  .may_be_blank = true, .offered = tier_is_not_pure, .ceiling = "max_memory_mb" },

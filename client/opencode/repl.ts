@@ -27,6 +27,12 @@ interface Info {
   databases: { name: string; engine: string }[];
 }
 
+interface Denial {
+  kind: string;
+  what: string;
+  rule: string;
+}
+
 interface Result {
   status: string;
   exit_code: number;
@@ -35,7 +41,8 @@ interface Result {
   stdout: string;
   stderr: string;
   images?: { mime_type: string; data: string }[];
-  denials?: { kind: string; what: string; rule: string }[];
+  denials?: Denial[];
+  compile?: { denials?: Denial[] };
   truncated?: object;
   value?: unknown;
   tables?: unknown;
@@ -100,16 +107,23 @@ function describe(info: Info | undefined): string {
   const languages = info?.languages.filter((language) => language.available) ?? [];
   const withSessions = languages.filter(({ sessions }) => sessions).map(({ name }) => name);
   const usedIn = (tier: Tier) =>
-    languages.filter(({ tiers }) => tiers.includes(tier.name)).map(({ name }) => name);
+    languages
+      .filter(({ tiers }) => tiers.includes(tier.name))
+      .map(({ name }) => name)
+      .join(", ");
+  const tiers = info?.tiers.filter(usedIn) ?? [];
+  // Most tiers have the same long list.
+  const listFor = (tier: Tier) => {
+    const first = tiers.find((other) => usedIn(other) === usedIn(tier));
+    return first === tier ? usedIn(tier) : `the languages of ${first?.name}`;
+  };
   return [
     "Run a code snippet in a fresh sandbox, and get its stdout, stderr and exit code.",
     "Prefer it to bash for calculations, data analysis and trying code: the default tier changes",
     "nothing, so it needs no write permission. Print what you want to see. In Python, plt.show()",
     "returns the plot as an image. No variables are kept between calls unless you give `session`.",
     `Sessions work in: ${withSessions.join(", ") || "no language just now"}.`,
-    ...(info?.tiers ?? [])
-      .filter((tier) => usedIn(tier).length > 0)
-      .map((tier) => `Tier ${tier.name} (${describeTier(tier)}): ${usedIn(tier).join(", ")}.`),
+    ...tiers.map((tier) => `Tier ${tier.name} (${describeTier(tier)}): ${listFor(tier)}.`),
     ...(info?.databases ?? []).map(({ name, engine }) => `Database ${name} (${engine}).`),
   ].join("\n");
 }
@@ -125,13 +139,14 @@ function shorten(text: string): string {
 }
 
 function present(result: Result): string {
+  const denials = result.status === "compile_error" ? result.compile?.denials : result.denials;
   const parts = {
     stdout: result.stdout,
     stderr: result.stderr,
     value: JSON.stringify(result.value),
     tables: JSON.stringify(result.tables),
     truncated: JSON.stringify(result.truncated),
-    blocked: result.denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
+    blocked: denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
   };
   const fault = result.fault ? `, not the code's fault (${result.fault})` : "";
   const session = result.session_state ? `, session ${result.session_state}` : "";
@@ -147,8 +162,8 @@ const z = tool.schema;
 const sessionName = z.string().regex(/^[\w.-]{0,32}$/);
 // Those but `tier`, `project` and the names of sessions go to snipd as they are.
 const args = {
-  language: z.string().describe("Such as python, javascript, typescript, sql, ruby, shell or lua"),
-  code: z.string().describe("The whole program"),
+  language: z.string().describe("Such as python, javascript, sql, shell, cpp, go, rust or java"),
+  code: z.string().describe("The whole program, with its main if it is compiled"),
   tier: z.string().nullish().describe("What the run may touch. Default: read-only"),
   project: z.boolean().nullish().describe("false: run in an empty folder instead of the project"),
   timeout_ms: z.number().int().positive().nullish().describe("The time limit, in milliseconds"),

@@ -47,7 +47,9 @@ struct batch {
 	uint64_t line, taken, printed;
 	uint64_t jobs, in_flight, deferred;
 	uint64_t window; /* how many may be in flight: `jobs`, or fewer after `busy` */
-	uint64_t ok, failed, refused, faults;
+	uint64_t ok, failed, refused, faults, checker_faults;
+	uint64_t not_compiled; /* of those that failed */
+	uint64_t cases, passed;
 	uint64_t started_us, drawn_us, retry_us, pause_us, shut_out_us;
 	bool progress;
 	struct slot ring[RING_SLOTS];
@@ -61,6 +63,28 @@ static void add_member(struct buffer *out, struct json key, struct json value)
 	buffer_add(out, value.text, value.size);
 }
 
+static void count_reply(struct batch *batch, struct json reply)
+{
+	struct json status = json_get(reply, "status"), fault = json_get(reply, "fault");
+
+	if (!status.text) {
+		batch->refused++;
+	} else if (json_equals(fault, "checker")) {
+		batch->checker_faults++;
+	} else if (fault.text) {
+		batch->faults++;
+	} else if (json_equals(status, "ok")) {
+		batch->ok++;
+	} else {
+		batch->failed++;
+		batch->not_compiled += json_equals(status, "compile_error");
+	}
+	FOR_EACH_ITEM(item, json_get(reply, "cases")) {
+		batch->cases++;
+		batch->passed += json_equals(json_get(item, "verdict"), "accepted");
+	}
+}
+
 static void answer(struct batch *batch, struct slot *slot, struct json reply)
 {
 	buffer_free(&slot->text);
@@ -72,16 +96,7 @@ static void answer(struct batch *batch, struct slot *slot, struct json reply)
 			add_member(&slot->text, key, value);
 	buffer_puts(&slot->text, "}\n");
 	slot->state = SLOT_ANSWERED;
-
-	struct json status = json_get(reply, "status");
-	if (!status.text)
-		batch->refused++;
-	else if (json_get(reply, "fault").text)
-		batch->faults++;
-	else if (json_equals(status, "ok"))
-		batch->ok++;
-	else
-		batch->failed++;
+	count_reply(batch, reply);
 }
 
 static void refuse(struct batch *batch, struct slot *slot, const char *code, const char *why)
@@ -264,17 +279,26 @@ static void retry_deferred(struct batch *batch)
 static struct label tally(const struct batch *batch)
 {
 	double seconds = (double)(now_us() - batch->started_us + 1) / 1e6;
-	uint64_t total = batch->ok + batch->failed + batch->refused + batch->faults;
-	struct label label, faults = { 0 };
+	uint64_t total =
+		batch->ok + batch->failed + batch->refused + batch->faults + batch->checker_faults;
+	auto_buffer struct buffer text = { 0 };
+	struct label label;
 
+	buffer_printf(&text, "%" PRIu64 " done: %" PRIu64 " ok, %" PRIu64 " failed", total,
+		      batch->ok, batch->failed);
+	if (batch->not_compiled)
+		buffer_printf(&text, " (%" PRIu64 " did not compile)", batch->not_compiled);
+	buffer_printf(&text, ", %" PRIu64 " refused", batch->refused);
 	if (batch->faults)
-		FORMAT(faults.text, ", %" PRIu64 " with a fault of snipd's or the machine's",
-		       batch->faults);
-	FORMAT(label.text,
-	       "%" PRIu64 " done: %" PRIu64 " ok, %" PRIu64 " failed, %" PRIu64
-	       " refused%s, in %.1f s (%.0f a second)",
-	       total, batch->ok, batch->failed, batch->refused, faults.text, seconds,
-	       (double)total / seconds);
+		buffer_printf(&text, ", %" PRIu64 " with a fault of snipd's or the machine's",
+			      batch->faults);
+	if (batch->checker_faults)
+		buffer_printf(&text, ", %" PRIu64 " whose checker failed", batch->checker_faults);
+	buffer_printf(&text, ", in %.1f s (%.0f a second)", seconds, (double)total / seconds);
+	if (batch->cases)
+		buffer_printf(&text, "; %" PRIu64 " of %" PRIu64 " cases passed", batch->passed,
+			      batch->cases);
+	FORMAT(label.text, "%s", text.data);
 	return label;
 }
 
@@ -283,7 +307,8 @@ static void draw_progress(struct batch *batch, bool visible)
 {
 	if (!batch->progress || (visible && now_us() - batch->drawn_us < TICK_MS * UINT64_C(1000)))
 		return;
-	dprintf(STDERR_FILENO, "\033[K%s\r", visible ? tally(batch).text : "");
+	/* A line that wrapped could not be covered. */
+	dprintf(STDERR_FILENO, "\033[K%.79s\r", visible ? tally(batch).text : "");
 	if (visible)
 		batch->drawn_us = now_us();
 }
@@ -365,5 +390,5 @@ int command_batch(const struct options *options)
 	draw_progress(&batch, false);
 	note("%s", tally(&batch).text);
 	connection_close(&batch.connection);
-	return batch.refused || batch.faults ? EXIT_TROUBLE : 0;
+	return batch.refused || batch.faults || batch.checker_faults ? EXIT_TROUBLE : 0;
 }

@@ -30,7 +30,11 @@ static struct json language_of(cmark_node *node, struct json info, const char *t
 		return (struct json){ 0 };
 
 	auto_free char *tag = must(strndup(words, strcspn(words, " \t")));
+	auto_free char *extension = format(".%s", tag);
 	struct json language = info_language(info, tag);
+
+	if (!language.text)
+		language = info_language(info, extension);
 	return reply_lists(json_get(language, "tiers"), tier) ? language : (struct json){ 0 };
 }
 
@@ -170,10 +174,12 @@ static void add_attachment(struct buffer *out, const struct failed_run *run)
 {
 	auto_buffer struct buffer advice = { 0 };
 	struct json result = run->result, value = json_get(result, "value");
+	struct label status = reply_label(result, "status");
 
-	buffer_printf(out, "The %s block ran in the sandbox. Status: %s, exit code %" PRIu64 ".\n",
-		      reply_label(result, "language").text, reply_label(result, "status").text,
-		      reply_number(result, "exit_code"));
+	buffer_printf(out, "The %s block %s. Status: %s, exit code %" PRIu64 ".\n",
+		      reply_label(result, "language").text,
+		      same(status.text, "compile_error") ? "did not compile" : "ran in the sandbox",
+		      status.text, reply_number(result, "exit_code"));
 	if (json_get(result, "signal").text)
 		buffer_printf(out, "It was ended by %s.\n", reply_label(result, "signal").text);
 	if (json_next(json_get(result, "images"), NULL, &(struct json){ 0 }))

@@ -4,6 +4,7 @@
 #include "lib/options.h"
 
 int command_exec(const struct options *options);
+int command_judge(const struct options *options);
 int command_batch(const struct options *options);
 int command_block(const struct options *options);
 int command_prompt(const struct options *options);

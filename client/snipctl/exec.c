@@ -49,11 +49,11 @@ static const char *language_of_session(const char *name)
 
 static const char *choose_language(const struct options *options)
 {
-	const char *extension = options->file ? strrchr(basename(options->file), '.') : NULL;
+	const char *extension = source_extension(options->file);
 
 	if (options->lang)
 		return options->lang;
-	if (extension && extension[1])
+	if (extension)
 		return extension;
 
 	const char *kept = options->session ? language_of_session(options->session) : "";
@@ -137,7 +137,9 @@ static void report_unmatched(const struct options *options, struct json files)
 
 		for (at = 0; at < names.size && !glob_matches(pattern, names.data + at);)
 			at += strlen(names.data + at) + 1;
-		if (at >= names.size)
+		if (at >= names.size && pattern[0] == '/')
+			note("--fetch '%s' matched no file in the sandbox", pattern);
+		else if (at >= names.size)
 			note("--fetch '%s' matched no file in $SNIP_FILES%s", pattern,
 			     options->workspace ? ", which is not the workspace" : "");
 	}
@@ -158,15 +160,6 @@ static void report_session(const char *name, struct json result)
 		note("session '%s' has kept its state", name);
 }
 
-static void advise(const struct failed_run *run)
-{
-	auto_buffer struct buffer advice = { 0 };
-
-	advice_append(&advice, run);
-	for (char *rest = advice.data, *line; (line = strsep(&rest, "\n")) && *line;)
-		note("%s", line);
-}
-
 /* Prints all that follows the run's output, and returns the exit status. */
 static int conclude(const struct options *options, struct stream *stream, struct failed_run *run)
 {
@@ -181,8 +174,10 @@ static int conclude(const struct options *options, struct stream *stream, struct
 	if (tables.text)
 		screen_print_json(tables);
 
-	bool saved = save_result(options->out, result), cut = report_cuts(options, result);
-	if (!json_get(json_get(result, "truncated"), "files").text)
+	bool saved = save_result(options, result), cut = report_cuts(options, result);
+	if (json_equals(json_get(result, "status"), "compile_error"))
+		note("the program did not compile, so nothing ran");
+	else if (!json_get(json_get(result, "truncated"), "files").text)
 		report_unmatched(options, json_get(result, "files"));
 	if (options->session)
 		report_session(options->session, result);
@@ -203,7 +198,7 @@ static int conclude(const struct options *options, struct stream *stream, struct
 	/* What a pure run prints is only its log: the value is never cut. */
 	struct json tier = info_tier(run->info, reply_label(result, "tier").text);
 	run->cut = cut && !json_is_true(json_get(tier, "pure"));
-	advise(run);
+	advice_note(run);
 	return !saved || run->cut ? EXIT_TROUBLE : status;
 }
 
@@ -237,5 +232,5 @@ int command_exec(const struct options *typed)
 	request_check_reply(run.result);
 	if (!options.json)
 		return conclude(&options, &stream, &run);
-	return !options.out || save_result(options.out, run.result) ? 0 : EXIT_TROUBLE;
+	return !options.out || save_result(&options, run.result) ? 0 : EXIT_TROUBLE;
 }

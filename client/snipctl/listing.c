@@ -99,6 +99,8 @@ static struct label language_notes(struct json language)
 
 	if (!json_is_true(json_get(language, "available")))
 		FORMAT(notes.text, "not installed: %s", reply_label(language, "install").text);
+	else if (json_is_true(json_get(language, "compiled")))
+		FORMAT(notes.text, "compiled");
 	else if (json_get(language, "engine").text)
 		FORMAT(notes.text, "runs on %s", reply_label(language, "engine").text);
 	return notes;

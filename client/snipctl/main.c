@@ -8,7 +8,7 @@
 static const struct command commands[] = {
 	{ "exec", "Run a snippet in a sandbox", command_exec,
 	  "lang code tier workspace limits env stdin no-stdin input database "
-	  "format file fetch out no-stream id json session",
+	  "format file fetch out no-stream buffered id json session",
 	  "[FILE | -c CODE] [-- ARG...]",
 	  "With neither FILE nor -c, the code is read from stdin. The exit status is the run's,\n"
 	  "or 125 if it was refused, if output was cut, or if snipctl failed.\n\n"
@@ -18,8 +18,18 @@ static const struct command commands[] = {
 	  "  seq 100 | snipctl exec --lang ruby -c 'puts STDIN.sum(&:to_i)'\n"
 	  "  snipctl exec chart.py --file sales.csv --fetch '*.png' --out charts\n"
 	  "  snipctl exec --lang js --tier pure --input '[1,2]' -c 'emit(input.length)'\n" },
+	{ "judge", "Run a program on a folder of test cases", command_judge,
+	  "lang tier compare tolerance checker checker-lang stop-on-failure binary limits env file "
+	  "json",
+	  "PROGRAM FOLDER [-- ARG...]",
+	  "Each NAME.in beneath FOLDER is a case, and NAME.out or NAME.ans its answer. The exit\n"
+	  "status is 0 if all pass, 1 if not, and 125 if they could not be judged.\n\n"
+	  "Examples:\n"
+	  "  snipctl judge main.cpp tests --timeout 2s --memory 256M\n"
+	  "  snipctl judge area.py tests --tolerance 1e-6\n"
+	  "  snipctl judge Main.java tests --checker check.cpp --file testlib.h\n" },
 	{ "batch", "Run JSON lines of requests, and print the replies in order", command_batch,
-	  "lang tier workspace limits database format jobs session", "[FILE]",
+	  "lang tier workspace limits database format buffered jobs session", "[FILE]",
 	  "Flags fill the fields that a line leaves out. The exit status is 125 if any line was\n"
 	  "refused.\n\n"
 	  "Example:\n"

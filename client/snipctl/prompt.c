@@ -23,6 +23,8 @@ static void add_language(struct buffer *out, struct json language, const char *t
 	buffer_printf(out, "- `%s`", reply_label(language, "name").text);
 	if (json_get(language, "engine").text)
 		buffer_printf(out, " (%s)", reply_label(language, "engine").text);
+	if (json_is_true(json_get(language, "compiled")))
+		buffer_puts(out, " (compiled, so write a whole program)");
 	buffer_printf(out, ": %s, %s of memory, %s of code, ",
 		      duration_text(reply_number(limits, "timeout_ms")).text,
 		      size_text(reply_number(limits, "memory_mb") * MIB).text,

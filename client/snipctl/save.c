@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/glob.h"
 #include "lib/reply.h"
 #include "lib/screen.h"
 
@@ -95,23 +96,60 @@ static bool save(const char *dir, const char *name, struct json base64, bool rep
 	return r == 0;
 }
 
-bool save_result(const char *dir, struct json result)
+static bool is_taken(const struct buffer *names, const char *name)
 {
-	struct json files = json_get(result, "files");
+	for (size_t at = 0; at < names->size; at += strlen(names->data + at) + 1)
+		if (same(names->data + at, name))
+			return true;
+	return false;
+}
+
+static bool was_asked_for(const struct options *options, const char *absolute)
+{
+	for (size_t i = 0; i < options->fetch.count; i++)
+		if (options->fetch.items[i][0] == '/' &&
+		    glob_matches(options->fetch.items[i], absolute))
+			return true;
+	return false;
+}
+
+/* Saves the files that have absolute names, or the others. `taken` has the names so far. */
+static bool save_files(const struct options *options, struct json files, bool absolute,
+		       struct buffer *taken)
+{
 	bool saved = true;
 
 	for (struct json key, data = { 0 }; json_next(files, &key, &data);) {
 		auto_buffer struct buffer name = { 0 };
+		bool whole = json_string(key, &name) == 0 && strlen(name.data) == name.size;
 
-		if (json_string(key, &name) == 0 && strlen(name.data) == name.size &&
-		    path_is_plain(name.data)) {
-			saved &= save(dir, name.data, data, dir != NULL);
+		if ((whole && name.data[0] == '/') != absolute)
+			continue;
+		if (!whole || !path_is_plain(name.data + absolute) ||
+		    (absolute && !was_asked_for(options, name.data))) {
+			note("refused to save '%s': it is not a plain relative name",
+			     label_of(key).text);
+			saved = false;
 			continue;
 		}
-		note("refused to save '%s': it is not a plain relative name", label_of(key).text);
-		saved = false;
+
+		/* /tmp/a must not replace the tmp/a of the same run. */
+		const char *relative = name.data + absolute;
+		bool twin = is_taken(taken, relative);
+		saved &= save(options->out, relative, data, options->out && !twin);
+		buffer_add(taken, relative, strlen(relative) + 1);
 	}
+	return saved;
+}
+
+bool save_result(const struct options *options, struct json result)
+{
+	auto_buffer struct buffer taken = { 0 };
+	struct json files = json_get(result, "files");
+	bool saved = save_files(options, files, false, &taken);
+
+	saved &= save_files(options, files, true, &taken);
 	FOR_EACH_ITEM(image, json_get(result, "images"))
-		saved &= save(dir, "figure.png", json_get(image, "data"), false);
+		saved &= save(options->out, "figure.png", json_get(image, "data"), false);
 	return saved;
 }

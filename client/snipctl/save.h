@@ -2,12 +2,13 @@
 #pragma once
 
 #include "base/json_read.h"
+#include "lib/options.h"
 
 /* Makes `dir`, so that a run is not spent on files that have nowhere to go. Dies on failure. */
 void save_prepare(const char *dir);
 
 /*
- * Saves into `dir`, and says where. With a NULL `dir` it uses the working directory, and there
- * replaces nothing. Returns false if something could not be saved.
+ * Saves into --out, and says where. Without that it uses the working directory, and there replaces
+ * nothing. /tmp/a is saved as tmp/a. Returns false if something could not be saved.
  */
-bool save_result(const char *dir, struct json result);
+bool save_result(const struct options *options, struct json result);

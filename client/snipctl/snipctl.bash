@@ -15,7 +15,7 @@ _snipctl_candidates() {
 		return
 	fi
 	case $previous in
-	-l | --lang) _snipctl_names "$snipctl" languages ;;
+	-l | --lang | --checker-lang) _snipctl_names "$snipctl" languages ;;
 	-d | --database) _snipctl_names "$snipctl" databases ;;
 	-t | --tier)
 		"$snipctl" languages --json 2>/dev/null |
@@ -23,6 +23,7 @@ _snipctl_candidates() {
 		;;
 	-s | --session | close) _snipctl_names "$snipctl" session ;;
 	session) printf '%s\n' list close --json --help ;;
+	--compare) printf '%s\n' lines tokens exact ;;
 	--format) printf '%s\n' csv table markdown json ;;
 	-w | --workspace | -o | --out) compgen -d -- "$current" ;;
 	*)

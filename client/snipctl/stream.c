@@ -13,6 +13,7 @@
 #define CANCEL_PATIENCE_S 3
 
 static int interrupt_fd = -1;
+static volatile sig_atomic_t asked;
 
 /*
  * The first Ctrl-C asks for a cancel, so that output and files still arrive. That request may be
@@ -20,7 +21,6 @@ static int interrupt_fd = -1;
  */
 static void on_interrupt(UNUSED int number)
 {
-	static volatile sig_atomic_t asked;
 	uint64_t one = 1;
 
 	if (asked || write(interrupt_fd, &one, sizeof(one)) < 0)
@@ -118,7 +118,8 @@ struct json stream_run(struct stream *stream, const struct buffer *request)
 {
 	struct json reply = { 0 }, event;
 
-	request_check(connection_open(&stream->connection));
+	if (stream->connection.fd < 0)
+		request_check(connection_open(&stream->connection));
 	interrupt_fd = eventfd(0, EFD_CLOEXEC);
 	handle_interrupts(on_interrupt);
 	(void)signal(SIGTTIN, SIG_IGN);
@@ -131,9 +132,12 @@ struct json stream_run(struct stream *stream, const struct buffer *request)
 			stream_print(stream, STDOUT_FILENO, reply, "data");
 		else if (json_equals(event, "stderr"))
 			stream_print(stream, STDERR_FILENO, reply, "data");
+		else if (event.text && stream->on_event)
+			stream->on_event(stream->context, reply);
 	} while (event.text);
 	alarm(0);
 	handle_interrupts(SIG_DFL);
+	stream->interrupted = asked;
 	close_fd(&interrupt_fd);
 	return reply;
 }

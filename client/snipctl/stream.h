@@ -8,12 +8,15 @@ struct stream {
 	const char *id;
 	int input_fd;         /* what is still to be forwarded, or -1 */
 	struct buffer errors; /* the end of the run's stderr */
+	bool interrupted;     /* by Ctrl-C, even if too late to cancel the run */
+	void (*on_event)(void *context, struct json event); /* for those that are not output */
+	void *context;
 };
 
 /* Adds what streaming needs to an open request, and closes it. */
 void stream_end_request(const struct stream *stream, struct buffer *request);
 
-/* Sends the request and waits for its result or error, which the connection holds. May die. */
+/* Sends a request and waits for its result or error, which the connection holds. May die. */
 struct json stream_run(struct stream *stream, const struct buffer *request);
 
 /* Prints the member `name` of an event or a result, or its exact twin in base64, to `fd`. */

@@ -70,6 +70,7 @@ def test_the_tool_calculates_with_no_permission_to_write(opencode, daemon, folde
         {**SUM, "tier": "nonesuch"},
         {**SUM, "language": "cobol"},
         {**WRITE, "tier": "workspace-write"},
+        {"language": "c", "code": "#error nonsense"},
     ]
 
     tools, told = opencode.converse(
@@ -87,6 +88,9 @@ def test_the_tool_calculates_with_no_permission_to_write(opencode, daemon, folde
     for answer, cause in zip(told[6:10], ("timeout_ms", "workspace", "no tier nonesuch", "cobol")):
         assert cause in answer and "exit code" not in answer
     assert "rule" in told[10] and not (folder / "made").exists()
+    assert told[11].startswith("exit code 1 (compile_error)\n<stderr>")
+    assert told[11].count("error: #error nonsense") == 1
+    assert tools["repl"]["description"].count("cpp") == 1
 
 
 def test_each_conversation_has_its_own_sessions(opencode, start):

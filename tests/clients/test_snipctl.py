@@ -12,7 +12,7 @@ import pytest
 from harness import BUILD, PATIENCE, ROOT, SNIPCTL, Endpoint, wait_until
 from snipctl_support import TROUBLE, spawn
 
-COMMANDS = "exec batch block prompt session mcp languages databases policy status doctor".split()
+COMMANDS = "exec judge batch block prompt session mcp languages databases policy status doctor"
 
 
 def shell(daemon, code, *flags, **options):
@@ -216,6 +216,7 @@ def test_a_daemon_that_is_down_is_named_with_how_to_start_it(folder):
         (["exec", "a.py", "--file", "../x=a.py"], "relative to $SNIP_FILES"),
         (["exec", "a.py", "--file", "/x=a.py"], "relative to $SNIP_FILES"),
         (["exec", "a.py", "--fetch", "../*"], "relative to $SNIP_FILES"),
+        (["exec", "a.py", "--fetch", "/tmp/../etc/*"], "with no '..'"),
         (["exec", "a.py", "--out", "a.py"], "--out a.py: Not a directory"),
         (["exec", "a.py", "--tier", "a", "--tier", "b"], "--tier is given twice"),
         (["exec", "--jobs", "2"], "unknown option '--jobs'"),
@@ -252,7 +253,7 @@ def test_a_pure_run_with_a_cut_log_still_gives_its_value(daemon):
     assert "stdout was cut" in done.stderr
 
 
-@pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.parametrize("command", COMMANDS.split())
 def test_help_has_an_example_and_the_manual_has_every_option(folder, command):
     offline = Endpoint(folder / "absent.sock")
     manual = (ROOT / "client/snipctl/snipctl.1.md").read_text()
@@ -285,6 +286,7 @@ def test_it_loads_no_library_that_it_seldom_needs():
         ("exec --tier work", ["workspace-write"]),
         ("session c", ["close"]),
         ("exec --format m", ["markdown"]),
+        ("judge --compare t", ["tokens"]),
     ],
 )
 def test_bash_completes_commands_options_and_live_names(daemon, line, offered):

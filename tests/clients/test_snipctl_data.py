@@ -125,6 +125,29 @@ def test_the_client_too_refuses_a_name_that_leaves_out(folder, name):
     assert contents(folder) == {"out/fine": b"good"}
 
 
+def test_an_absolute_name_is_saved_beneath_out_and_replaces_no_twin(daemon, folder):
+    name = f"{folder.name}.txt"
+    code = f"mkdir tmp; echo near > tmp/{name}; echo far > /tmp/{name}"
+    fetch = ["--fetch", "/tmp/*.txt", "--fetch", "tmp/*", "--fetch", "/mnt/none"]
+
+    done = daemon.snipctl("exec", "-l", "sh", "-c", code, *fetch, "--out", folder)
+
+    assert contents(folder) == {f"tmp/{name}": b"near\n", f"tmp/{folder.name}-2.txt": b"far\n"}
+    assert done.returncode == 0 and not os.path.exists(f"/tmp/{name}")
+    assert re.findall("--fetch '(.*)' matched no file", done.stderr) == ["/mnt/none"]
+
+
+@pytest.mark.parametrize("name", ["/tmp/../../escaped", "/tmp//a", "/{folder}/escaped"])
+def test_an_absolute_name_that_was_asked_for_cannot_leave_out_either(folder, name):
+    files = {name.format(folder=folder): encode(b"bad")}
+    fetch = ["--fetch", "/tmp/.*/.*/*", "--fetch", "/**", "--out", folder / "out"]
+
+    with scripted(folder, lambda _: [result(files=files)]) as endpoint:
+        done = endpoint.snipctl("exec", "-nl", "sh", "-c", ":", *fetch)
+
+    assert done.returncode == TROUBLE and contents(folder) == {}
+
+
 def test_files_that_do_not_come_back_are_reported(start, folder):
     daemon = start("[tier read-only]\nmax_files = 2\n")
     run = ["exec", "-l", "sh", "-c", "touch a b c", "--out", folder, "--fetch"]
