@@ -143,7 +143,8 @@ def test_each_advice_to_install_names_a_command_or_package_that_exists(made, ins
         if command == "apt":
             # The tests have these, so they are what the tests show to work.
             lists = "".join(path.read_text() for path in ROOT.glob("tests/setup/packages/*"))
-            assert arguments[0] == "install" and set(arguments[1:]) <= {"bash", *lists.split()}
+            packages = {"bash", *lists.replace("|", " ").split()}
+            assert arguments[0] == "install" and set(arguments[1:]) <= packages
         else:
             assert arguments == [] and os.access(f"{made}/root{command}", os.X_OK), command
 
@@ -188,7 +189,8 @@ def test_a_relative_prefix_is_refused(folder):
 
 
 def test_every_binary_is_hardened(installed):
-    files = [installed / name for name in files_in(installed)]
+    # An object file becomes part of a caller's program, and takes that one's protections.
+    files = [installed / name for name in files_in(installed) if not name.endswith(".o")]
     binaries = [path for path in files if path.read_bytes().startswith(b"\x7fELF")]
     # A small binary may make no call that FORTIFY checks. These do.
     fortified = {"snipd", "snipd-front", "snipctl", "snip-http"}

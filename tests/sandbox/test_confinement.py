@@ -384,6 +384,7 @@ def test_the_environment_holds_nothing_of_the_daemons(inside):
     names = inside("list(os.environ)")
     known = r"SNIP_\w+|\w+_NUM_THREADS|PATH|HOME|USER|LOGNAME|LANG|SHELL|TMPDIR|PWD|SHLVL"
     runtimes = r"|PYTHONUNBUFFERED|MPLBACKEND|npm_config_\w+"
+    runtimes += r"|GOMAXPROCS|GOMEMLIMIT|JDK_ALTERNATE_VM|LSAN_OPTIONS|PHPRC"
 
     assert (
         "HOME" in names
