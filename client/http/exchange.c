@@ -31,6 +31,18 @@ bool exchange_refuse(struct exchange *exchange, unsigned status, const char *cod
 	return false;
 }
 
+void exchange_note(struct exchange *exchange, const char *pattern, ...)
+{
+	auto_free char *sentence = NULL;
+	va_list args;
+
+	va_start(args, pattern);
+	int size = vasprintf(&sentence, pattern, args);
+	va_end(args);
+	buffer_puts(&exchange->notes, exchange->notes.size ? "; " : "");
+	buffer_puts(&exchange->notes, must(size < 0 ? NULL : sentence));
+}
+
 void add_member(struct buffer *out, const char *key, struct json value)
 {
 	json_key(out, key);

@@ -28,9 +28,13 @@ struct api {
 struct exchange {
 	const struct api *api;
 	struct buffer body;
-	struct json fields;  /* the body, parsed */
-	struct json id;      /* to echo, if the caller sent one */
-	struct buffer notes; /* from `translate` to `finish` */
+	struct json fields; /* the body, parsed */
+	struct json id;     /* to echo, if the caller sent one */
+
+	/* From `translate` to `finish`, in SandboxFusion's API. */
+	struct buffer notes; /* the answer's `message` */
+	const char *mode;    /* the name that was asked for, if another language serves it; or "" */
+	bool driver;         /* the snippet is our own, and starts a driver */
 
 	unsigned status; /* 0 until it is answered */
 	const char *content_type;
@@ -52,6 +56,9 @@ struct buffer *exchange_begin(struct exchange *exchange, unsigned status);
 /* Answers with an error in the form of snipd's own. It returns false, for `translate`. */
 bool exchange_refuse(struct exchange *exchange, unsigned status, const char *code,
 		     const char *pattern, ...) printf_like(4);
+
+/* Adds a sentence to `notes`. */
+void exchange_note(struct exchange *exchange, const char *pattern, ...) printf_like(2);
 
 /* Appends a member whose value is checked JSON, keeping it to one line. */
 void add_member(struct buffer *out, const char *key, struct json value);

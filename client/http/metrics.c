@@ -106,4 +106,6 @@ void metrics_write(struct buffer *out)
 	write_gauge(out, "snip_http_slots", state.slots, "The runs that snipd takes at once.");
 	write_gauge(out, "snip_http_running", state.running, "Runs that snipd has been sent.");
 	write_gauge(out, "snip_http_waiting", state.waiting, "Requests in the gateway's queue.");
+	write_gauge(out, "snip_http_backed_up", state.backed_up,
+		    "1 while unread answers fill the gateway's memory.");
 }

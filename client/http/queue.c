@@ -194,6 +194,16 @@ static void take_reply(struct json reply)
 	}
 }
 
+/*
+ * While answers fill our memory, further results stay with snipd, which keeps them. Clients have
+ * a limited time to read, so this ends. Bodies, and the result that is arriving, do not cause it.
+ */
+static bool holds_back(void)
+{
+	return buffer_total() - snipd.in.capacity - snipd.out.capacity >=
+	       QUEUE_MEMORY_BUDGET * 3 / 2;
+}
+
 static int on_snipd(UNUSED sd_event_source *source, UNUSED int fd, UNUSED uint32_t events,
 		    UNUSED void *none)
 {
@@ -259,9 +269,8 @@ static void dispatch(struct exchange *exchange)
 
 static bool has_room(void)
 {
-	/* Answers that their clients are slow to read count too. */
 	return !paused && state.running < state.slots && snipd.out.size < MAX_UNSENT_BYTES &&
-	       buffer_total() < 2 * QUEUE_MEMORY_BUDGET;
+	       !holds_back();
 }
 
 /* True while what we know of snipd is too old to act on. */
@@ -299,6 +308,8 @@ static int on_tick(UNUSED sd_event_source *source, UNUSED uint64_t now, UNUSED v
 {
 	if ((!state.waiting && !state.running) || !awaits_policy() || !questions_open)
 		return 0;
+	if (holds_back())
+		silent_since_us = now_us();
 
 	uint64_t silent_us = now_us() - silent_since_us;
 	if (silent_us >= stall_us) {
@@ -317,7 +328,8 @@ void queue_advance(void)
 		turn_down_all(&waiting, "this gateway is stopping: try again");
 	dispatch_waiting();
 	if (snipd_watch)
-		sd_event_source_set_io_events(snipd_watch, (uint32_t)connection_events(&snipd));
+		sd_event_source_set_io_events(
+			snipd_watch, holds_back() ? 0 : (uint32_t)connection_events(&snipd));
 	if ((state.waiting || state.running) && sd_event_source_get_enabled(tick, NULL) == 0) {
 		sd_event_source_set_time_relative(tick, TICK_US);
 		sd_event_source_set_enabled(tick, SD_EVENT_ONESHOT);
@@ -375,6 +387,7 @@ void queue_drain(void)
 
 struct queue_state queue_state(void)
 {
+	state.backed_up = holds_back();
 	return state;
 }
 

@@ -13,7 +13,7 @@
 #define QUEUE_MEMORY_BUDGET (512 * MIB)
 
 struct queue_state {
-	bool daemon_up;
+	bool daemon_up, backed_up;
 	uint64_t slots, running, waiting;
 };
 

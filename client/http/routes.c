@@ -34,7 +34,8 @@ static const struct api ping = { .finish = answer_ping, .retry = MHD_HTTP_SERVIC
 
 static const struct route routes[] = {
 	{ "POST", "/v1/exec", .api = &exec_api },
-	{ "POST", "/run_code", .api = &fusion_api },
+	{ "POST", "/run_code", .api = &run_code_api },
+	{ "POST", "/run_jupyter", .api = &run_jupyter_api },
 	{ "GET", "/v1/ping", .api = &ping },
 	{ "GET", "/healthz", .api = &health, .open = true },
 	{ "GET", "/metrics", .answer = answer_metrics },
@@ -96,7 +97,7 @@ const struct route *route_admit(struct exchange *exchange, struct MHD_Connection
 	else if (!route)
 		exchange_refuse(exchange, MHD_HTTP_NOT_FOUND, "bad_request",
 				"no such route: there are POST /v1/exec, POST /run_code, "
-				"GET /v1/ping, GET /healthz and GET /metrics");
+				"POST /run_jupyter, GET /v1/ping, GET /healthz and GET /metrics");
 	else if (needs_token && !route->open && !bears_token(connection) &&
 		 !(token_size && tokens_admit(path + strlen(TOKEN_PREFIX), token_size)))
 		exchange_refuse(

@@ -6,6 +6,7 @@
 
 struct scanner {
 	const char *at, *end, *why;
+	bool checked; /* json_parse() has accepted this text */
 };
 
 static bool fail(struct scanner *s, const char *why)
@@ -46,10 +47,27 @@ static void skip_space(struct scanner *s)
 	eat_all(s, " \t\r\n");
 }
 
+/* Seeks a quote that no backslash escapes. Each look-up in a reply passes all its output. */
+static bool skip_string(struct scanner *s)
+{
+	for (const char *quote; (quote = memchr(s->at, '"', (size_t)(s->end - s->at)));) {
+		const char *backslashes = quote;
+
+		while (backslashes > s->at && backslashes[-1] == '\\')
+			backslashes--;
+		s->at = quote + 1;
+		if ((quote - backslashes) % 2 == 0)
+			return true;
+	}
+	return false;
+}
+
 static bool scan_string(struct scanner *s)
 {
 	if (!eat(s, "\""))
 		return fail(s, "expected a name in double quotes");
+	if (s->checked)
+		return skip_string(s);
 	while (s->at < s->end && (unsigned char)*s->at >= 0x20) {
 		char c = *s->at++;
 
@@ -127,7 +145,7 @@ static bool scan_span(struct scanner *s, struct json *value)
 int json_parse(const char *text, size_t size, struct json *value, struct json_fault *fault)
 {
 	text = size ? text : "";
-	struct scanner s = { text, text + size, NULL };
+	struct scanner s = { text, text + size, .checked = false };
 	const char *invalid = (const char *)u8_check((const uint8_t *)text, size);
 	struct json found;
 
@@ -175,7 +193,7 @@ bool json_next(struct json container, struct json *key, struct json *value)
 	if (type != JSON_OBJECT && type != JSON_ARRAY)
 		return false;
 	struct scanner s = { value->text ? value->text + value->size : container.text + 1,
-			     container.text + container.size, NULL };
+			     container.text + container.size, .checked = true };
 	skip_space(&s);
 	eat(&s, ",");
 	if (type == JSON_OBJECT && !(scan_span(&s, &name) && eat(&s, ":")))

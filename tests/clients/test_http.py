@@ -39,6 +39,18 @@ def test_exec_gives_the_sockets_own_result(daemon, gateway):
     assert result.files == {"out": b"\xffy"}
 
 
+def test_exec_judges_cases(gateway):
+    cases = [{"stdin": text, "expected": "1"} for text in ("1.01", "2", "1")]
+    options = {"compare": "tokens", "tolerance": 0.1, "stop_on_failure": True, "buffered": False}
+    checker = {"language": "shell", "code": 'grep -q 2 "$2"'}
+
+    _, compared = gateway.exec("shell", "cat", cases=cases, **options)
+    _, checked = gateway.exec("shell", "cat", cases=cases[:2], checker=checker)
+
+    assert [each["verdict"] for each in compared.cases] == ["accepted", "wrong_answer", "skipped"]
+    assert [each["verdict"] for each in checked.cases] == ["wrong_answer", "accepted"]
+
+
 def test_a_body_may_be_laid_out_as_an_editor_saves_it(gateway):
     request = {"language": "lua", "tier": "pure", "code": "emit(input[1])", "input": [2**62 + 1],
                "op": "exec", "stream": False, "workspace": None}  # fmt: skip
@@ -299,16 +311,16 @@ def test_stopping_answers_what_is_running(start):
 
 def test_prometheus_can_read_the_metrics(daemon):
     with Gateway(daemon) as gateway:
-        for language, code in (("python", "pass"), ("python", "1/0"), ("cobol", "")):
+        for language, code in (("python", "pass"), ("python", "1/0"), ("cobol", ""), ("c", "?")):
             gateway.exec(language, code)
         families = text_string_to_metric_families(gateway.get("/metrics")[1].decode())
 
     samples = {(s.name, *s.labels.values()): s.value for f in families for s in f.samples}
-    assert samples["snip_http_requests_total", "/v1/exec", "200"] == 2
+    assert samples["snip_http_requests_total", "/v1/exec", "200"] == 3
     assert samples["snip_http_requests_total", "/v1/exec", "400"] == 1
-    for outcome in ("ok", "error", "unknown_language"):
+    for outcome in ("ok", "error", "compile_error", "unknown_language"):
         assert samples["snip_http_runs_total", outcome] == 1
-    assert samples["snip_http_run_seconds_bucket", "+Inf"] == 3
+    assert samples["snip_http_run_seconds_bucket", "+Inf"] == 4
     assert samples["snip_http_slots",] == daemon.ask(op="status").slots
     assert (samples["snip_http_running",], samples["snip_http_daemon_up",]) == (0, 1)
 

@@ -7,6 +7,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from agents.common import LONG_POLICY, ONE_SLOT, wait_running
 from agents.gateway import BEARER, Gateway
 from harness import wait_until
@@ -24,6 +25,46 @@ def test_a_request_waits_for_as_long_as_snipd_answers(start):
         status, reply = gateway.run_code("lua", "print(1)")
 
         assert (status, reply.get("status"), first.result()[1].status) == (200, *["Success"] * 2)
+
+
+def test_many_cases_and_a_long_preparation_are_no_stall(start):
+    slow = "[language slow]\nextensions = slow\ncommand = cat {file}\nprepare = sleep 11\n"
+    cases = [{"args": ["1"]}] * 11
+    stall = "--stall-timeout", "8s"
+    with Gateway(start(ONE_SLOT), *stall) as one, Gateway(start(slow), *stall) as other:
+        with ThreadPoolExecutor() as threads:
+            judged = threads.submit(one.exec, "shell", "sleep $1", cases=cases)
+            _, prepared = other.run_code("slow", "ready", run_timeout=5)
+
+            assert prepared.run_result["stdout"] == "ready" and judged.result()[1].passed == 11
+
+
+@pytest.mark.large
+def test_results_stay_with_snipd_while_unread_answers_fill_the_gateway(folder):
+    count, size = 32, 32 << 20
+    held, sent = [], []
+
+    def respond(request):
+        if "op" in request:
+            yield {"id": request["id"], "slots": count}
+            return
+        held.append(request["id"])
+        for number in held if len(held) == count else []:
+            yield result(id=number, stdout="x" * size)
+            sent.append(number)
+
+    with scripted(folder, respond) as endpoint, contextlib.ExitStack() as stack:
+        gateway = stack.enter_context(Gateway(endpoint, "--client-timeout", "10min"))
+        clients = [stack.enter_context(contextlib.closing(gateway.connect())) for _ in range(count)]
+        for client in clients:
+            client.request("POST", "/v1/exec", ENDLESS.replace("_limit_MB", "_mb"), BEARER)
+        wait_until(lambda: gateway.gauge("backed_up"), "the gateway to fill")
+        assert len(sent) * size <= 800 << 20
+
+        with ThreadPoolExecutor(count) as threads:
+            sizes = threads.map(lambda client: len(client.getresponse().read()), clients)
+            assert all(each > size for each in sizes)
+        wait_until(lambda: not gateway.gauge("backed_up"), "room")
 
 
 def test_a_daemon_that_stops_answering_is_not_waited_for(start):

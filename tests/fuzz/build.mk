@@ -29,8 +29,8 @@ $(FUZZ)/ask $(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
 $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*.c)) \
 	$(CLIENT_SOURCES))
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
-$(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c fusion.c) \
-	client/lib/limits.c client/lib/reply.c)
+$(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c) \
+	$(wildcard client/http/fusion/*.c) client/lib/limits.c client/lib/reply.c)
 $(FUZZ)/proxy: $(call fuzz_objects,$(HOP_SOURCES) daemon/policy/hosts.c)
 
 -include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# compile.sh FILE PROGRAM: builds a Go program, or its tests if it has no main.
+# compile.sh FILE PROGRAM: builds a Go program, or its tests if it has no main or GO_TEST is set.
 set -eu
 shopt -s nullglob
 file=$1 program=$2
@@ -38,9 +38,9 @@ caches=(/snip/prepared/cache-*)
 ((${#caches[@]} == 0)) || cp -rs "${caches[-1]}" "$GOCACHE"
 
 sent=("$SNIP_FILES"/*.go) name=main.go build=(build -buildmode=exe)
-if ! has_main "$file" && has_tests "$file" "$SNIP_FILES"/*_test.go; then
+if [[ ${GO_TEST-} ]] || { ! has_main "$file" && has_tests "$file" "$SNIP_FILES"/*_test.go; }; then
 	build=(test -c -vet=off)
-	! has_tests "$file" || name=main_test.go
+	! { [[ ${GO_TEST-} ]] || has_tests "$file"; } || name=main_test.go
 fi
 
 if [[ ${SNIP_WORKSPACE-} && ! -e $SNIP_FILES/go.mod && ${#sent[@]} == 0 && $(go env GOMOD) == */go.mod ]]; then
