@@ -2,7 +2,7 @@
 POLICY_SOURCES := $(wildcard daemon/policy/*.c daemon/wire/*.c)
 JAIL_SOURCES := $(addprefix daemon/sandbox/,jail.c privilege.c root.c)
 MONITOR_SOURCES := $(wildcard daemon/monitor/*.c daemon/host/*.c) $(POLICY_SOURCES) \
-	$(addprefix daemon/sandbox/,idmap.c privilege.c process.c share.c)
+	$(addprefix daemon/sandbox/,draft.c idmap.c privilege.c process.c share.c)
 MONITOR_LIBS := -lsystemd -lseccomp -lcap
 BUILDER_SOURCES := $(wildcard daemon/builder/*.c daemon/init/*.c) daemon/host/cgroup.c \
 	$(addprefix daemon/sandbox/,confine.c parts.c privilege.c process.c root.c)

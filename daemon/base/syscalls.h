@@ -17,6 +17,7 @@
 #define fsconfig direct_fsconfig
 #define fsmount direct_fsmount
 #define fsopen direct_fsopen
+#define fspick direct_fspick
 #define mount_setattr direct_mount_setattr
 #define move_mount direct_move_mount
 #define open_tree direct_open_tree
@@ -36,6 +37,11 @@ static inline int fsmount(int fs, unsigned flags, unsigned attributes)
 static inline int fsopen(const char *type, unsigned flags)
 {
 	return (int)syscall(SYS_fsopen, type, flags);
+}
+
+static inline int fspick(int dir_fd, const char *path, unsigned flags)
+{
+	return (int)syscall(SYS_fspick, dir_fd, path, flags);
 }
 
 static inline int mount_setattr(int dir_fd, const char *path, unsigned flags,

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "base/syscalls.h"
+#include "builder/clerk.h"
 #include "builder/network.h"
 #include "builder/runtime.h"
 #include "builder/stage.h"
@@ -79,6 +80,11 @@ static int set_up_network(struct site *site)
 			    sizeof(struct note), &(struct fds){ 1, { listener } }, 0);
 }
 
+static int start_clerk(struct site *site)
+{
+	return site->plan->setup.draft ? (site->clerk_socket = clerk_start(site)) : 0;
+}
+
 static int start_runner(struct site *site)
 {
 	struct fds *fds = &site->runner_fds;
@@ -102,21 +108,28 @@ static int confine_init(struct site *site)
 	const struct flat_filter *filter = &site->plan->init_filter;
 	struct sock_fprog program = { filter->length, (struct sock_filter *)filter->code };
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-	int keep[] = { null, null, null, site->monitor_fd, site->runner_socket };
+	int keep[] = {
+		null, null, null, site->monitor_fd, site->runner_socket, site->clerk_socket
+	};
 
 	TRY_SYS(null);
-	TRY(process_keep_only(keep, COUNT(keep)));
+	TRY(process_keep_only(keep, COUNT(keep) - !site->plan->setup.draft));
 	site->monitor_fd = INIT_MONITOR_FD;
 	TRY_SYS(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	return or_errno(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0));
 }
 
 static const struct step steps[] = {
-	{ "leave builder", leave_builder },        { "make namespaces", make_namespaces },
-	{ "become init user", become_init_user },  { "mount", enter_root },
-	{ "cap per-user counters", cap_counters }, { "set up network", set_up_network },
+	{ "leave builder", leave_builder },
+	{ "make namespaces", make_namespaces },
+	{ "become init user", become_init_user },
+	{ "mount", enter_root },
+	{ "cap per-user counters", cap_counters },
+	{ "set up network", set_up_network },
+	{ "start clerk", start_clerk },
 	{ "start runner", start_runner }, /* which takes the steps in confine.c */
-	{ "confine init", confine_init },          { 0 },
+	{ "confine init", confine_init },
+	{ 0 },
 };
 
 void inside_become_init(struct site *site)

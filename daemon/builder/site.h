@@ -12,7 +12,7 @@ struct site {
 	struct parts parts;
 	bool staged; /* its root is a copy of the stage */
 	struct fds runner_fds;
-	int runner_socket, go[2];
+	int runner_socket, clerk_socket, go[2];
 	bool has_cgroup;
 	pid_t init_pid;
 };

@@ -105,6 +105,11 @@ void result_write(struct buffer *out, struct call *step, struct verdict *verdict
 void result_send(struct call *call, const struct verdict *verdict, const char *status,
 		 const struct buffer *more);
 
+/* patch.c: what snip-draft printed, among init's frames. It adds `changes`, and `patch` or why not.
+ */
+void patch_add(struct buffer *out, const struct buffer *returned);
+bool patch_is_too_large(const struct buffer *returned);
+
 /* report.c: a runner's report. */
 struct report {
 	struct json value, message;
@@ -112,4 +117,7 @@ struct report {
 	uint64_t tables_cut_at;
 	bool damaged;
 };
+
+/* True if the line is `word` and then one JSON value. */
+bool report_take_line(const char *line, const char *end, const char *word, struct json *value);
 void report_parse(const char *data, size_t size, const struct terms *terms, struct report *report);

@@ -76,6 +76,10 @@ static void add_settings(struct buffer *job, const struct request *source,
 		add_number(job, "ESNIP_STACK_MB=", howmany(terms->stack_bytes, MIB));
 	if (*terms->workspace)
 		add_field(job, "ESNIP_WORKSPACE=", terms->workspace);
+	if (*terms->mounts)
+		add_field(job, "ESNIP_MOUNTS=", terms->mounts);
+	if (terms->draft)
+		add_field(job, "ESNIP_DRAFT=", "1");
 	if (*source->ask.format)
 		add_field(job, "ESNIP_FORMAT=", source->ask.format);
 	if (source->is_checker)
@@ -120,9 +124,9 @@ void job_compose(struct call *call)
 	struct terms *terms = &call->terms;
 	enum ask_step step = own->ask.step;
 	bool beside = step == STEP_WHOLE && settle_beside(source, terms);
-	const char *directory = *terms->workspace ? terms->workspace
-				: beside          ? CODE_DIR
-						  : FILES_DIR;
+	auto_free char *directory = !*terms->workspace ? format("%s", beside ? CODE_DIR : FILES_DIR)
+						       : format("%s%s%s", terms->workspace,
+								*terms->cwd ? "/" : "", terms->cwd);
 	auto_buffer struct buffer job = { 0 };
 	char file[sizeof(terms->code_file) + 32];
 
@@ -145,6 +149,8 @@ void job_compose(struct call *call)
 		add_field(&job, "I", source->input.size ? source->input.data : "null");
 
 	buffer_add(&call->job, own->patterns.data, own->patterns.size);
+	if (own->ask.patch)
+		frame_add(&call->job, FRAME_PATCH, "", NULL, 0);
 	if (terms->wall || terms->session)
 		add_field(&job, "S", source->code.data);
 	else if (step != STEP_RUN)

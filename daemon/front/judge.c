@@ -212,6 +212,7 @@ static void hear_run(struct call *step, const struct tell *tell, const struct re
 static void on_stdout(struct call *step, const char *data, size_t size)
 {
 	struct trial *trial = step->context;
+	uint64_t most = trial->most_printed;
 	bool checked = has_checker(trial->judge);
 
 	if (step->cancelled)
@@ -223,7 +224,7 @@ static void on_stdout(struct call *step, const char *data, size_t size)
 		step->cancelled = true;
 		buffer_free(&trial->output);
 		buffer_printf(&step->message, "printed more than the %s that can be judged",
-			      size_text(trial->most_printed).text);
+			      size_text(most > MIB ? most / KIB * KIB : most).text);
 		front_ask(step->connection,
 			  &(struct ask){ .type = ASK_CANCEL, .ticket = step->ticket });
 	} else if (checked) {

@@ -7,7 +7,7 @@
 #define READ_SIZE (64 * KIB)
 
 /* Policy allows init less than this, so only one that is broken gets here. */
-#define MAX_RETURNED (96 * MIB)
+#define MAX_RETURNED (160 * MIB)
 
 /* One run at a time may return much, so that many cannot fill the front between them. */
 static const struct call *returning_much;
@@ -94,6 +94,8 @@ static void finish(struct call *call)
 	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));)
 		if (frame.type == FRAME_REPORT && memmem(name, frame.size, "\ncut ", 5))
 			ask.detail |= CUT_OUTPUT;
+	if (patch_is_too_large(&call->returned))
+		ask.detail |= CUT_PATCH;
 	front_ask(call->connection, &ask);
 	call->finished = true;
 	for (size_t i = 0; i < START_FDS; i++)

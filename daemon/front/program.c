@@ -212,7 +212,7 @@ static void start(struct program *program)
 	struct ask *ask = &step->request.ask;
 
 	ask->timeout_ms = ask->compile_timeout_ms;
-	ask->cpu_limit_ms = ask->memory_mb = 0;
+	ask->cpu_limit_ms = ask->memory_mb = ask->patch = 0;
 	*ask->database = *ask->database_path = '\0';
 	FORMAT(ask->language, "%s", leader->outline.language);
 	if (leader->outline.compiled) {
@@ -225,7 +225,7 @@ static void start(struct program *program)
 void program_want(struct want *want)
 {
 	/* Nothing here can tell whether a workspace has changed. */
-	bool shared = !*want->source->ask.workspace;
+	bool shared = !*want->source->ask.workspace && !*want->source->ask.mounts;
 	uint8_t key[SHA256_DIGEST_LENGTH];
 
 	make_key(want, key);

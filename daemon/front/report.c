@@ -3,7 +3,7 @@
 
 #include "base/json_write.h"
 
-static bool take_line(const char *line, const char *end, const char *word, struct json *value)
+bool report_take_line(const char *line, const char *end, const char *word, struct json *value)
 {
 	size_t length = strlen(word);
 
@@ -29,17 +29,20 @@ void report_parse(const char *data, size_t size, const struct terms *terms, stru
 
 	for (const char *line = data, *end;
 	     (end = memchr(line, '\n', size - (size_t)(line - data))); line = end + 1) {
-		if (take_line(line, end, "row ", &value) && json_type(value) == JSON_ARRAY &&
+		if (report_take_line(line, end, "row ", &value) && json_type(value) == JSON_ARRAY &&
 		    report->tables.size)
 			add_to_tables(&report->tables, value, false);
-		else if (take_line(line, end, "columns ", &value) && json_type(value) == JSON_ARRAY)
+		else if (report_take_line(line, end, "columns ", &value) &&
+			 json_type(value) == JSON_ARRAY)
 			add_to_tables(&report->tables, value, true);
-		else if (take_line(line, end, "cut ", &value) && json_integer(value, &cut_at) == 0)
+		else if (report_take_line(line, end, "cut ", &value) &&
+			 json_integer(value, &cut_at) == 0)
 			report->tables_cut_at = (uint64_t)MAX(cut_at, 1);
-		else if (take_line(line, end, "message ", &value) &&
+		else if (report_take_line(line, end, "message ", &value) &&
 			 json_type(value) == JSON_STRING)
 			report->message = value;
-		else if (take_line(line, end, "value ", &value) && value.size <= terms->max_value)
+		else if (report_take_line(line, end, "value ", &value) &&
+			 value.size <= terms->max_value)
 			report->value = value;
 		else
 			report->damaged = true;

@@ -28,6 +28,7 @@ static const struct field own_fields[] = {
 	{ "fetch", FIELD_FETCH, .ops = EXEC },
 	{ "input", FIELD_INPUT, .ops = EXEC },
 	{ "buffered", FIELD_JSON, .ops = EXEC, AT(given.buffered) },
+	{ "patch", FIELD_FLAG, .ops = EXEC, AT(ask.patch) },
 	{ "beside_files", FIELD_FLAG, .ops = EXEC, AT(beside_files) },
 	{ "cases", FIELD_JSON, .ops = EXEC, AT(given.cases) },
 	{ "compare", FIELD_JSON, .ops = EXEC, AT(given.compare) },

@@ -221,6 +221,8 @@ void result_send(struct call *call, const struct verdict *given, const char *sta
 	if (same(call->request.ask.format, "json"))
 		buffer_printf(out, ",\"tables\":[%s]",
 			      report.tables.size ? report.tables.data : "");
+	if (call->request.ask.patch)
+		patch_add(out, call->started ? &call->returned : NULL);
 	if (call->request.fetches)
 		add_files(out, call);
 	add_images(out, call);

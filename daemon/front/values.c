@@ -38,6 +38,14 @@ static int add_text(struct parser *parser, struct json value, struct buffer *out
 			      : "");
 }
 
+static int count_word(struct parser *parser, size_t *count, size_t most)
+{
+	if (++*count <= most)
+		return 0;
+	return refuse(parser->why, TOO_LARGE, "%s has more than %zu entries", parser->field->name,
+		      most);
+}
+
 static int parse_text(struct parser *parser, struct json value)
 {
 	return add_text(parser, value, TARGET(parser), "a string");
@@ -84,22 +92,80 @@ static int parse_input(struct parser *parser, struct json value)
 	return 0;
 }
 
-static int parse_workspace(struct parser *parser, struct json value)
+/* Appends each part of a path that is not ".", after a slash. */
+static void add_parts(struct buffer *clean, char *path)
+{
+	for (const char *part; (part = strtok_r(path, "/", &path));)
+		if (!same(part, "."))
+			buffer_printf(clean, "/%s", part);
+}
+
+static int take_directory(struct parser *parser, struct json value, const char *shape, char *into)
 {
 	auto_buffer struct buffer text = { 0 }, clean = { 0 };
-	char *state;
+
+	TRY(add_text(parser, value, &text, shape));
+	if (*text.data != '/')
+		return wrong(parser, shape);
+	add_parts(&clean, text.data);
+	if (clean.size >= WORKSPACE_SIZE)
+		return refuse(parser->why, TOO_LARGE, "%s is longer than %d bytes",
+			      parser->field->name, WORKSPACE_SIZE - 1);
+	format_into(into, WORKSPACE_SIZE, "%s", clean.size ? clean.data : "/");
+	return 0;
+}
+
+static int parse_workspace(struct parser *parser, struct json value)
+{
+	return take_directory(parser, value,
+			      json_type(value) == JSON_STRING ? "an absolute path" : "a string",
+			      TARGET(parser));
+}
+
+static int parse_cwd(struct parser *parser, struct json value)
+{
+	auto_buffer struct buffer text = { 0 }, clean = { 0 };
 
 	TRY(add_text(parser, value, &text, "a string"));
-	if (*text.data != '/')
-		return wrong(parser, "an absolute path");
-	for (char *part = strtok_r(text.data, "/", &state); part;
-	     part = strtok_r(NULL, "/", &state))
-		if (!same(part, "."))
-			buffer_printf(&clean, "/%s", part);
-	if (clean.size >= WORKSPACE_SIZE)
-		return refuse(parser->why, TOO_LARGE, "workspace is longer than %d bytes",
-			      WORKSPACE_SIZE - 1);
-	FORMAT(parser->request->ask.workspace, "%s", clean.size ? clean.data : "/");
+	bool absolute = *text.data == '/';
+	add_parts(&clean, text.data);
+	if (absolute || clean.size > WORKSPACE_SIZE ||
+	    (clean.size && !path_is_plain(clean.data + 1)))
+		return wrong(parser,
+			     "relative to the workspace, without .., and shorter than 1024 bytes");
+	FORMAT(parser->request->ask.cwd, "%s", clean.size ? clean.data + 1 : "");
+	return 0;
+}
+
+static int compare_texts(const void *a, const void *b)
+{
+	return strcmp(a, b);
+}
+
+/* Sorted, so that a session's later calls may give them in any order. */
+static int parse_mounts(struct parser *parser, struct json list)
+{
+	static const char shape[] = "an array of absolute paths, with no line break in any";
+	auto_buffer struct buffer all = { 0 };
+	char paths[MAX_MOUNTS][WORKSPACE_SIZE];
+	size_t count = 0;
+
+	if (json_type(list) != JSON_ARRAY)
+		return wrong(parser, shape);
+	for (struct json value = { 0 }; json_next(list, NULL, &value);) {
+		TRY(count_word(parser, &count, MAX_MOUNTS));
+		TRY(take_directory(parser, value, shape, paths[count - 1]));
+		if (strchr(paths[count - 1], '\n'))
+			return wrong(parser, shape);
+	}
+	qsort(paths, count, sizeof(*paths), compare_texts);
+	for (size_t i = 0; i < count; i++)
+		if (i == 0 || !same(paths[i], paths[i - 1]))
+			buffer_printf(&all, "%s\n", paths[i]);
+	if (all.size >= MOUNTS_SIZE)
+		return refuse(parser->why, TOO_LARGE, "mounts are longer than %d bytes in all",
+			      MOUNTS_SIZE - 1);
+	FORMAT(parser->request->ask.mounts, "%s", all.data ?: "");
 	return 0;
 }
 
@@ -133,15 +199,6 @@ static int end_word(struct parser *parser, size_t start)
 	return refuse(
 		parser->why, TOO_LARGE,
 		"args and env hold at most 127 KiB each and 1 MiB in all; use stdin or files");
-}
-
-/* The kernel counts a pointer for each word too. */
-static int count_word(struct parser *parser, size_t *count, size_t most)
-{
-	if (++*count <= most)
-		return 0;
-	return refuse(parser->why, TOO_LARGE, "%s has more than %zu entries", parser->field->name,
-		      most);
 }
 
 static int parse_args(struct parser *parser, struct json list)
@@ -258,6 +315,7 @@ static int (*const parsers[FIELD_TYPES])(struct parser *parser, struct json valu
 	[FIELD_INPUT] = parse_input,       [FIELD_ARGS] = parse_args,
 	[FIELD_ENV] = parse_env,           [FIELD_FILES] = parse_files,
 	[FIELD_FETCH] = parse_fetch,       [FIELD_JSON] = parse_json,
+	[FIELD_CWD] = parse_cwd,           [FIELD_MOUNTS] = parse_mounts,
 };
 
 int values_parse(const struct field *field, struct json value, struct request *request,

@@ -66,19 +66,32 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_DATABASE_HAS_NEIGHBOUR] =
 		"database {1} needs a directory of its own, as a run sees all of it with its "
 		"owner's rights, and '{2}' is there too. Move one of them",
-	[CAUSE_TIER_HAS_NO_WORKSPACE] = "tier '{1}' has no workspace",
-	[CAUSE_WORKSPACE_NOT_PLAIN] = "workspace must be an absolute path without ..",
+	[CAUSE_TIER_HAS_NO_WORKSPACE] = "tier '{1}' has no {5 or workspace}",
+	[CAUSE_WORKSPACE_NOT_PLAIN] = "{5 or workspace} must be an absolute path without ..",
 	[CAUSE_NO_VIEW] =
 		"a workspace is looked up as the process that connected sees it, and that one had "
 		"exited, had changed its uid, or is outside snipd's pid namespace",
-	[CAUSE_WORKSPACE_NEVER] = "workspace {1}: {2} is a system directory, which it may not be, "
-				  "lie in or contain ({3})",
-	[CAUSE_WORKSPACE_NEEDED] = "workspace {1}: the sandbox needs that path",
-	[CAUSE_WORKSPACE_NOT_WITHIN] = "workspace {1}: policy allows only those within {2} ({3})",
-	[CAUSE_WORKSPACE_DENIED] = "workspace {1}: {2 error}",
-	[CAUSE_WORKSPACE_MISSING] = "workspace {1}: {2 error}",
+	[CAUSE_WORKSPACE_NEVER] =
+		"{5 or workspace} {1}: {2} is a system directory, which it may not be, "
+		"lie in or contain ({3})",
+	[CAUSE_WORKSPACE_NEEDED] = "{5 or workspace} {1}: the sandbox needs that path",
+	[CAUSE_WORKSPACE_NOT_WITHIN] =
+		"{5 or workspace} {1}: policy allows only those within {2} ({3})",
+	[CAUSE_WORKSPACE_DENIED] = "{5 or workspace} {1}: {2 error}",
+	[CAUSE_WORKSPACE_MISSING] = "{5 or workspace} {1}: {2 error}",
 	[CAUSE_WORKSPACE_NOT_OWNED] =
-		"workspace {1}: only its owner (uid {2}) or root may have it writable",
+		"{5 or workspace} {1}: only its owner (uid {2}) or root may have it writable",
+	[CAUSE_NEEDS_WORKSPACE] = "{1} needs a workspace",
+	[CAUSE_PATCH_NEEDS_DRAFT] =
+		"patch is for a tier with a draft, such as 'draft'; '{1}' has none",
+	[CAUSE_TOO_MANY_MOUNTS] = "mounts has too many directories",
+	[CAUSE_MOUNT_THROUGH_LINK] =
+		"{1} is reached through a link in another shared directory; give its real path",
+	[CAUSE_DRAFT_HAS_MOUNT] = "a draft of {1} could not show the other file system at {2}; "
+				  "unmount that, or use a directory that does not hold it",
+	[CAUSE_CANNOT_DRAFT] =
+		"this kernel cannot make a draft of {1}: {2 error}. That needs Linux 5.19 or "
+		"later, with overlayfs, on a local file system such as ext4, XFS or Btrfs",
 	[CAUSE_CANNOT_IDMAP] =
 		"the mount at {1} ({2}) cannot be idmapped: {3 error}. Use a directory that lies "
 		"wholly on file systems that can, such as ext4, XFS or Btrfs",

@@ -25,10 +25,20 @@ void mounts_attach(const struct mount *mount, int tree);
 /* Once `count` are attached: acts as the run's user, and protects paths in the writable ones. */
 void mounts_finish(size_t count, const char *protect);
 
+/* The workspace, if it is a draft that can be compared with the host's; else "". */
+const char *mounts_draft(void);
+
+/* draft.c: kills every process but init and its clerk, whether or not there is one. */
+void draft_kill_all(const struct init_setup *setup);
+
+/* Runs snip-draft if there is a draft, and returns its wait status. `printed` may be NULL. */
+int draft_inspect(enum errand_type type, struct fds *printed);
+
 /* place.c: reads the front's frames up to FRAME_GO, and places the code and files. */
 struct job {
 	int fd;
 	const char *files_dir;
+	bool wants_patch;
 	struct buffer fields;         /* for the runner */
 	struct buffer patterns;       /* each NUL-terminated */
 	char name[MAX_FILE_NAME + 1]; /* of the latest frame */
@@ -38,7 +48,8 @@ int place_job(struct job *job, bool replace);
 /* wall.c: -EPERM unless each of the runner's threads has loaded a second filter. */
 int wall_check(pid_t runner);
 
-/* pack.c: sends back the report, the images and the files that match, and then FRAME_END. */
+/* pack.c: sends back the patch, the report, the images and the files that match, and then
+ * FRAME_END. */
 int pack_results(const struct job *job, const struct init_setup *setup);
 
 /* denials.c: answers one forbidden call, and marks it in `denied` unless that is NULL. */

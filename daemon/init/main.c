@@ -135,6 +135,15 @@ static void measure_scratch(struct note *end)
 		return;
 	end->scratch_bytes = (scratch.f_blocks - scratch.f_bfree) * scratch.f_frsize;
 	end->scratch_full = scratch.f_bavail == 0 || scratch.f_ffree == 0;
+	if (*mounts_draft() && statvfs(DRAFT_DIR "/upper", &scratch) == 0)
+		end->scratch_full |= scratch.f_bavail == 0 || scratch.f_ffree == 0;
+}
+
+static void reap_all(void)
+{
+	/* The clerk is the one child that only __WALL would wait for. */
+	while (waitpid(-1, NULL, setup->draft ? 0 : __WALL) > 0 || errno == EINTR)
+		;
 }
 
 /* Returns true if the runner waits for another job. */
@@ -155,10 +164,10 @@ static bool run(const struct job *job, struct fds *fds)
 	end.value = done ? W_EXITCODE(code, 0) : watch.runner_status;
 
 	if (!end.goes_on)
-		kill(-1, SIGKILL);
+		draft_kill_all(setup);
 	/* In a pure tier nothing can have been left half done, so the answer need not wait. */
-	while (!proper && (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR))
-		;
+	if (!proper)
+		reap_all();
 	measure_scratch(&end);
 	init_tell(&end);
 	return end.goes_on;
@@ -175,6 +184,8 @@ static bool serve_job(bool first)
 	if (r < 0) {
 		init_tell_failure(NOTE_NOT_PLACED, job.name, r);
 	} else {
+		if (!first)
+			draft_inspect(ERRAND_BEFORE, NULL);
 		goes_on = run(&job, &fds);
 		pack_results(&job, setup);
 	}

@@ -8,6 +8,8 @@
 #include "base/syscalls.h"
 
 static size_t attached;
+static char workspace_path[WORKSPACE_SIZE];
+static bool has_layers;
 static struct buffer writable_workspaces; /* each NUL-terminated */
 
 /* Only a root of the sandbox's own can be unsealed. */
@@ -26,8 +28,22 @@ static int make_place(const char *path, bool directory)
 
 static int attach(int tree, const char *path, bool directory)
 {
-	TRY(make_place(path, directory));
-	return or_errno(move_mount(tree, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH));
+	/* The way may lead through a directory that is attached already, and is the run's. */
+	setfsgid(RUN_ID);
+	setfsuid(RUN_ID);
+	auto_close int place = open_resolving(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+	setfsuid(INIT_ID);
+	setfsgid(INIT_ID);
+
+	if (place == -ELOOP)
+		init_fail(NOTE_THROUGH_LINK, path, place);
+	if (place == -ENOENT) {
+		TRY(make_place(path, directory));
+		place = open_resolving(AT_FDCWD, path, O_PATH, RESOLVE_NO_SYMLINKS);
+	}
+	TRY(place);
+	return or_errno(
+		move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
 }
 
 /* Mounts a path on itself, so that it can be neither renamed nor removed. */
@@ -75,17 +91,25 @@ static void check(const char *what, const char *path, int result)
 void mounts_attach(const struct mount *mount, int tree)
 {
 	const char *const places[] = {
-		[MOUNT_DATABASE_DIR] = DATABASE_DIR,
-		[MOUNT_DATABASE_SOCKET] = DATABASE_SOCKET,
-		[MOUNT_WORKSPACE] = mount->path,
+		[MOUNT_DATABASE_DIR] = DATABASE_DIR,    [MOUNT_DATABASE_SOCKET] = DATABASE_SOCKET,
+		[MOUNT_WORKSPACE] = mount->path,        [MOUNT_DIRECTORY] = mount->path,
+		[MOUNT_DRAFT_BASE] = DRAFT_DIR "/base", [MOUNT_DRAFT_UPPER] = DRAFT_DIR "/upper",
 		[MOUNT_PREPARED] = PREPARED_DIR,
 	};
 	const char *place = places[mount->type];
 
 	check("mount", place, attach(tree, place, mount->type != MOUNT_DATABASE_SOCKET));
 	attached++;
+	has_layers |= mount->type == MOUNT_DRAFT_UPPER;
+	if (mount->type == MOUNT_WORKSPACE)
+		FORMAT(workspace_path, "%s", place);
 	if (mount->type == MOUNT_WORKSPACE && mount->writable)
 		buffer_add(&writable_workspaces, place, strlen(place) + 1);
+}
+
+const char *mounts_draft(void)
+{
+	return has_layers ? workspace_path : "";
 }
 
 void mounts_finish(size_t count, const char *protect)

@@ -157,6 +157,25 @@ static int pack_fetched(struct packer *packer)
 	return r;
 }
 
+static int pack_patch(const struct job *job, const struct init_setup *setup)
+{
+	auto_fds struct fds printed = { 0 };
+	struct stat st = { 0 };
+
+	if (!job->wants_patch && !setup->session)
+		return 0;
+	int status = draft_inspect(job->wants_patch ? ERRAND_PATCH : ERRAND_AFTER, &printed);
+	if (!job->wants_patch)
+		return 0;
+	/* The list of changes comes on top of the patch, and is shorter. */
+	if (status == 0 && (!printed.count || fstat(printed.fd[0], &st) < 0 ||
+			    (uint64_t)st.st_size > 2 * setup->max_patch + MIB ||
+			    lseek(printed.fd[0], 0, SEEK_SET) < 0))
+		return 0;
+	return status ? 0
+		      : send_file(job->fd, FRAME_PATCH, "", printed.fd[0], (uint64_t)st.st_size);
+}
+
 int pack_results(const struct job *job, const struct init_setup *setup)
 {
 	struct packer packer = { job, setup->max_files, setup->max_files_size, .top = "" };
@@ -169,7 +188,9 @@ int pack_results(const struct job *job, const struct init_setup *setup)
 	/* Even if the front is gone, these must not turn up in a session's next call. */
 	if (report >= 0 && setup->session)
 		unlinkat(scratch, "out/report", 0);
-	TRY(pack_tree(&packer, FRAME_IMAGE, images, ""));
+	int r = pack_tree(&packer, FRAME_IMAGE, images, "");
+	TRY(pack_patch(job, setup));
+	TRY(r);
 	if (report >= 0 && size)
 		TRY(send_file(job->fd, FRAME_REPORT, "", report, MIN(size, setup->max_report)));
 	if (job->patterns.size)

@@ -45,7 +45,9 @@ int place_job(struct job *job, bool replace)
 			buffer_commit(&job->fields, frame.size);
 			return 0;
 		}
-		if (frame.type == FRAME_BESIDE)
+		if (frame.type == FRAME_PATCH)
+			job->wants_patch = true;
+		else if (frame.type == FRAME_BESIDE)
 			job->files_dir = CODE_DIR;
 		else if (frame.type == FRAME_FETCH)
 			buffer_add(&job->patterns, job->name, strlen(job->name) + 1);

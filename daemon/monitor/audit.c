@@ -103,6 +103,18 @@ static void add_number(struct record *record, const char *key, uint64_t number, 
 	add(record, key, FORMAT(text, "%.15g", (double)number / divisor), false);
 }
 
+static void add_lines(struct record *record, const char *key, const char *lines)
+{
+	auto_buffer struct buffer list = { 0 };
+
+	for (size_t length; *lines; lines += length + (lines[length] != '\0')) {
+		buffer_puts(&list, list.size ? "," : "[");
+		json_put_string(&list, lines, length = strcspn(lines, "\n"));
+	}
+	buffer_puts(&list, list.size ? "]" : "");
+	add(record, key, list.data, false);
+}
+
 static void begin(struct record *record, const struct peer *peer, const struct ask *ask,
 		  const char *status)
 {
@@ -125,7 +137,9 @@ static void begin(struct record *record, const struct peer *peer, const struct a
 	if (!ask)
 		return;
 	FOR_EACH_FIELD(field)
-		if (field->audited)
+		if (field->type == FIELD_MOUNTS)
+			add_lines(record, field->name, ask_text(ask, field));
+		else if (field->audited)
 			add(record, field->name, ask_text(ask, field), true);
 	for (size_t i = 0; i < sizeof(ask->code_sha256); i++)
 		format_into(text + 2 * i, 3, "%02x", ask->code_sha256[i]);

@@ -4,7 +4,6 @@
 #include "monitor/audit.h"
 #include "monitor/prepared.h"
 #include "monitor/verdict.h"
-#include "policy/database.h"
 
 /* The meter is read soon, to see whether the run sleeps, and then less and less often. */
 #define FIRST_READING_US 10000
@@ -336,44 +335,22 @@ static int on_slow_mount(sd_event_source *source UNUSED, uint64_t us UNUSED, voi
 
 static void mount(struct job *job)
 {
-	const struct permit *permit = &job->permit;
-	const struct prepared *prepared = prepared_find(permit->profile->preparer);
-	struct share list[3];
+	const struct prepared *prepared = prepared_find(job->permit.profile->preparer);
+	const struct sandbox *preparer = prepared ? prepared->sandbox : NULL;
 	struct shares shares = {
-		.list = list,
-		.profile = permit->profile,
-		.run_id = job->sandbox->ids.run_id,
 		.caller = &job->peer->identity,
 		.caller_namespace_fd = job->peer->namespace_fd,
 		.caller_root_fd = job->peer->root_fd,
-		.preparer_pidfd =
-			prepared && prepared->sandbox && prepared->sandbox->state == PARKED
-				? prepared->sandbox->init_pidfd
-				: -1,
+		.preparer_pidfd = preparer && preparer->state == PARKED ? preparer->init_pidfd : -1,
 	};
 	struct cause why;
 
-	if (permit->database) {
-		struct database_use use = database_use(permit->database, permit->database_writable);
-
-		list[shares.count++] =
-			(struct share){ use.is_socket ? MOUNT_DATABASE_SOCKET : MOUNT_DATABASE_DIR,
-					use.path, permit->database_writable };
-	}
-	if (*job->ask.workspace)
-		list[shares.count++] =
-			(struct share){ MOUNT_WORKSPACE, job->ask.workspace,
-					permit->profile->values[KEY_WORKSPACE].number ==
-						ACCESS_RW };
-	if (permit->profile->values[KEY_PREPARE].count && permit->profile->preparer &&
-	    job->sandbox->state != FROZEN)
-		list[shares.count++] = (struct share){ MOUNT_PREPARED, FILES_DIR, false };
-
-	int r = shares.count ? sandbox_mount(job->sandbox, &shares) : 0;
+	permit_shares(&job->permit, &job->ask, &shares.list);
+	int r = shares.list.count ? sandbox_mount(job->sandbox, &shares) : 0;
 	if (r < 0) {
 		step_failed(&why, "start the mount helper", r);
 		job_refuse(job, &why);
-	} else if (shares.count) {
+	} else if (shares.list.count) {
 		set_timer(&job->timeout, RAREST_READING_US, on_slow_mount, job);
 	} else {
 		claim(job);

@@ -154,6 +154,8 @@ static int shed_privileges(void)
 		CAP_SYS_PTRACE, /* pinning that view */
 		CAP_SETUID,     CAP_SETGID,       CAP_SETPCAP, CAP_CHOWN,
 		CAP_KILL,       CAP_DAC_OVERRIDE, CAP_SETFCAP, /* an idmap that includes uid 0 */
+		CAP_FOWNER,     CAP_FSETID, /* a draft's overlay keeps a copy's owner, mode and
+					       times */
 	};
 	struct rlimit descriptors;
 

@@ -142,6 +142,10 @@ static int on_note(sd_event_source *source UNUSED, int fd UNUSED, uint32_t event
 		because(&why, CAUSE_RUNTIME_DIED, profile->language->name, DECIMAL(note.value));
 		return announce(sandbox, RUNNER_DIED, &why);
 	}
+	if (note.type == NOTE_THROUGH_LINK) {
+		because(&why, CAUSE_MOUNT_THROUGH_LINK, note.step);
+		return announce(sandbox, NOT_MOUNTED, &why);
+	}
 	if (note.type == NOTE_NOT_PLACED) {
 		if (note.value == ENOSPC)
 			because(&why, CAUSE_FILE_DOES_NOT_FIT, note.step,
@@ -261,13 +265,15 @@ int sandbox_mount(struct sandbox *sandbox, struct shares *shares)
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	auto_close int theirs = pair[1];
 	sandbox->helper_socket = pair[0];
+	shares->init_pidfd = sandbox->init_pidfd;
+	shares->run_id = sandbox->ids.run_id;
 	shares->look_only = sandbox->state == FROZEN;
 	pid_t pid = process_fork(&sandbox->helper_pidfd);
 	if (pid == 0)
 		shares_send(shares, sandbox->socket, theirs);
 	TRY(pid);
 	watch_fd(&sandbox->helper_reply, sandbox->helper_socket, on_mounted, sandbox);
-	sandbox->mount_count = shares->count;
+	sandbox->mount_count = shares->list.count;
 	step(sandbox, DO_MOUNT);
 	return 0;
 }

@@ -167,7 +167,7 @@ static int check_agreement(const struct session *session, const struct peer *pee
 				       now);
 	}
 	/* The same uid in a container must gain nothing of the host. */
-	if (*was->workspace && !peer_has_root(peer, session->root_fd))
+	if (session->permit.workspace && !peer_has_root(peer, session->root_fd))
 		return because(why, CAUSE_SESSION_OF_OTHER_VIEW, was->session);
 	return 0;
 }
@@ -236,7 +236,7 @@ static int open_session(const struct peer *peer, const struct ask *ask, const st
 	session->opener = peer->identity;
 	session->opener.groups =
 		memcpy(must(malloc(groups_size + 1)), peer->identity.groups, groups_size);
-	if (*ask->workspace)
+	if (permit->workspace)
 		session->root_fd = fcntl(peer->root_fd, F_DUPFD_CLOEXEC, 0);
 	session->permit = *permit;
 	policy_ref(permit->policy);

@@ -73,6 +73,7 @@ static void list_denials(const struct job *job, const struct note *end, bool out
 		{ job->cuts & CUT_STREAM, KEY_MAX_STREAM },
 		{ job->cuts & CUT_FILE_COUNT, KEY_MAX_FILES },
 		{ job->cuts & CUT_FILE_BYTES, KEY_MAX_FILES_SIZE },
+		{ job->cuts & CUT_PATCH, KEY_MAX_PATCH },
 		{ network->out_of_connections, KEY_NETWORK_CONNECTIONS },
 		{ network->out_of_bytes, KEY_NETWORK_BYTES },
 	};

@@ -41,7 +41,8 @@ enum value_type {
 enum access {
 	ACCESS_NONE,
 	ACCESS_RO,
-	ACCESS_RW
+	ACCESS_RW,
+	ACCESS_DRAFT
 };
 enum start {
 	START_PLAIN,
@@ -88,10 +89,11 @@ enum on_reload {
 	X(MAX_VALUE, "max_value", IN_PROFILE, SPARE, SIZE, 1, 16 * MIB, NEEDED, OFFERED)           \
 	X(MAX_FILES, "max_files", IN_PROFILE, LOWERED, NUMBER, 1, 10000, NEEDED)                   \
 	X(MAX_FILES_SIZE, "max_files_size", IN_PROFILE, LOWERED, SIZE, 1, 46 * MIB, NEEDED)        \
+	X(MAX_PATCH, "max_patch", IN_PROFILE, SPARE, SIZE, 1, 32 * MIB)                            \
 	X(START_TIMEOUT, "start_timeout", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS, NEEDED)       \
 	X(POOL, "pool", IN_PROFILE, SPARE, NUMBER, 0, 256, NEEDED)                                 \
-	X(WORKSPACE, "workspace", IN_PROFILE, END, CHOICE, .choices = { "none", "ro", "rw" },      \
-	  OFFERED)                                                                                 \
+	X(WORKSPACE, "workspace", IN_PROFILE, END, CHOICE,                                         \
+	  .choices = { "none", "ro", "rw", "draft" }, OFFERED)                                     \
 	X(DATABASES, "databases", IN_PROFILE, SPARE, CHOICE, .choices = { "none", "ro", "rw" },    \
 	  OFFERED)                                                                                 \
 	X(WORKSPACE_WITHIN, "workspace_within", IN_PROFILE, END, PATHS)                            \
@@ -136,7 +138,7 @@ enum on_reload {
 	X(IMPORTS, "imports", IN_PRELOAD, SPARE, MODULES)                                          \
 	X(ALIASES, "aliases", IN_LANGUAGE, SPARE, NAMES, OFFERED)                                  \
 	X(EXTENSIONS, "extensions", IN_LANGUAGE, SPARE, NAMES, OFFERED)                            \
-	X(YIELDS, "yields", IN_LANGUAGE, SPARE, CHOICE, .choices = { "no", "yes" })                \
+	X(YIELDS, "yields", IN_LANGUAGE | IN_TIER, SPARE, CHOICE, .choices = { "no", "yes" })      \
 	X(OPENS, "opens", IN_LANGUAGE, SPARE, NAMES)                                               \
 	X(TIERS, "tiers", IN_DEFAULTS | IN_LANGUAGE | IN_GRANT, SPARE, NAMES, .refers = IN_TIER)   \
 	X(DEFAULT_TIER, "default_tier", IN_DEFAULTS | IN_LANGUAGE, SPARE, NAME, .refers = IN_TIER) \

@@ -103,28 +103,6 @@ static int check_quotas(const struct identity *who, const struct ask *ask, uint6
 		       own ? memory->rule : permit->policy->daemon[KEY_MEMORY_PERCENT].rule);
 }
 
-static bool overlap(const char *a, const char *b)
-{
-	return path_within(a, b) || path_within(b, a);
-}
-
-int permit_workspace(const struct profile *profile, const char *path, struct cause *why)
-{
-	const struct value *within = &profile->values[KEY_WORKSPACE_WITHIN];
-
-	FOR_EACH_ITEM(never, &profile->values[KEY_WORKSPACE_NEVER])
-		if (overlap(path, never->text))
-			return because(why, CAUSE_WORKSPACE_NEVER, path, never->text, never->rule);
-	if (overlap(path, "/snip") || overlap(path, "/proc") || overlap(path, "/dev"))
-		return because(why, CAUSE_WORKSPACE_NEEDED, path);
-	FOR_EACH_ITEM(dir, within)
-		if (path_within(path, dir->text))
-			return 0;
-	if (!within->count)
-		return 0;
-	return because(why, CAUSE_WORKSPACE_NOT_WITHIN, path, within->text, within->rule);
-}
-
 static int check_rights(const struct identity *who, const struct ask *ask, struct permit *permit,
 			struct cause *why)
 {
@@ -137,7 +115,6 @@ static int check_rights(const struct identity *who, const struct ask *ask, struc
 		return because(why, CAUSE_INPUT_IS_FOR_PURE, tier);
 	if (profile->wall && ask->uses_system)
 		return because(why, CAUSE_PURE_TAKES_INPUT, tier);
-	permit->workspace = *ask->workspace;
 	permit->session = *ask->session;
 	if (permit->session && !spelling_is_name(ask->session))
 		return because(why, CAUSE_BAD_SESSION_NAME, "");
@@ -155,15 +132,7 @@ static int check_rights(const struct identity *who, const struct ask *ask, struc
 	    (permit->database_writable ||
 	     (*ask->workspace && profile->values[KEY_WORKSPACE].number == ACCESS_RW)))
 		return because(why, CAUSE_NOT_ISOLATED, tier);
-	if (!*ask->workspace)
-		return 0;
-	if (profile->values[KEY_WORKSPACE].number == ACCESS_NONE)
-		return because(why, CAUSE_TIER_HAS_NO_WORKSPACE, tier);
-	if (*ask->workspace != '/' || (ask->workspace[1] && !path_is_plain(ask->workspace + 1)))
-		return because(why, CAUSE_WORKSPACE_NOT_PLAIN, "");
-	if (who->unseen)
-		return because(why, CAUSE_NO_VIEW, "");
-	return permit_workspace(profile, ask->workspace, why);
+	return permit_directories(who, ask, permit, why);
 }
 
 /* The last set that the snippet seems to import from, or that is for every snippet. */
@@ -226,7 +195,10 @@ void permit_terms(const struct permit *permit, const struct ask *ask, struct ter
 	terms->session = permit->session;
 	FORMAT(terms->workspace, "%s", ask->workspace);
 	FORMAT(terms->database_path, "%s", ask->database_path);
-	terms->workspace_writable = values[KEY_WORKSPACE].number == ACCESS_RW;
+	FORMAT(terms->cwd, "%s", ask->cwd);
+	FORMAT(terms->mounts, "%s", ask->mounts);
+	terms->workspace_writable = values[KEY_WORKSPACE].number >= ACCESS_RW;
+	terms->draft = *ask->workspace && values[KEY_WORKSPACE].number == ACCESS_DRAFT;
 	terms->database_writable = permit->database_writable;
 	FORMAT(terms->engine, "%s", (permit->opener ?: permit->profile->language)->name);
 	if (!permit->database)

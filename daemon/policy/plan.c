@@ -155,6 +155,7 @@ static int set_up_init(struct init_setup *setup, const struct policy *policy,
 {
 	char *next = setup->protect;
 
+	setup->max_patch = values[KEY_MAX_PATCH].number ?: values[KEY_MAX_OUTPUT].number;
 	setup->max_files = values[KEY_MAX_FILES].number;
 	setup->max_files_size = values[KEY_MAX_FILES_SIZE].number;
 	setup->max_report = values[KEY_MAX_OUTPUT].number + values[KEY_MAX_VALUE].number + 64 * KIB;
@@ -206,6 +207,7 @@ int plan_make(const struct policy *policy, const struct profile *profile, enum k
 	plan->network = profile->values[KEY_ALLOW_HOSTS].rule;
 	plan->setup.wall = profile->wall;
 	plan->setup.session = command == KEY_SESSION;
+	plan->setup.draft = profile->values[KEY_WORKSPACE].number == ACCESS_DRAFT;
 	TRY(set_up_init(&plan->setup, policy, profile->values));
 	set_limits(plan, profile->values);
 	flatten(&plan->confinement.filter, profile->filter);

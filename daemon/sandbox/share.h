@@ -6,21 +6,12 @@
  */
 #pragma once
 
-#include "policy/grant.h"
-#include "wire/cause.h"
-#include "wire/init.h"
-
-struct share {
-	enum mount_type type;
-	const char *path; /* a database's, in the daemon's view; a workspace's, in the caller's */
-	bool writable;
-};
+#include "policy/permit.h"
 
 struct shares {
-	const struct share *list; /* those in the daemon's view come first */
-	size_t count;
-	const struct profile *profile;
+	struct share_list list;
 	id_t run_id;
+	int init_pidfd;
 	const struct identity *caller;
 	int caller_namespace_fd, caller_root_fd;
 	int preparer_pidfd; /* of the init whose files MOUNT_PREPARED shows */

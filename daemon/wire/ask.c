@@ -18,6 +18,8 @@ const struct field ask_fields[] = {
 	  .audited = true },
 	{ "tier", FIELD_NAME, EXEC | 1U << OP_POLICY, AT(tier), .kept = true, .audited = true },
 	{ "workspace", FIELD_WORKSPACE, EXEC, AT(workspace), .kept = true, .audited = true },
+	{ "cwd", FIELD_CWD, EXEC, AT(cwd), .kept = true },
+	{ "mounts", FIELD_MOUNTS, EXEC, AT(mounts), .kept = true, .audited = true },
 	{ "database", FIELD_DATABASE, EXEC, AT(database), .kept = true, .audited = true },
 	{ "database", FIELD_DERIVED, 0, AT(database_path), .kept = true, .audited = true },
 	{ "session", FIELD_SESSION, EXEC | 1U << OP_SESSION_CLOSE, AT(session), .audited = true },

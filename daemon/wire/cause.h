@@ -71,6 +71,12 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(WORKSPACE_DENIED, FORBIDDEN)     /* path, errno */                                       \
 	X(WORKSPACE_MISSING, BAD_REQUEST)  /* path, errno */                                       \
 	X(WORKSPACE_NOT_OWNED, FORBIDDEN)  /* path, uid */                                         \
+	X(NEEDS_WORKSPACE, BAD_REQUEST)    /* field */                                             \
+	X(PATCH_NEEDS_DRAFT, BAD_REQUEST)  /* tier */                                              \
+	X(TOO_MANY_MOUNTS, TOO_LARGE)                                                              \
+	X(MOUNT_THROUGH_LINK, BAD_REQUEST) /* path */                                              \
+	X(DRAFT_HAS_MOUNT, FORBIDDEN)      /* path, mount point */                                 \
+	X(CANNOT_DRAFT, UNAVAILABLE)       /* path, errno */                                       \
 	X(CANNOT_IDMAP, FORBIDDEN)         /* mount point, file system, errno */                   \
 	X(BAD_SESSION_NAME, BAD_REQUEST)                                                           \
 	X(NO_SESSIONS, BAD_REQUEST)         /* language */                                         \

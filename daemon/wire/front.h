@@ -60,9 +60,11 @@ struct terms {
 	char workspace[WORKSPACE_SIZE], database_path[WORKSPACE_SIZE];
 	uint64_t call; /* its number in its session */
 	uint64_t stack_bytes;
+	bool draft;
 	bool has_runner; /* which takes the code's file from the job, and not from policy */
 	char engine[NAME_SIZE], database_name[256];
 	char database_role[256]; /* "" for a file */
+	char cwd[WORKSPACE_SIZE], mounts[MOUNTS_SIZE];
 };
 
 /* What a front must know of a request that policy permits, to make several runs of it. */

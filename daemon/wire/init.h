@@ -10,6 +10,7 @@
 #define FILES_DIR "/snip/files"
 #define CODE_DIR "/snip/code"
 #define PREPARED_DIR "/snip/prepared"
+#define DRAFT_DIR "/snip/draft"
 #define DATABASE_DIR "/snip/db"
 #define DATABASE_SOCKET DATABASE_DIR "/.s.PGSQL.5432"
 
@@ -19,10 +20,11 @@
 /* Init starts with these. */
 #define INIT_MONITOR_FD 3
 #define INIT_RUNNER_FD 4
+#define INIT_CLERK_FD 5 /* in a tier with a draft */
 
 struct init_setup {
-	bool wall, session;
-	uint64_t max_files, max_files_size, max_report;
+	bool wall, session, draft;
+	uint64_t max_files, max_files_size, max_report, max_patch;
 	uint8_t named_calls[MAX_CALL_NUMBER / 8];
 	char protect[3072]; /* NUL-terminated paths, and then an empty one */
 };
@@ -39,9 +41,10 @@ enum note_type {
 	NOTE_READY,
 	NOTE_STARTED,
 	NOTE_ENDED,
-	NOTE_FAILED,      /* `value` is an errno */
-	NOTE_NOT_PLACED,  /* likewise, but the request's files are at fault */
-	NOTE_RUNNER_DIED, /* before it was ready */
+	NOTE_FAILED,       /* `value` is an errno */
+	NOTE_NOT_PLACED,   /* likewise, but the request's files are at fault */
+	NOTE_THROUGH_LINK, /* the path of a mount leads through one */
+	NOTE_RUNNER_DIED,  /* before it was ready */
 };
 
 /* To the monitor. */
@@ -73,19 +76,24 @@ enum cut {
 	CUT_FILE_COUNT = 1 << 3,
 	CUT_FILE_BYTES = 1 << 4,
 	CUT_SHORT = 1 << 5, /* init's frames broke off */
+	CUT_PATCH = 1 << 6,
 };
 
 enum mount_type {
 	MOUNT_DATABASE_DIR,
 	MOUNT_DATABASE_SOCKET,
 	MOUNT_WORKSPACE,
+	MOUNT_DIRECTORY,   /* one of a request's `mounts` */
+	MOUNT_DRAFT_BASE,  /* a draft's workspace as the host has it */
+	MOUNT_DRAFT_UPPER, /* and what was written over that */
 	MOUNT_PREPARED,
 };
 
 struct mount {
 	enum mount_type type;
-	bool writable;
-	char path[WORKSPACE_SIZE]; /* of a workspace, which appears where its caller has it */
+	bool writable;             /* on the host */
+	char path[WORKSPACE_SIZE]; /* of a workspace or directory, which appears where its caller
+				      has it */
 };
 
 /* To init. Any number of mounts come first, and then a claim for each job. */
@@ -109,6 +117,18 @@ static inline struct command command_of(enum command_type type)
 	return command;
 }
 
+/* From init to its clerk. The answer is a wait status, with a file of what was printed. */
+struct errand {
+	enum errand_type {
+		ERRAND_KILL, /* everything but init and the clerk */
+		ERRAND_BEFORE,
+		ERRAND_AFTER,
+		ERRAND_PATCH,
+		ERRANDS
+	} type;
+	char workspace[WORKSPACE_SIZE];
+};
+
 /* On the job socket, each followed by its name and then its data. */
 struct frame {
 	uint32_t type, name_size;
@@ -118,7 +138,8 @@ struct frame {
 #define MAX_FILE_NAME 1024
 
 enum frame_type {
-	FRAME_FILE, /* both ways: in FILES_DIR, unless its name is absolute */
+	FRAME_FILE,  /* both ways: in FILES_DIR, unless its name is absolute */
+	FRAME_PATCH, /* asks for one; or what snip-draft printed, if it ended well */
 	/* To init */
 	FRAME_BESIDE, /* from here on, CODE_DIR takes the place of FILES_DIR */
 	FRAME_CODE,

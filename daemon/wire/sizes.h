@@ -7,6 +7,8 @@
 
 #define NAME_SIZE 64
 #define WORKSPACE_SIZE 1024
+#define MAX_MOUNTS 16
+#define MOUNTS_SIZE 4096
 #define RULE_SIZE 256
 #define MAX_CALL_NUMBER 1024
 

@@ -11,7 +11,7 @@ from harness import PATIENCE
 MONITOR_FD, PIDFD_GETFD = 3, 438
 EXEC, INFO, POLICY, STATUS, LIST, CLOSE, CANCEL, FINISHED, REFUSED, HOLD, CLOSED = range(11)
 CONNECTION, REFUSAL, REPORT, START, VERDICT = range(5)
-BORN, LISTENING, READY, STARTED, ENDED, FAILED, NOT_PLACED, RUNNER_DIED = range(8)
+BORN, LISTENING, READY, STARTED, ENDED, FAILED, NOT_PLACED, LINK, RUNNER_DIED = range(9)
 # How a row about a run of uid 0 starts: its type, its count of texts, and the uid.
 RUN_OF_ROOT = b"\x08\x060\0"
 NAME, PATH = c_char * 64, c_char * 1024
@@ -27,10 +27,12 @@ Ask = struct(
     (c_uint32, "type detail"),
     (c_uint64, "connection ticket timeout_ms cpu_limit_ms memory_mb compile_timeout_ms"),
     (c_uint64, "code_bytes file_count file_bytes program_bytes"),
-    (c_uint8, "step follows urgent isolated has_input uses_system"),
+    (c_uint8, "step follows urgent isolated has_input patch uses_system"),
     (c_uint8 * 32, "code_sha256"),
     (NAME, "language tier database format session"),
     (PATH, "workspace database_path"),
+    (PATH, "cwd"),
+    (c_char * 4096, "mounts"),
     (c_char * 256, "imports"),
 )
 # Its head, and then what a START has.

@@ -86,6 +86,8 @@ def arbitrary_ask(dice, number, folder):
         "session": [b"roots-own", b"other"],
         "workspace": [bytes(folder / name) for name in ("public", "private", "public/../private")],
         "database_path": [bytes(folder / "private/secret.db"), b"../../etc/shadow"],
+        "cwd": [b"a", b"../private"],
+        "mounts": [bytes(folder / name) + b"\n" for name in ("public", "private", "x\n" * 40)],
         "format": [b"csv"],
         "imports": [b" numpy "],
     }
@@ -148,6 +150,7 @@ def test_each_thing_that_its_caller_lacks_is_refused_to_a_broken_front(guarded, 
         "tier": b"workspace-write",
         "database": b"secret",
         "workspace": bytes(folder / "private"),
+        "mounts": bytes(folder / "private") + b"\n",
         "memory_mb": 101,
         "timeout_ms": 1 << 40,
     }
