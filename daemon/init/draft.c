@@ -10,7 +10,7 @@ static int send_on(enum errand_type type, struct fds *printed)
 	struct errand errand = { .type = type };
 	int status;
 
-	FORMAT(errand.workspace, "%s", mounts_draft());
+	FORMAT(errand.workspace, "%s", mounts_workspace());
 	TRY(message_send(INIT_CLERK_FD, &errand, sizeof(errand), NULL, 0));
 	TRY(message_receive(INIT_CLERK_FD, &status, sizeof(status), printed, NULL, 0));
 	return status;
@@ -24,7 +24,7 @@ void draft_kill_all(const struct init_setup *setup)
 
 int draft_inspect(enum errand_type type, struct fds *printed)
 {
-	if (!*mounts_draft())
+	if (!mounts_have_layers())
 		return 0;
 	int status = send_on(type, printed);
 

@@ -25,8 +25,11 @@ void mounts_attach(const struct mount *mount, int tree);
 /* Once `count` are attached: acts as the run's user, and protects paths in the writable ones. */
 void mounts_finish(size_t count, const char *protect);
 
-/* The workspace, if it is a draft that can be compared with the host's; else "". */
-const char *mounts_draft(void);
+/* "" if there is none. */
+const char *mounts_workspace(void);
+
+/* True if the workspace is a draft that can be compared with the host's directory. */
+bool mounts_have_layers(void);
 
 /* draft.c: kills every process but init and its clerk, whether or not there is one. */
 void draft_kill_all(const struct init_setup *setup);

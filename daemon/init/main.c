@@ -135,7 +135,7 @@ static void measure_scratch(struct note *end)
 		return;
 	end->scratch_bytes = (scratch.f_blocks - scratch.f_bfree) * scratch.f_frsize;
 	end->scratch_full = scratch.f_bavail == 0 || scratch.f_ffree == 0;
-	if (*mounts_draft() && statvfs(DRAFT_DIR "/upper", &scratch) == 0)
+	if (setup->draft && statvfs(mounts_workspace(), &scratch) == 0)
 		end->scratch_full |= scratch.f_bavail == 0 || scratch.f_ffree == 0;
 }
 

@@ -107,9 +107,14 @@ void mounts_attach(const struct mount *mount, int tree)
 		buffer_add(&writable_workspaces, place, strlen(place) + 1);
 }
 
-const char *mounts_draft(void)
+const char *mounts_workspace(void)
 {
-	return has_layers ? workspace_path : "";
+	return workspace_path;
+}
+
+bool mounts_have_layers(void)
+{
+	return has_layers;
 }
 
 void mounts_finish(size_t count, const char *protect)
