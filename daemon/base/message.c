@@ -1,6 +1,7 @@
 #include "base/message.h"
 
 #include <assert.h>
+#include <fcntl.h>
 #include <sys/socket.h>
 
 union control {
@@ -25,6 +26,13 @@ void fds_close(struct fds *fds)
 {
 	while (fds->count)
 		close_fd(&fds->fd[--fds->count]);
+}
+
+int fds_add_copies(struct fds *fds, const struct fds *originals)
+{
+	for (size_t i = 0; i < originals->count; i++)
+		TRY(fds_add_new(fds, fcntl(originals->fd[i], F_DUPFD_CLOEXEC, 0)));
+	return 0;
 }
 
 int message_send(int socket, const void *data, size_t size, const struct fds *fds, int flags)

@@ -21,6 +21,8 @@ void fds_close(struct fds *fds);
 /* Adds what a libc call has just returned, or gives -errno. */
 int fds_add_new(struct fds *fds, int fd);
 
+int fds_add_copies(struct fds *fds, const struct fds *originals);
+
 /* `fds` may be NULL, and stay the sender's. `flags` are send()'s. */
 int message_send(int socket, const void *data, size_t size, const struct fds *fds, int flags);
 

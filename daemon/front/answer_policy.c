@@ -116,6 +116,9 @@ static void add_language(struct buffer *out, const struct entry *language, struc
 	json_add_bool(out, "available", !missing);
 	json_add_bool(out, "sessions",
 		      usual.values[KEY_SESSION].count && !row_number(&usual.row, 2));
+	json_add_bool(out, "checkpoints",
+		      usual.values[KEY_SESSION].count && usual.values[KEY_ROLLBACK].number &&
+			      !row_number(&usual.row, 2));
 	json_add_bool(out, "compiled", usual.values[KEY_COMPILE].count);
 	if (missing)
 		json_add_text(out, "install", usual.values[KEY_INSTALL].text ?: "");
@@ -127,7 +130,7 @@ static void add_tier(struct buffer *out, const char *name, struct rows facts)
 {
 	struct value hosts = { 0 };
 	uint64_t workspace = 0, databases = 0;
-	bool pure = true;
+	bool pure = true, background = false;
 
 	for (struct entry profile; next_entry(&facts, FACT_PROFILE, false, &profile);) {
 		if (!same(profile.row.text[1], name))
@@ -135,6 +138,7 @@ static void add_tier(struct buffer *out, const char *name, struct rows facts)
 		if (profile.values[KEY_ALLOW_HOSTS].count > hosts.count)
 			hosts = profile.values[KEY_ALLOW_HOSTS];
 		pure &= row_number(&profile.row, 2);
+		background |= profile.values[KEY_BACKGROUND].number;
 		workspace = MAX(workspace, profile.values[KEY_WORKSPACE].number);
 		databases = MAX(databases, profile.values[KEY_DATABASES].number);
 	}
@@ -144,6 +148,7 @@ static void add_tier(struct buffer *out, const char *name, struct rows facts)
 	json_add_text(out, "databases", policy_keys[KEY_DATABASES].choices[databases]);
 	add_items(out, "allow_hosts", hosts);
 	json_add_bool(out, "pure", pure);
+	json_add_bool(out, "background", background);
 	buffer_puts(out, "}");
 }
 

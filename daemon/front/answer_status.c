@@ -13,6 +13,7 @@ struct column {
 		AS_MS,
 		AS_FLAG,
 		AS_WORD,
+		AS_NAMES, /* a space follows each */
 	} type;
 	const char *const *words;
 };
@@ -60,18 +61,24 @@ static const struct column of_denial[] = {
 	{ 0 },
 };
 static const struct column of_session[] = {
-	{ "name", .type = AS_TEXT },
-	{ "state", WORDS("idle", "running", "lost") },
-	{ "language", .type = AS_TEXT },
-	{ "tier", .type = AS_TEXT },
-	{ "workspace", .type = AS_TEXT },
-	{ "database", .type = AS_TEXT },
-	{ "memory_mb", .type = AS_NUMBER },
-	{ "calls", .type = AS_NUMBER },
-	{ "age_ms", .type = AS_MS },
-	{ "idle_ms", .type = AS_MS },
-	{ 0 },
+	{ "name", .type = AS_TEXT },           { "state", WORDS("idle", "running", "lost") },
+	{ "language", .type = AS_TEXT },       { "tier", .type = AS_TEXT },
+	{ "workspace", .type = AS_TEXT },      { "database", .type = AS_TEXT },
+	{ "memory_mb", .type = AS_NUMBER },    { "calls", .type = AS_NUMBER },
+	{ "age_ms", .type = AS_MS },           { "idle_ms", .type = AS_MS },
+	{ "memory_bytes", .type = AS_NUMBER }, { "background", .type = AS_FLAG },
+	{ "checkpoints", .type = AS_NAMES },   { 0 },
 };
+
+static void add_names(struct buffer *out, const char *key, const char *names)
+{
+	json_add_raw(out, key, "[");
+	for (size_t length; (length = strcspn(names += strspn(names, " "), " ")); names += length) {
+		json_key(out, NULL);
+		json_put_string(out, names, length);
+	}
+	buffer_puts(out, "]");
+}
 
 static void add_members(struct buffer *out, const struct row *row, const struct column *columns)
 {
@@ -86,6 +93,8 @@ static void add_members(struct buffer *out, const struct row *row, const struct 
 			json_add_bool(out, column->key, row_number(row, i));
 		else if (column->type == AS_WORD)
 			json_add_text(out, column->key, column->words[row_number(row, i)]);
+		else if (column->type == AS_NAMES)
+			add_names(out, column->key, row->text[i]);
 		else if (*row->text[i])
 			json_add_text(out, column->key, row->text[i]);
 		/* Nothing more is known of a session that an earlier daemon lost. */

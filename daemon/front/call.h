@@ -50,6 +50,7 @@ struct call {
 	struct output outputs[2];
 	struct buffer returned; /* init's frames */
 	size_t checked;         /* of those, the bytes known to be whole frames */
+	size_t earlier_count;   /* once both have come, a session's pipes hold only this call's */
 	bool whole;             /* they ended with FRAME_END */
 	struct left_out left_out;
 	struct buffer message; /* of its result; one that is there beforehand wins */

@@ -78,6 +78,16 @@ static void add_settings(struct buffer *job, const struct request *source,
 		add_field(job, "ESNIP_WORKSPACE=", terms->workspace);
 	if (*terms->mounts)
 		add_field(job, "ESNIP_MOUNTS=", terms->mounts);
+	if (terms->recover)
+		add_field(job, "K", "");
+	if (terms->background)
+		add_field(job, "ESNIP_BACKGROUND=", "1");
+	if (*source->ask.checkpoint)
+		add_field(job, "P", source->ask.checkpoint);
+	if (*source->ask.restore)
+		add_field(job, "B", source->ask.restore);
+	if (*terms->workspace)
+		add_field(job, "ESNIP_WORKSPACE_MODE=", terms->workspace_writable ? "rw" : "ro");
 	if (terms->draft)
 		add_field(job, "ESNIP_DRAFT=", "1");
 	if (*source->ask.format)

@@ -30,9 +30,14 @@ static bool is_backed_up(const struct connection *connection)
 	return connection->out.size >= (front_is_tight() ? 1 : HIGH_WATER);
 }
 
+static bool owns_output(const struct call *call)
+{
+	return !call->terms.session || call->earlier_count >= 2;
+}
+
 static bool output_must_wait(const struct call *call)
 {
-	return call->request.stream && is_backed_up(call->connection);
+	return !owns_output(call) || (call->request.stream && is_backed_up(call->connection));
 }
 
 void pipes_close(struct call *call)
@@ -69,7 +74,8 @@ static void drain(struct call *call, size_t which)
 {
 	int left = 0;
 
-	if (call->fds[which] >= 0 && ioctl(call->fds[which], FIONREAD, &left) == 0)
+	if (owns_output(call) && call->fds[which] >= 0 &&
+	    ioctl(call->fds[which], FIONREAD, &left) == 0)
 		for (int n; left > 0 && (n = read_output(call, which, (size_t)left)) > 0;)
 			left -= n;
 }
@@ -110,6 +116,7 @@ static void read_returned(struct call *call)
 	const char *name;
 
 	while (!call->whole && (name = frame_next(&call->returned, &call->checked, &frame))) {
+		call->earlier_count += frame.type == FRAME_EARLIER;
 		call->whole = frame.type == FRAME_END && frame.size == sizeof(call->left_out);
 		if (call->whole)
 			memcpy(&call->left_out, name + frame.name_size, sizeof(call->left_out));
@@ -190,7 +197,7 @@ void pipes_settle(struct call *call)
 			      request->stdin_data.size > HIGH_WATER;
 	size_t bytes = request_bytes(request) + call->job.capacity + call->course_bytes;
 	count_burden(call, (struct burden){ bytes, stdin_to_spare, !returning });
-	SET_LISTED(&call->connection->paused, call, paused_link, paused);
+	SET_LISTED(&call->connection->paused, call, paused_link, paused && owns_output(call));
 	if (!open)
 		return;
 	if (!request->stdin_data.size && !request->stdin_open)

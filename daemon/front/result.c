@@ -98,6 +98,36 @@ static void add_images(struct buffer *out, struct call *call)
 	buffer_puts(out, any ? "]" : "");
 }
 
+static void add_earlier(struct buffer *out, const struct call *call)
+{
+	auto_buffer struct buffer members = { 0 }, cut = { 0 };
+	uint64_t all = 0;
+	size_t stream = 0;
+	struct frame frame;
+	const char *name;
+
+	for (size_t at = 0; stream < 2 && (name = frame_next(&call->returned, &at, &frame));
+	     stream++) {
+		auto_free char *number = must(strndup(name, frame.name_size));
+		struct buffer data = { (char *)name + frame.name_size, .size = frame.size };
+		uint64_t total = strtoull(number, NULL, 10);
+
+		if (frame.type != FRAME_EARLIER)
+			return;
+		if (total > frame.size)
+			json_add_number(&cut, stream_names[stream], total);
+		for (int i = 0;
+		     i < 3 && total > frame.size && data.size && (*data.data & 0xc0) == 0x80; i++)
+			data.data++, data.size--;
+		add_output(&members, stream, &data);
+		all += total;
+	}
+	if (cut.size)
+		buffer_printf(&members, ",\"truncated\":{%s}", cut.data);
+	if (all)
+		buffer_printf(out, ",\"earlier\":{%s}", members.data);
+}
+
 static void add_truncated(struct buffer *out, const struct call *call, const struct report *report)
 {
 	const struct {
@@ -127,9 +157,12 @@ static void choose_message(struct call *call, struct verdict *verdict, const str
 
 	if (!message->size)
 		wording_of_verdict(verdict, message);
-	if (!message->size && report->message.text &&
-	    report->message.size < (call->most_kept ?: SIZE_MAX))
+	/* What a session left behind when it went back is the runner's to say. */
+	if ((!message->size || verdict->session == SESSION_ROLLED_BACK) && report->message.text &&
+	    report->message.size < (call->most_kept ?: SIZE_MAX)) {
+		buffer_puts(message, message->size ? ". " : "");
 		json_string(report->message, message);
+	}
 	if (verdict->status == STATUS_OK && (no_value || report->damaged)) {
 		verdict->status = STATUS_ERROR;
 		verdict->exit_code = 1;
@@ -226,6 +259,7 @@ void result_send(struct call *call, const struct verdict *given, const char *sta
 	if (call->request.fetches)
 		add_files(out, call);
 	add_images(out, call);
+	add_earlier(out, call);
 	add_truncated(out, call, &report);
 	if (more->size) {
 		buffer_puts(out, ",");

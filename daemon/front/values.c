@@ -185,7 +185,7 @@ static int parse_session(struct parser *parser, struct json value)
 	auto_buffer struct buffer name = { 0 };
 
 	TRY(add_text(parser, value, &name, "a string"));
-	FORMAT(parser->request->ask.session, "%s", name.data);
+	format_into(TARGET(parser), NAME_SIZE, "%s", name.data);
 	return spelling_is_name(name.data) ? 0 : wrong(parser, "a name of " SPELLING_OF_NAMES);
 }
 

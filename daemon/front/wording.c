@@ -99,6 +99,13 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_BAD_SESSION_NAME] = "session must be a name of " SPELLING_OF_NAMES,
 	[CAUSE_NO_SESSIONS] = "{1} has no sessions; leave session out",
 	[CAUSE_NO_PURE_SESSIONS] = "{1} has no sessions in a pure tier; leave session out",
+	[CAUSE_NEEDS_SESSION] = "{1} needs a session",
+	[CAUSE_NO_ROLLBACK] = "a session of {1} cannot go back, so it has no checkpoints",
+	[CAUSE_DRAFT_CANNOT_GO_BACK] = "a draft's files cannot go back; leave {1} out",
+	[CAUSE_NO_BACKGROUND] = "tier '{1}' has no background sessions",
+	[CAUSE_NO_CHECKPOINT] = "session '{1}' has no checkpoint '{2}'; it has: {3 or none}",
+	[CAUSE_TOO_MANY_CHECKPOINTS] = "a session may have {1} checkpoints ({2}){3 after ; use one "
+				       "of these names again: }",
 	[CAUSE_SESSION_DIFFERS] = "session '{1}' was opened with {2} {3 or (none)}, not {4 or "
 				  "(none)}; close it, or use another name",
 	[CAUSE_SESSION_OF_OTHER_VIEW] = "session '{1}' has a workspace from another mount "
@@ -180,7 +187,7 @@ void wording_of_refusal(const struct cause *cause, struct refusal *why)
 	refuse(why, cause_code(cause), "%s", sentence.data ?: "");
 }
 
-void wording_of_verdict(const struct verdict *verdict, struct buffer *out)
+static void put_end(const struct verdict *verdict, struct buffer *out)
 {
 	const struct cause *cause = &verdict->cause;
 	bool kept = verdict->session == SESSION_NEW || verdict->session == SESSION_KEPT;
@@ -199,4 +206,12 @@ void wording_of_verdict(const struct verdict *verdict, struct buffer *out)
 		buffer_printf(out, "; %s may be up to %" PRIu64, cause->details[0], most);
 	else
 		buffer_puts(out, "; that is the most that this tier allows");
+}
+
+void wording_of_verdict(const struct verdict *verdict, struct buffer *out)
+{
+	put_end(verdict, out);
+	if (verdict->session == SESSION_ROLLED_BACK)
+		buffer_printf(out, "%s. The session is as it was before this call",
+			      verdict->cause.type ? "" : "the interpreter ended");
 }

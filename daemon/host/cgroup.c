@@ -67,16 +67,29 @@ static uint64_t get(enum hierarchy controller, id_t id, const char *file, const 
 	return cgroup_read_number(dir_of(controller), path_of(id, file).text, field);
 }
 
+static uint64_t kills_of(id_t id)
+{
+	return get(HIERARCHY_MEMORY, id,
+		   cgroups_are_hybrid() ? "memory.oom_control" : "memory.events", "oom_kill ");
+}
+
+int cgroup_set_shared_fate(id_t id, bool shared)
+{
+	return cgroups_are_hybrid() ? 0 : set(HIERARCHY_MEMORY, id, "memory.oom.group", shared);
+}
+
 int cgroup_change_memory(id_t id, uint64_t from_bytes, uint64_t to_bytes)
 {
 	if (to_bytes == from_bytes)
 		return 0;
 	if (!cgroups_are_hybrid()) {
+		bool lowered =
+			to_bytes < from_bytes && from_bytes != UINT64_MAX && id != CGROUP_OF_ALL;
+		uint64_t before = lowered ? kills_of(id) : 0;
+
 		TRY(set(HIERARCHY_MEMORY, id, "memory.max", to_bytes));
 		/* Where v1 refuses, v2 makes room by killing. */
-		return from_bytes != UINT64_MAX && id != CGROUP_OF_ALL && cgroup_usage(id).killed
-			       ? -EBUSY
-			       : 0;
+		return lowered && kills_of(id) > before ? -EBUSY : 0;
 	}
 	/* The limit on memory and swap together may never be the lower of the two. */
 	if (to_bytes > from_bytes)
@@ -117,7 +130,7 @@ int cgroup_create(id_t id, const struct cgroup_limits *limits)
 			limits->socket_bytes ?: limits->memory_bytes / 8));
 	} else {
 		TRY(set_if_present(id, "memory.swap.max", 0));
-		TRY(set(HIERARCHY_MEMORY, id, "memory.oom.group", 1));
+		TRY(cgroup_set_shared_fate(id, true));
 	}
 	TRY(set_cpu_quota(id, limits->cpu_thousandths * CPU_PERIOD_US / 1000));
 	return set(HIERARCHY_PIDS, id, "pids.max", limits->tasks);
@@ -196,13 +209,12 @@ struct cgroup_usage cgroup_usage(id_t id)
 	struct cgroup_usage usage = {
 		.memory_peak_bytes = get(HIERARCHY_MEMORY, id,
 					 hybrid ? "memory.max_usage_in_bytes" : "memory.peak", ""),
-		.killed = get(HIERARCHY_MEMORY, id, hybrid ? "memory.oom_control" : "memory.events",
-			      "oom_kill "),
+		.killed = kills_of(id),
 		.tasks_refused = get(HIERARCHY_PIDS, id, "pids.events", "max "),
 	};
 
 	usage.out_of_memory =
-		!hybrid && usage.killed && get(HIERARCHY_MEMORY, id, "memory.events", "oom ");
+		!hybrid && usage.killed ? get(HIERARCHY_MEMORY, id, "memory.events", "oom ") : 0;
 	return usage;
 }
 

@@ -41,8 +41,8 @@ struct cgroup_limits {
 
 struct cgroup_usage {
 	uint64_t memory_peak_bytes; /* 0 if the kernel does not keep it */
-	bool killed;                /* for memory, whoever was short of it */
-	bool out_of_memory;         /* of its own. A hybrid host tells that only by events */
+	uint64_t killed;            /* processes, for memory, whoever was short of it */
+	uint64_t out_of_memory; /* how often, of its own. A hybrid host tells that only by events */
 	uint64_t tasks_refused;
 };
 
@@ -56,6 +56,9 @@ int cgroup_watch_memory(id_t id, int event_fd);
 
 /* -EBUSY: the group already holds more. */
 int cgroup_change_memory(id_t id, uint64_t from_bytes, uint64_t to_bytes);
+
+/* Whether v2 kills all of it when it runs out of memory, as at first, or the largest process. */
+int cgroup_set_shared_fate(id_t id, bool shared);
 
 /* Its share of the processors beside other groups, in hundredths of the usual. */
 int cgroup_set_weight(id_t id, unsigned weight);

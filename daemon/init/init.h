@@ -48,6 +48,15 @@ struct job {
 };
 int place_job(struct job *job, bool replace);
 
+/* earlier.c: one read of a session's stdout (0) or stderr (1), which no caller is reading. */
+int earlier_read(size_t stream, int fd);
+
+/* Empties both pipes, and sends a FRAME_EARLIER for each, which is empty unless it is `wanted`. */
+int earlier_send(int to, const int drains[2], bool wanted);
+
+/* interrupt.c */
+void interrupt_call(pid_t runner, bool background);
+
 /* wall.c: -EPERM unless each of the runner's threads has loaded a second filter. */
 int wall_check(pid_t runner);
 

@@ -1,6 +1,7 @@
 /* The life of a sandbox, from inside: wait for the runner, park, take a job, end everything. */
 #include "init/watch.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
@@ -13,6 +14,8 @@
 
 static const struct init_setup *setup;
 static struct watch watch;
+static bool background;
+static char checkpoints[CHECKPOINTS_SIZE];
 
 static void check(const char *step, int result)
 {
@@ -81,6 +84,8 @@ static void await_claim(struct fds *fds, bool first)
 	} while (command.type != COMMAND_CLAIM);
 	check("receive claim",
 	      fds->count == (setup->session ? CLAIM_SESSION_FDS : CLAIM_FDS) ? 0 : -EBADMSG);
+	watch_output(NULL);
+	background = command.background;
 	if (!first)
 		return;
 	mounts_finish(command.mount_count, setup->protect);
@@ -92,38 +97,75 @@ static void send_job(const struct job *job, struct fds *fds)
 {
 	auto_fds struct fds stdio = { 0 };
 
-	for (size_t i = 0; setup->session && i < 3; i++)
+	for (size_t i = 0; setup->session && i < 3; i++) {
+		/* An earlier call may have left one nonblocking. */
+		fcntl(fds->fd[CLAIM_STDIO + i], F_SETFL, 0);
 		fds_add(&stdio, take_fd(&fds->fd[CLAIM_STDIO + i]));
+	}
 	message_send(INIT_RUNNER_FD, job->fields.data, job->fields.size, &stdio, 0);
 }
 
-static void discard_output(struct fds *fds)
+static void take_over_output(const struct fds *fds)
 {
 	watch_front(-1);
-	for (size_t i = CLAIM_DRAINS; setup->session && i < CLAIM_SESSION_FDS; i++)
-		watch_discard(take_fd(&fds->fd[i]));
+	watch_output(fds->fd + CLAIM_DRAINS);
+}
+
+/* False unless the runner has said something of a session's copies. runners/README.md lists it. */
+static bool hear_of_copies(pid_t *keeper)
+{
+	if (!setup->session || !watch.said || !strchr("KTL", watch.said))
+		return false;
+	if (watch.said == 'L') {
+		uint32_t size;
+
+		memset(checkpoints, 0, sizeof(checkpoints));
+		return read_all(INIT_RUNNER_FD, &size, sizeof(size)) == 0 &&
+		       size < sizeof(checkpoints) &&
+		       read_all(INIT_RUNNER_FD, checkpoints, size) == 0;
+	}
+	pid_t pid;
+	if (read_all(INIT_RUNNER_FD, &pid, sizeof(pid)) < 0 || pid <= 1)
+		return false;
+	*(watch.said == 'K' ? keeper : &watch.runner) = pid;
+	return true;
 }
 
 /* Returns RUNNER_SPOKE or RUNNER_ENDED. */
-static enum event await_end(struct fds *fds)
+static enum event await_end(struct fds *fds, struct note *end)
 {
-	struct command command;
+	struct command command = { .type = COMMAND_INTERRUPT };
+	pid_t keeper = 0;
 
 	watch_front(setup->session ? fds->fd[CLAIM_JOB] : -1);
 	for (bool interrupting = false;;) {
 		enum event event = watch_next(&watch, interrupting ? INTERRUPT_AGAIN_MS : -1);
 
+		if (event == RUNNER_SPOKE && hear_of_copies(&keeper))
+			continue;
+		/* An orphan now, it is our child, unless it has been reaped. */
+		if (event == RUNNER_ENDED && keeper && !end->rolled_back &&
+		    waitpid(keeper, NULL, WNOHANG | __WALL) == 0) {
+			end->value = watch.runner_status;
+			end->rolled_back = true;
+			watch.runner = keeper;
+			interrupting = false;
+			continue;
+		}
 		if (event == RUNNER_SPOKE || event == RUNNER_ENDED)
 			return event;
 		if (event == FRONT_LEFT) {
-			discard_output(fds);
+			take_over_output(fds);
 			continue;
 		}
 		if (event == MONITOR_SPOKE)
 			check("receive interrupt", message_receive(INIT_MONITOR_FD, &command,
 								   sizeof(command), NULL, NULL, 0));
-		interrupting = true;
-		kill(-watch.runner, SIGINT);
+		interrupting = !end->rolled_back;
+		if (interrupting && command.type == COMMAND_ABORT)
+			kill(watch.runner, SIGKILL);
+		else if (interrupting)
+			interrupt_call(watch.runner, background);
 	}
 }
 
@@ -156,12 +198,15 @@ static bool run(const struct job *job, struct fds *fds)
 	watch.denied = end.denied_calls;
 	send_job(job, fds);
 	init_tell(&(struct note){ .type = NOTE_STARTED });
-	bool done = await_end(fds) == RUNNER_SPOKE;
+	bool done = await_end(fds, &end) == RUNNER_SPOKE;
 	watch.denied = NULL;
 	end.duration_us = now_us() - started_us;
 	bool proper = done && watch.said == 'D' && read(INIT_RUNNER_FD, &code, 1) == 1;
 	end.goes_on = proper && setup->session;
-	end.value = done ? W_EXITCODE(code, 0) : watch.runner_status;
+	if (!end.rolled_back)
+		end.value = done ? W_EXITCODE(code, 0) : watch.runner_status;
+	end.rolled_back &= end.goes_on;
+	FORMAT(end.checkpoints, "%s", checkpoints);
 
 	if (!end.goes_on)
 		draft_kill_all(setup);
@@ -186,6 +231,8 @@ static bool serve_job(bool first)
 	} else {
 		if (!first)
 			draft_inspect(ERRAND_BEFORE, NULL);
+		if (setup->session)
+			earlier_send(job.fd, fds.fd + CLAIM_DRAINS, background);
 		goes_on = run(&job, &fds);
 		pack_results(&job, setup);
 	}
@@ -194,7 +241,7 @@ static bool serve_job(bool first)
 		shutdown(job.fd, SHUT_WR);
 		while (read(job.fd, job.name, sizeof(job.name)) > 0)
 			;
-		discard_output(&fds);
+		take_over_output(&fds);
 	}
 	buffer_free(&job.fields);
 	buffer_free(&job.patterns);

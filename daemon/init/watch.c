@@ -6,19 +6,16 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#define MAX_DISCARDED 64
-
 enum {
 	MONITOR,
 	RUNNER,
 	FRONT,
 	CHILDREN,
 	LISTENER,
-	DISCARDED
+	OUTPUT
 };
 
-static struct pollfd waiting[DISCARDED + MAX_DISCARDED];
-static size_t count = DISCARDED;
+static struct pollfd waiting[OUTPUT + 2] = { [OUTPUT].fd = -1, [OUTPUT + 1].fd = -1 };
 
 int watch_start(int listener)
 {
@@ -45,23 +42,13 @@ void watch_front(int fd)
 	waiting[FRONT] = (struct pollfd){ fd, 0, 0 };
 }
 
-void watch_discard(int fd)
+void watch_output(const int *drains)
 {
-	if (fd < 0 || count == COUNT(waiting) || fcntl(fd, F_SETFL, O_NONBLOCK) < 0)
-		close_fd(&fd);
-	else
-		waiting[count++] = (struct pollfd){ fd, POLLIN, 0 };
-}
-
-static void discard_output(void)
-{
-	static char chunk[64 * KIB];
-
-	for (size_t i = count; i-- > DISCARDED;) {
-		if (waiting[i].revents && read(waiting[i].fd, chunk, sizeof(chunk)) == 0) {
-			close(waiting[i].fd);
-			waiting[i] = waiting[--count];
-		}
+	for (size_t i = 0; i < 2; i++) {
+		close_fd(&waiting[OUTPUT + i].fd);
+		waiting[OUTPUT + i] =
+			(struct pollfd){ drains ? fcntl(drains[i], F_DUPFD_CLOEXEC, 0) : -1, POLLIN,
+					 0 };
 	}
 }
 
@@ -84,7 +71,7 @@ enum event watch_next(struct watch *watch, int timeout_ms)
 
 		if (left_ms == 0)
 			return TIME_PASSED;
-		if (TEMP_FAILURE_RETRY(poll(waiting, count, left_ms)) < 0)
+		if (TEMP_FAILURE_RETRY(poll(waiting, COUNT(waiting), left_ms)) < 0)
 			init_fail(NOTE_FAILED, "poll", -errno);
 		if (waiting[RUNNER].revents) {
 			if (read(INIT_RUNNER_FD, &watch->said, 1) == 1)
@@ -101,6 +88,9 @@ enum event watch_next(struct watch *watch, int timeout_ms)
 			denials_answer(waiting[LISTENER].fd, watch->setup, watch->denied);
 		else if (waiting[LISTENER].revents)
 			waiting[LISTENER].fd = -1;
-		discard_output();
+		for (size_t i = 0; i < 2; i++)
+			if (waiting[OUTPUT + i].revents &&
+			    earlier_read(i, waiting[OUTPUT + i].fd) == 0)
+				close_fd(&waiting[OUTPUT + i].fd);
 	}
 }

@@ -25,8 +25,8 @@ int watch_start(int listener);
 void watch_runner(int fd);
 void watch_front(int fd);
 
-/* Takes over a pipe that nobody else reads any more, so that its writers need not die or block. */
-void watch_discard(int fd);
+/* Reads a session's two pipes for earlier.c, until it is given NULL. */
+void watch_output(const int *drains);
 
 /* Reaps orphans and answers forbidden calls until something else happens. -1: no time limit. */
 enum event watch_next(struct watch *watch, int timeout_ms);

@@ -147,9 +147,30 @@ void job_kill(struct job *job, enum status reason)
 		sandbox_kill(job->sandbox);
 }
 
-static int on_interrupt_ignored(sd_event_source *source UNUSED, uint64_t us UNUSED, void *job)
+static int on_abort_ignored(sd_event_source *source UNUSED, uint64_t us UNUSED, void *job)
 {
 	job_kill(job, STATUS_CANCELLED);
+	return 0;
+}
+
+/* Ends a job that cannot be asked to stop. With `recover`, its session may outlive that. */
+static void force(struct job *job, enum status reason)
+{
+	if (job->permit.recover && (job->aborted || job->stage == JOB_ENDED))
+		return;
+	if (!job->permit.recover || sandbox_command(job->sandbox, COMMAND_ABORT) < 0) {
+		job_kill(job, reason);
+		return;
+	}
+	job->aborted = true;
+	job->stopped_for = may_yet_stop(job) ? reason : job->stopped_for;
+	set_timer(&job->timeout, job->permit.profile->values[KEY_START_TIMEOUT].number * 1000,
+		  on_abort_ignored, job);
+}
+
+static int on_interrupt_ignored(sd_event_source *source UNUSED, uint64_t us UNUSED, void *job)
+{
+	force(job, STATUS_CANCELLED);
 	return 0;
 }
 
@@ -158,7 +179,8 @@ static void stop(struct job *job, enum status reason)
 {
 	if (!may_yet_stop(job))
 		return;
-	if (!job->session || job->stage < JOB_CLAIMED || sandbox_interrupt(job->sandbox) < 0) {
+	if (!job->session || job->stage < JOB_CLAIMED ||
+	    sandbox_command(job->sandbox, COMMAND_INTERRUPT) < 0) {
 		job_kill(job, reason);
 		return;
 	}
@@ -211,7 +233,10 @@ static int on_clock(sd_event_source *source UNUSED, uint64_t us UNUSED, void *co
 	uint64_t pause_us = MAX(MIN(MAX(age_us / 8, FIRST_READING_US), RAREST_READING_US),
 				meter_pause_us(&job->meter));
 
-	if (age_us < end_us) {
+	/* v2 says nothing when it kills one process of several. */
+	if (job->permit.recover && sandbox_usage(job->sandbox).out_of_memory) {
+		force(job, STATUS_MEMORY_LIMIT);
+	} else if (age_us < end_us) {
 		set_timer(&job->timeout, MAX(MIN(end_us - age_us, pause_us), 1000), on_clock, job);
 	} else if (may_yet_stop(job)) {
 		stop(job, STATUS_TIMEOUT);
@@ -304,8 +329,7 @@ static void claim(struct job *job)
 
 	unwatch(&job->timeout);
 	job->mount_hangs = false;
-	int r = sandbox_claim(job->sandbox, job->permit.profile,
-			      permit_limit(&job->permit, memory_mb),
+	int r = sandbox_claim(job->sandbox, &job->permit,
 			      job->ask.file_bytes + job->ask.program_bytes, &outside);
 
 	if (r == -EBUSY) {
@@ -317,8 +341,8 @@ static void claim(struct job *job)
 		job_refuse(job, &why);
 	} else {
 		permit_terms(&job->permit, &job->ask, &tell.terms);
-		if (job->session)
-			tell.terms.call = job->session->calls + 1;
+		tell.terms.call = job->session ? job->session->calls + 1 : 0;
+		tell.terms.background = job->sandbox->background;
 		job->stage = JOB_CLAIMED;
 		listener(job, &tell, &outside);
 	}
@@ -463,8 +487,10 @@ static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct
 		start_clocks(job);
 	else if (event == HAS_ENDED || event == HAS_PAUSED)
 		stop_clocks(job, true);
-	else if (event == OUT_OF_MEMORY || event == SESSION_ENDED)
-		job_kill(job, event == OUT_OF_MEMORY ? STATUS_MEMORY_LIMIT : STATUS_CANCELLED);
+	else if (event == OUT_OF_MEMORY)
+		force(job, STATUS_MEMORY_LIMIT);
+	else if (event == SESSION_ENDED)
+		job_kill(job, STATUS_CANCELLED);
 	else if (event == OVERDUE && sandbox->state != BROKEN)
 		wait_for_reader(job);
 	else

@@ -29,6 +29,7 @@ struct job {
 	struct permit permit;
 	struct sandbox *sandbox;
 	struct session *session;
+	bool aborted;     /* its runner was killed, for a copy to take over */
 	bool retried;     /* a sandbox has failed it once */
 	bool mount_hangs; /* it waits for a file system, and needs no processor meanwhile */
 

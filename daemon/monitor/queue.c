@@ -226,7 +226,8 @@ void queue_submit(struct lane *lane, struct job *job, bool late)
 /* What it would add to the memory that is set aside. */
 static uint64_t bytes_wanted(const struct job *job, const struct session *session)
 {
-	return session ? permit_limit(&session->permit, memory_mb) - session->reserved_bytes
+	return session ? MAX(permit_limit(&session->permit, memory_mb), job->ask.memory_mb * MIB) -
+				 session->reserved_bytes
 		       : permit_limit(&job->permit, memory_mb);
 }
 

@@ -109,6 +109,7 @@ static int receive_note(struct sandbox *sandbox, struct note *note)
 	/* A reset only says that init left a command unread; its last words are still to come. */
 	TRY(r == -ECONNRESET ? -EAGAIN : r);
 	note->step[sizeof(note->step) - 1] = '\0';
+	note->checkpoints[sizeof(note->checkpoints) - 1] = '\0';
 	if (note->type >= NOTE_READY)
 		return note->type <= NOTE_RUNNER_DIED ? 0 : -EBADMSG;
 
@@ -170,10 +171,11 @@ static int on_note(sd_event_source *source UNUSED, int fd UNUSED, uint32_t event
 	return announce(sandbox, event, NULL);
 }
 
-/* Makes three pipes that the run's user can reopen. Adds the run's ends, and the front's. */
-static int make_pipes(const struct sandbox *sandbox, struct fds *inside, struct fds *outside)
+/* Makes `count` standard pipes that the run's user can reopen. Adds its ends, and the front's. */
+static int make_pipes(const struct sandbox *sandbox, int first, int count, struct fds *inside,
+		      struct fds *outside)
 {
-	for (int i = 0, pair[2]; i < 3; i++) {
+	for (int i = first, pair[2]; i < first + count; i++) {
 		TRY_SYS(pipe2(pair, O_CLOEXEC));
 		fds_add(inside, pair[i != STDIN_FILENO]);
 		fds_add(outside, pair[i == STDIN_FILENO]);
@@ -194,7 +196,7 @@ static int place_order(struct sandbox *sandbox, struct builder *builder,
 	TRY_SYS(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair));
 	sandbox->socket = pair[0];
 	fds_add(&theirs, pair[1]);
-	TRY(make_pipes(sandbox, &theirs, &sandbox->stdio));
+	TRY(make_pipes(sandbox, STDIN_FILENO, 3, &theirs, &sandbox->stdio));
 	TRY_SYS(sandbox->memory_event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 
 	struct fds all = theirs;
@@ -318,15 +320,26 @@ static int make_channels(struct sandbox *sandbox, struct fds *inside, struct fds
 			fds_add(outside, take_fd(&sandbox->stdio.fd[i]));
 		return 0;
 	}
-	TRY(make_pipes(sandbox, inside, outside));
-	for (size_t i = START_STDOUT; i <= START_STDERR; i++)
-		TRY(fds_add_new(inside, fcntl(outside->fd[i], F_DUPFD_CLOEXEC, 0)));
-	return 0;
+	/* What an earlier call started goes on printing to the same two. */
+	struct fds *lasting = sandbox->lasting;
+	int made = (int)lasting->count;
+	TRY(make_pipes(sandbox, STDOUT_FILENO + made, 2 - made, &lasting[0], &lasting[1]));
+	TRY(make_pipes(sandbox, STDIN_FILENO, 1, inside, outside));
+	TRY(fds_add_copies(inside, &lasting[0]));
+	TRY(fds_add_copies(inside, &lasting[1]));
+	return fds_add_copies(outside, &lasting[1]);
 }
 
-int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64_t memory_bytes,
-		  uint64_t file_bytes, struct fds *outside)
+static int spare(struct sandbox *sandbox, bool spared)
 {
+	sandbox->spared |= spared;
+	return sandbox->spared ? cgroup_set_shared_fate(sandbox->ids.run_id, !spared) : 0;
+}
+
+int sandbox_claim(struct sandbox *sandbox, const struct permit *permit, uint64_t file_bytes,
+		  struct fds *outside)
+{
+	uint64_t memory_bytes = permit_limit(permit, memory_mb);
 	struct command claim = command_of(COMMAND_CLAIM);
 	auto_fds struct fds inside = { 0 };
 	id_t id = sandbox->ids.run_id;
@@ -337,19 +350,23 @@ int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64
 	TRY(memory_bytes ? 0 : -EBUSY);
 	TRY(cgroup_change_memory(id, sandbox->memory_bytes, memory_bytes));
 	sandbox->memory_bytes = memory_bytes;
-	if (sandbox->state == FROZEN)
+	TRY(spare(sandbox, permit->recover));
+	if (sandbox->state == FROZEN) {
+		sandbox->before = cgroup_usage(id);
 		TRY(cgroup_freeze(id, false));
+	}
 	sandbox->cpu_before_us = cgroup_cpu_us(id);
 	sandbox->end = (struct note){ 0 };
 	sandbox->outer_shortages_before = cgroups_outer_shortages();
-	if (sandbox->outer_shortages_before)
+	if (sandbox->outer_shortages_before || sandbox->spared)
 		eventfd_read(sandbox->memory_event_fd, &(eventfd_t){ 0 });
 	sandbox->shortages = 0;
 	TRY(make_channels(sandbox, &inside, outside));
 	if (sandbox->proxy_listener >= 0) {
-		TRY(proxy_start(&sandbox->proxy, profile, sandbox->proxy_listener));
+		TRY(proxy_start(&sandbox->proxy, permit->profile, sandbox->proxy_listener));
 		watch_fd(&sandbox->proxy_exit, sandbox->proxy.pidfd, on_proxy_exit, sandbox);
 	}
+	claim.background = sandbox->background;
 	claim.mount_count = sandbox->mount_count;
 	int r = message_send(sandbox->socket, &claim, sizeof(claim), &inside, MSG_DONTWAIT);
 	if (r == -EPIPE || r == -ECONNRESET) {
@@ -362,11 +379,11 @@ int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64
 	return 0;
 }
 
-int sandbox_interrupt(struct sandbox *sandbox)
+int sandbox_command(struct sandbox *sandbox, enum command_type type)
 {
-	struct command interrupt = command_of(COMMAND_INTERRUPT);
+	struct command command = command_of(type);
 
-	return message_send(sandbox->socket, &interrupt, sizeof(interrupt), NULL, MSG_DONTWAIT);
+	return message_send(sandbox->socket, &command, sizeof(command), NULL, MSG_DONTWAIT);
 }
 
 void sandbox_kill(struct sandbox *sandbox)
@@ -404,10 +421,12 @@ struct cgroup_usage sandbox_usage(struct sandbox *sandbox)
 {
 	struct cgroup_usage usage = cgroup_usage(sandbox->ids.run_id);
 
-	usage.out_of_memory |= usage.killed && was_short_itself(sandbox);
+	usage.killed -= MIN(usage.killed, sandbox->before.killed);
+	usage.out_of_memory =
+		usage.killed &&
+		(usage.out_of_memory > sandbox->before.out_of_memory || was_short_itself(sandbox));
 	usage.memory_peak_bytes += usage.memory_peak_bytes ? sandbox->placed_bytes : 0;
-	usage.tasks_refused -= MIN(usage.tasks_refused, sandbox->tasks_refused_before);
-	sandbox->tasks_refused_before += usage.tasks_refused;
+	usage.tasks_refused -= MIN(usage.tasks_refused, sandbox->before.tasks_refused);
 	return usage;
 }
 
@@ -422,7 +441,9 @@ static void end_job(struct sandbox *sandbox)
 int sandbox_freeze(struct sandbox *sandbox)
 {
 	end_job(sandbox);
-	TRY(sandbox_can_go_on(sandbox) ? cgroup_freeze(sandbox->ids.run_id, true) : -ESRCH);
+	TRY(sandbox_can_go_on(sandbox) ? cgroup_freeze(sandbox->ids.run_id, !sandbox->background)
+				       : -ESRCH);
+	TRY(spare(sandbox, sandbox->background));
 	step(sandbox, DO_FREEZE);
 	return 0;
 }
@@ -448,6 +469,8 @@ void sandbox_free(struct sandbox *sandbox)
 	close_fd(&sandbox->memory_event_fd);
 	close_fd(&sandbox->proxy_listener);
 	fds_close(&sandbox->stdio);
+	fds_close(&sandbox->lasting[0]);
+	fds_close(&sandbox->lasting[1]);
 	policy_unref(sandbox->policy);
 	free(sandbox);
 }

@@ -17,10 +17,10 @@ enum sandbox_state {
 	MOUNTING,
 	PLACING, /* claimed: the front is sending init the job */
 	RUNNING,
-	DYING,   /* the run is killed; init is spared, to send back its files */
-	SPENT,   /* the run is over, and so is the runner */
-	RESTING, /* the run is over, and the runner could take another */
-	FROZEN,
+	DYING,    /* the run is killed; init is spared, to send back its files */
+	SPENT,    /* the run is over, and so is the runner */
+	RESTING,  /* the run is over, and the runner could take another */
+	FROZEN,   /* a session between calls, though one in the background runs on */
 	CHECKING, /* frozen, while the mount helper looks whether its directories are still there */
 	SANDBOX_STATES
 };
@@ -56,7 +56,9 @@ struct sandbox {
 	struct policy *policy;
 	const struct profile *profile;
 	bool for_session;
-	bool was_ready; /* it has left BUILDING for PARKED */
+	bool background; /* it is never frozen */
+	bool spared;     /* running out of memory has not always killed all of it */
+	bool was_ready;  /* it has left BUILDING for PARKED */
 
 	/* Who has it: a pool or prepared files; or a job, a session or both. Each sets its own. */
 	struct pool *pool;
@@ -67,7 +69,8 @@ struct sandbox {
 
 	struct order ids;
 	int socket, init_pidfd, memory_event_fd;
-	struct fds stdio; /* the front's ends */
+	struct fds stdio;      /* the front's ends */
+	struct fds lasting[2]; /* of a session's pipes: the run's ends, and the front's */
 	sd_event_source *notes, *deadline, *memory_event;
 
 	int helper_socket, helper_pidfd;
@@ -84,8 +87,9 @@ struct sandbox {
 	uint64_t placed_bytes; /* of sent files, which the kernel charges to init */
 	uint64_t sent_bytes;   /* since then; they may have replaced others */
 	uint64_t shortages, outer_shortages_before;
-	uint64_t cpu_before_us, tasks_refused_before; /* by earlier jobs */
-	struct note end;                              /* of the latest job */
+	uint64_t cpu_before_us;     /* by earlier jobs */
+	struct cgroup_usage before; /* likewise */
+	struct note end;            /* of the latest job */
 };
 
 /* The one way in which the layers above hear of a sandbox. The state has already changed. */
@@ -111,14 +115,15 @@ static inline bool sandbox_can_go_on(const struct sandbox *sandbox)
 int sandbox_mount(struct sandbox *sandbox, struct shares *shares);
 
 /*
- * Readies it for a job, and fills `outside` with the front's descriptors. `profile` is today's,
- * for the proxy. -EBUSY: it already holds more than `memory_bytes`. -EPIPE: init is gone, as
+ * Readies it for a job, and fills `outside` with the front's descriptors. `permit` is by today's
+ * policy. -EBUSY: it already holds more than the job's memory. -EPIPE: init is gone, as
  * the listener will hear.
  */
-int sandbox_claim(struct sandbox *sandbox, const struct profile *profile, uint64_t memory_bytes,
-		  uint64_t file_bytes, struct fds *outside);
+int sandbox_claim(struct sandbox *sandbox, const struct permit *permit, uint64_t file_bytes,
+		  struct fds *outside);
 
-int sandbox_interrupt(struct sandbox *sandbox);
+/* COMMAND_INTERRUPT or COMMAND_ABORT. */
+int sandbox_command(struct sandbox *sandbox, enum command_type type);
 void sandbox_kill(struct sandbox *sandbox);
 
 /* For one that is overdue with its results: gives the front as long again. */
@@ -127,7 +132,7 @@ void sandbox_linger(struct sandbox *sandbox);
 /* Its share of the processors, in hundredths of the usual. */
 void sandbox_weigh(struct sandbox *sandbox, unsigned weight);
 
-/* What the latest job has used. Refused tasks are counted once. */
+/* What the latest job has used. */
 uint64_t sandbox_cpu_us(const struct sandbox *sandbox);
 struct cgroup_usage sandbox_usage(struct sandbox *sandbox);
 uint64_t sandbox_memory_bytes(const struct sandbox *sandbox);

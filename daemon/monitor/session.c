@@ -5,6 +5,7 @@
 #include "host/ledger.h"
 #include "host/lookup.h"
 #include "policy/change.h"
+#include "policy/checkpoints.h"
 #include "wire/facts.h"
 
 /* Beyond this, a caller's oldest lost session is forgotten, and its next call is `new`. */
@@ -156,16 +157,16 @@ static int check_agreement(const struct session *session, const struct peer *pee
 	if (!same(before, permit->profile->language->name))
 		return because(why, CAUSE_SESSION_DIFFERS, was->session, "language", before,
 			       permit->profile->language->name);
-	FOR_EACH_FIELD(field) {
-		bool count = field->type == FIELD_COUNT;
-		const char *then = count ? DECIMAL(ask_count(was, field)) : ask_text(was, field);
-		const char *now = count ? DECIMAL(ask_count(given, field) ?: ask_count(was, field))
-					: ask_text(given, field);
-
-		if (field->kept && !same(then, now))
-			return because(why, CAUSE_SESSION_DIFFERS, was->session, field->name, then,
-				       now);
-	}
+	FOR_EACH_FIELD(field)
+		if (field->kept && !same(ask_text(was, field), ask_text(given, field)))
+			return because(why, CAUSE_SESSION_DIFFERS, was->session, field->name,
+				       ask_text(was, field), ask_text(given, field));
+	if (given->memory_mb && given->memory_mb < was->memory_mb)
+		return because(why, CAUSE_SESSION_DIFFERS, was->session, "memory_mb",
+			       DECIMAL(was->memory_mb), DECIMAL(given->memory_mb));
+	if (given->background && !was->background)
+		return because(why, CAUSE_SESSION_DIFFERS, was->session, "background", "false",
+			       "true");
 	/* The same uid in a container must gain nothing of the host. */
 	if (session->permit.workspace && !peer_has_root(peer, session->root_fd))
 		return because(why, CAUSE_SESSION_OF_OTHER_VIEW, was->session);
@@ -188,17 +189,33 @@ static uint64_t worst_excess(uint64_t share)
 	return most - share;
 }
 
-static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_bytes,
-		     struct cause *why)
+uint64_t session_most_bytes(const struct session *session, const struct permit *permit)
+{
+	uint64_t all =
+		MIN(permit->profile->values[KEY_SESSION_MEMORY].number, permit->memory_quota);
+	uint64_t others = sessions_bytes_of(session->uid) -
+			  (session->lost ? 0 : permit_limit(&session->permit, memory_mb));
+
+	return all - MIN(all, others);
+}
+
+/* For a new session, or for one that is `growing`. */
+static int make_room(uid_t uid, const struct session *growing, const struct permit *permit,
+		     uint64_t machine_bytes, struct cause *why)
 {
 	const struct value *most = &permit->profile->values[KEY_MAX_SESSIONS];
 	const struct value *memory = &permit->profile->values[KEY_SESSION_MEMORY];
-	uint64_t count = 1, lost = 0, used = 0, bytes = permit_limit(permit, memory_mb);
+	uint64_t count = 1, lost = 0, used = 0, own = 0, bytes = permit_limit(permit, memory_mb);
 	uint64_t most_bytes = MIN(memory->number, permit->memory_quota);
 	struct session *oldest_lost = NULL;
 
 	FOR_EACH_SAFE(session, &sessions, link) {
+		if (session == growing)
+			continue;
 		used += session->used_bytes;
+		own += session->uid == uid && !session->lost
+			       ? permit_limit(&session->permit, memory_mb)
+			       : 0;
 		count += session->uid == uid && !session->lost;
 		if (session->uid == uid && session->lost && !session->busy && lost++ == 0)
 			oldest_lost = session;
@@ -207,14 +224,14 @@ static int make_room(uid_t uid, const struct permit *permit, uint64_t machine_by
 		forget(oldest_lost);
 	if (count > most->number)
 		return because(why, CAUSE_TOO_MANY_SESSIONS, DECIMAL(most->number), most->rule);
-	if (sessions_bytes_of(uid) + bytes > most_bytes)
+	if (own + bytes > most_bytes)
 		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(most_bytes),
 			       most_bytes == memory->number ? memory->rule : "");
 	/*
 	 * Half of the memory is for runs, which would otherwise wait until a session expired. One
 	 * caller's sessions leave room for another's, and could not grow to fill the machine.
 	 */
-	uint64_t budget = machine_bytes / 2, own = sessions_bytes_of(uid);
+	uint64_t budget = machine_bytes / 2;
 	if (!own && used + bytes > budget)
 		used -= worst_excess(budget - LEFT_FOR_OTHERS(budget));
 	if ((used && used + bytes > budget) ||
@@ -232,6 +249,7 @@ static int open_session(const struct peer *peer, const struct ask *ask, const st
 
 	FORMAT(session->ask.language, "%s", ask->language);
 	session->ask.memory_mb = howmany(permit_limit(permit, memory_mb), MIB);
+	session->ask.background = ask->background;
 	ask_inherit(&session->ask, ask);
 	session->opener = peer->identity;
 	session->opener.groups =
@@ -249,6 +267,7 @@ static int open_session(const struct peer *peer, const struct ask *ask, const st
 		forget(session);
 		return r;
 	}
+	session->sandbox->background = ask->background;
 	session->sandbox->session = *opened = session;
 	return 0;
 }
@@ -263,11 +282,16 @@ int session_enter(const struct peer *peer, const struct ask *ask, struct permit 
 		forget(session);
 		return -ESTALE;
 	}
-	if (session) {
+	if (session)
 		TRY(check_agreement(session, peer, ask, permit, why));
-	} else {
-		TRY(make_room(peer->identity.uid, permit, machine_bytes, why));
+	TRY(checkpoints_check(session ? session->checkpoints : "", ask, permit->profile, why));
+	if (!session || ask->memory_mb > session->ask.memory_mb)
+		TRY(make_room(peer->identity.uid, session, permit, machine_bytes, why));
+	if (!session)
 		TRY(open_session(peer, ask, permit, &session, why));
+	if (ask->memory_mb > session->ask.memory_mb) {
+		session->ask.memory_mb = ask->memory_mb;
+		permit_limit(&session->permit, memory_mb) = permit_limit(permit, memory_mb);
 	}
 	unwatch(&session->expiry);
 	session->busy = true;
@@ -283,8 +307,17 @@ void session_leave(struct session *session, bool ran, bool heard)
 	session->calls += ran;
 	session->used_us = now_us();
 	if (!session->lost && sandbox_freeze(session->sandbox) == 0) {
-		uint64_t bytes = sandbox_memory_bytes(session->sandbox);
+		struct sandbox *sandbox = session->sandbox;
+		uint64_t bytes = sandbox->background ? UINT64_MAX : sandbox_memory_bytes(sandbox);
 
+		if (sandbox->end.type == NOTE_ENDED)
+			FORMAT(session->checkpoints, "%s", sandbox->end.checkpoints);
+		/* All that its caller has in the background weighs no more than one run. */
+		if (sandbox->background)
+			sandbox_weigh(
+				sandbox,
+				MAX(100 / session->permit.profile->values[KEY_MAX_SESSIONS].number,
+				    1));
 		session->used_bytes = MIN(bytes, session->reserved_bytes);
 		reserve(session, session->used_bytes);
 		check_expiry(session);
@@ -320,7 +353,11 @@ void sessions_add_facts(struct buffer *facts, uid_t uid)
 				*ask->database ? ask->database : ask->database_path,
 				DECIMAL(ask->memory_mb), DECIMAL(session->calls),
 				DECIMAL(now_us() - session->opened_us),
-				DECIMAL(session->busy ? 0 : now_us() - session->used_us));
+				DECIMAL(session->busy ? 0 : now_us() - session->used_us),
+				DECIMAL(session->sandbox ? sandbox_memory_bytes(session->sandbox)
+							 : 0),
+				DECIMAL(ask->background),
+				session->lost ? "" : session->checkpoints);
 	}
 }
 

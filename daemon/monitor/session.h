@@ -34,6 +34,7 @@ struct session {
 	uint64_t used_bytes;     /* when it was last frozen */
 	uint64_t reserved_bytes; /* that, or during a call its limit */
 	sd_event_source *expiry;
+	char checkpoints[CHECKPOINTS_SIZE];
 	uint64_t calls, opened_us, used_us;
 };
 
@@ -58,3 +59,6 @@ void sessions_recheck(uint64_t machine_bytes);
 
 /* When the daemon stops. Their names stay in the file. */
 void sessions_drop(void);
+
+/* The highest memory limit that its caller's other sessions leave it. */
+uint64_t session_most_bytes(const struct session *session, const struct permit *permit);

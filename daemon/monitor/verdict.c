@@ -48,9 +48,10 @@ static void explain_stop(const struct job *job, struct verdict *verdict)
 
 	const struct field *field = ask_field_at(stops[verdict->status].field);
 	enum key ceiling = values[field->ceiling].rule ? field->ceiling : KEY_MAX_TIMEOUT;
-	uint64_t most =
-		MIN(values[ceiling].number,
-		    verdict->status == STATUS_MEMORY_LIMIT ? job->permit.memory_quota : UINT64_MAX);
+	uint64_t most = values[ceiling].number;
+	if (verdict->status == STATUS_MEMORY_LIMIT)
+		most = MIN(most, job->session ? session_most_bytes(job->session, &job->permit)
+					      : job->permit.memory_quota);
 	because(&verdict->cause, stops[verdict->status].cause, field->name,
 		DECIMAL(job->permit.limits[field - ask_fields]), DECIMAL(most),
 		DECIMAL(field->unit));
@@ -148,7 +149,8 @@ void verdict_reach(const struct job *job, const struct proxy_tally *network,
 	verdict->cpu_wait_us = MIN(meter_waited_us(&job->meter), verdict->duration_us);
 	verdict->queue_us = started_us - job->asked_us;
 	verdict->status = usage.out_of_memory ? STATUS_MEMORY_LIMIT : job->stopped_for;
-	if ((verdict->status == STATUS_MEMORY_LIMIT || usage.killed) && job->sandbox)
+	if ((verdict->status == STATUS_MEMORY_LIMIT || usage.killed) && job->sandbox &&
+	    !(job->permit.recover && end.goes_on))
 		sandbox_kill(job->sandbox);
 	judge(job, end.value, &usage, verdict);
 	list_denials(job, &end, usage.tasks_refused, network, verdict);
@@ -157,6 +159,8 @@ void verdict_reach(const struct job *job, const struct proxy_tally *network,
 	if (!session || session->lost ||
 	    (job->session && !sandbox_can_go_on(job->session->sandbox)))
 		verdict->session = job->permit.session ? SESSION_LOST : NO_SESSION;
+	else if (end.rolled_back)
+		verdict->session = SESSION_ROLLED_BACK;
 	else
 		verdict->session = session->calls ? SESSION_KEPT : SESSION_NEW;
 }

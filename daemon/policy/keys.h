@@ -130,6 +130,11 @@ enum on_reload {
 	X(SESSION_IDLE, "session_idle", IN_PROFILE, SPARE, TIME, 1, 240 * HOUR_MS, NEEDED)         \
 	X(SESSION_LIFETIME, "session_lifetime", IN_PROFILE, SPARE, TIME, 1, 2400 * HOUR_MS,        \
 	  NEEDED)                                                                                  \
+	X(MAX_CHECKPOINTS, "max_checkpoints", IN_PROFILE, SPARE, NUMBER, 0, MAX_CHECKPOINTS,       \
+	  OFFERED)                                                                                 \
+	X(BACKGROUND, "background", IN_PROFILE, SPARE, CHOICE, .choices = { "no", "yes" },         \
+	  OFFERED)                                                                                 \
+	X(ROLLBACK, "rollback", IN_PROFILE, SPARE, CHOICE, .choices = { "no", "yes" }, OFFERED)    \
 	X(INTERRUPT_TIMEOUT, "interrupt_timeout", IN_PROFILE, SPARE, TIME, 1, HOUR_MS, NEEDED)     \
 	X(ALLOW_HOSTS, "allow_hosts", IN_PROFILE, TOGGLED, HOSTS, OFFERED)                         \
 	X(NETWORK_CONNECTIONS, "network_connections", IN_PROFILE, SPARE, NUMBER, 1, MIB, NEEDED)   \

@@ -103,6 +103,33 @@ static int check_quotas(const struct identity *who, const struct ask *ask, uint6
 		       own ? memory->rule : permit->policy->daemon[KEY_MEMORY_PERCENT].rule);
 }
 
+static int check_session(const struct ask *ask, struct permit *permit, struct cause *why)
+{
+	const struct profile *profile = permit->profile;
+	const struct value *values = profile->values;
+	const char *going_back = *ask->checkpoint ? "checkpoint" : *ask->restore ? "restore" : NULL;
+
+	permit->session = *ask->session;
+	if (!permit->session)
+		return going_back || ask->background
+			       ? because(why, CAUSE_NEEDS_SESSION, going_back ?: "background")
+			       : 0;
+	if (!spelling_is_name(ask->session))
+		return because(why, CAUSE_BAD_SESSION_NAME, "");
+	if (profile->wall || !values[KEY_SESSION].count)
+		return because(why, profile->wall ? CAUSE_NO_PURE_SESSIONS : CAUSE_NO_SESSIONS,
+			       profile->language->name);
+	if (ask->background && !values[KEY_BACKGROUND].number)
+		return because(why, CAUSE_NO_BACKGROUND, profile->tier->name);
+	if (going_back && !values[KEY_ROLLBACK].number)
+		return because(why, CAUSE_NO_ROLLBACK, profile->language->name);
+	permit->recover = ask->recover && values[KEY_ROLLBACK].number;
+	if ((going_back || permit->recover) && *ask->workspace &&
+	    values[KEY_WORKSPACE].number == ACCESS_DRAFT)
+		return because(why, CAUSE_DRAFT_CANNOT_GO_BACK, going_back ?: "recover");
+	return 0;
+}
+
 static int check_rights(const struct identity *who, const struct ask *ask, struct permit *permit,
 			struct cause *why)
 {
@@ -115,12 +142,7 @@ static int check_rights(const struct identity *who, const struct ask *ask, struc
 		return because(why, CAUSE_INPUT_IS_FOR_PURE, tier);
 	if (profile->wall && ask->uses_system)
 		return because(why, CAUSE_PURE_TAKES_INPUT, tier);
-	permit->session = *ask->session;
-	if (permit->session && !spelling_is_name(ask->session))
-		return because(why, CAUSE_BAD_SESSION_NAME, "");
-	if (permit->session && (profile->wall || !profile->values[KEY_SESSION].count))
-		return because(why, profile->wall ? CAUSE_NO_PURE_SESSIONS : CAUSE_NO_SESSIONS,
-			       profile->language->name);
+	TRY(check_session(ask, permit, why));
 	if (*ask->format && !value_find(formats, ask->format))
 		return because(why, CAUSE_NO_FORMAT, permit->language->name, ask->format,
 			       formats->text);
@@ -193,6 +215,7 @@ void permit_terms(const struct permit *permit, const struct ask *ask, struct ter
 	terms->has_runner = values[KEY_START].number == START_RUNNER;
 	terms->wall = permit->profile->wall;
 	terms->session = permit->session;
+	terms->recover = permit->recover;
 	FORMAT(terms->workspace, "%s", ask->workspace);
 	FORMAT(terms->database_path, "%s", ask->database_path);
 	FORMAT(terms->cwd, "%s", ask->cwd);

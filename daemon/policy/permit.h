@@ -10,7 +10,7 @@ struct permit {
 	const struct profile *profile;
 	const struct section *preload, *database;
 	const struct section *opener; /* the language that the database selects, if any */
-	bool database_writable, session;
+	bool database_writable, session, recover;
 	bool workspace;                  /* or any other directory of the caller's */
 	uint64_t limits[MAX_ASK_FIELDS]; /* by row of ask_fields, in policy's units; 0 is none */
 	uint64_t run_quota, memory_quota;

@@ -23,11 +23,13 @@ const struct field ask_fields[] = {
 	{ "database", FIELD_DATABASE, EXEC, AT(database), .kept = true, .audited = true },
 	{ "database", FIELD_DERIVED, 0, AT(database_path), .kept = true, .audited = true },
 	{ "session", FIELD_SESSION, EXEC | 1U << OP_SESSION_CLOSE, AT(session), .audited = true },
+	{ "checkpoint", FIELD_SESSION, EXEC, AT(checkpoint) },
+	{ "restore", FIELD_SESSION, EXEC, AT(restore) },
 	{ "format", FIELD_NAME, EXEC, AT(format) },
 	{ "imports", FIELD_DERIVED, 0, AT(imports) },
 	{ LIMIT(timeout_ms, KEY_TIMEOUT, KEY_MAX_TIMEOUT, 1) },
 	{ LIMIT(cpu_limit_ms, KEY_CPU_LIMIT, KEY_CPU_LIMIT, 1) },
-	{ LIMIT(memory_mb, KEY_MEMORY, KEY_MAX_MEMORY, MIB), .kept = true },
+	{ LIMIT(memory_mb, KEY_MEMORY, KEY_MAX_MEMORY, MIB) },
 	{ LIMIT(compile_timeout_ms, KEY_COMPILE_TIMEOUT, KEY_MAX_COMPILE_TIMEOUT, 1) },
 	{ MEASURE(code_bytes, KEY_MAX_CODE, CAUSE_TOO_MUCH_CODE) },
 	{ MEASURE(file_count, KEY_MAX_FILES, CAUSE_TOO_MANY_FILES) },
@@ -59,9 +61,7 @@ bool ask_is_well_formed(const struct ask *ask)
 static bool is_given(const struct ask *ask, const char *name)
 {
 	FOR_EACH_FIELD(field)
-		if (same(field->name, name) &&
-		    (field->type == FIELD_COUNT ? ask_count(ask, field) != 0
-						: *ask_text(ask, field) != 0))
+		if (same(field->name, name) && *ask_text(ask, field))
 			return true;
 	return false;
 }

@@ -58,12 +58,13 @@ struct ask {
 	uint8_t follows;  /* its request has been let in already */
 	uint8_t urgent;   /* it goes before its caller's other runs */
 	uint8_t isolated; /* it must be unable to leave anything for another run */
-	uint8_t has_input, patch;
+	uint8_t has_input, patch, recover, background;
 	uint8_t uses_system; /* stdin, args, env or files, none of which a pure tier has */
 	uint8_t code_sha256[32];
 	char language[NAME_SIZE], tier[NAME_SIZE], database[NAME_SIZE], format[NAME_SIZE];
 	char session[NAME_SIZE], workspace[WORKSPACE_SIZE];
 	char database_path[WORKSPACE_SIZE]; /* as the run sees it; the monitor only compares it */
+	char checkpoint[NAME_SIZE], restore[NAME_SIZE];
 	char cwd[WORKSPACE_SIZE];
 	char mounts[MOUNTS_SIZE]; /* each ends with a newline, and they are sorted */
 	char imports[256]; /* words that may be modules, each with a space before and after */

@@ -79,12 +79,18 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(CANNOT_DRAFT, UNAVAILABLE)       /* path, errno */                                       \
 	X(CANNOT_IDMAP, FORBIDDEN)         /* mount point, file system, errno */                   \
 	X(BAD_SESSION_NAME, BAD_REQUEST)                                                           \
-	X(NO_SESSIONS, BAD_REQUEST)         /* language */                                         \
-	X(NO_PURE_SESSIONS, BAD_REQUEST)    /* language */                                         \
-	X(SESSION_DIFFERS, BAD_REQUEST)     /* session, field, then, now */                        \
-	X(SESSION_OF_OTHER_VIEW, FORBIDDEN) /* session */                                          \
-	X(TOO_MANY_SESSIONS, FORBIDDEN)     /* most, rule */                                       \
-	X(OVER_SESSION_MEMORY, FORBIDDEN)   /* most bytes, rule unless it is the quota */          \
+	X(NO_SESSIONS, BAD_REQUEST)          /* language */                                        \
+	X(NO_PURE_SESSIONS, BAD_REQUEST)     /* language */                                        \
+	X(NEEDS_SESSION, BAD_REQUEST)        /* field */                                           \
+	X(NO_ROLLBACK, BAD_REQUEST)          /* language */                                        \
+	X(DRAFT_CANNOT_GO_BACK, BAD_REQUEST) /* field */                                           \
+	X(NO_BACKGROUND, FORBIDDEN)          /* tier */                                            \
+	X(NO_CHECKPOINT, BAD_REQUEST)        /* session, name, its checkpoints */                  \
+	X(TOO_MANY_CHECKPOINTS, FORBIDDEN)   /* most, rule, its checkpoints */                     \
+	X(SESSION_DIFFERS, BAD_REQUEST)      /* session, field, then, now */                       \
+	X(SESSION_OF_OTHER_VIEW, FORBIDDEN)  /* session */                                         \
+	X(TOO_MANY_SESSIONS, FORBIDDEN)      /* most, rule */                                      \
+	X(OVER_SESSION_MEMORY, FORBIDDEN)    /* most bytes, rule unless it is the quota */         \
 	X(SESSIONS_FULL, BUSY)                                                                     \
 	X(SESSIONS_HOLD_QUOTA, FORBIDDEN) /* bytes left */                                         \
 	/* The rest explain a result, and their code is not used. */                               \

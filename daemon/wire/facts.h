@@ -26,7 +26,8 @@ enum fact {
 	FACT_DENIAL,   /* kind, what, rule, count */
 
 	/* Name and enum session_stage. Unless an earlier daemon lost it, also language, tier,
-	 * workspace, database, MiB, calls, and age and idleness in µs. */
+	 * workspace, database, MiB, calls, age and idleness in µs, bytes in use, 1 if in the
+	 * background, and its checkpoints. */
 	FACT_SESSION,
 	FACT_CLOSED, /* 1 if there was such a session */
 };

@@ -7,7 +7,7 @@ const char *const status_names[STATUSES] = {
 };
 
 const char *const fault_names[] = { "", "internal", "overload", "checker" };
-const char *const session_states[] = { "", "new", "kept", "lost" };
+const char *const session_states[] = { "", "new", "kept", "lost", "rolled_back" };
 
 void json_add_denials(struct buffer *out, const struct verdict *verdict)
 {

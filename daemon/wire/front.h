@@ -60,7 +60,7 @@ struct terms {
 	char workspace[WORKSPACE_SIZE], database_path[WORKSPACE_SIZE];
 	uint64_t call; /* its number in its session */
 	uint64_t stack_bytes;
-	bool draft;
+	bool draft, recover, background;
 	bool has_runner; /* which takes the code's file from the job, and not from policy */
 	char engine[NAME_SIZE], database_name[256];
 	char database_role[256]; /* "" for a file */
@@ -89,7 +89,8 @@ struct verdict {
 		NO_SESSION,
 		SESSION_NEW,
 		SESSION_KEPT,
-		SESSION_LOST
+		SESSION_LOST,
+		SESSION_ROLLED_BACK
 	} session;
 	int exit_code;
 	enum fault fault;

@@ -53,16 +53,19 @@ struct note {
 	int32_t value; /* a wait status, unless the type says otherwise */
 	uint64_t duration_us, scratch_bytes;
 	uint8_t scratch_full;
-	uint8_t goes_on; /* a session's runner waits for another job */
+	uint8_t goes_on;     /* a session's runner waits for another job */
+	uint8_t rolled_back; /* that is a copy of it from before this job */
 	uint8_t denied_calls[MAX_CALL_NUMBER / 8];
 	char step[256];
+	char checkpoints[CHECKPOINTS_SIZE]; /* as the runner says: names, each followed by a space
+					     */
 };
 
 /* A claim's descriptors. */
 enum {
 	CLAIM_JOB,
 	CLAIM_FDS,
-	/* In a session: the runner's three pipes for this call, and the reading ends of two. */
+	/* In a session: the runner's three pipes, and the reading ends of the two that last. */
 	CLAIM_STDIO = CLAIM_FDS,
 	CLAIM_DRAINS = CLAIM_STDIO + 3,
 	CLAIM_SESSION_FDS = CLAIM_DRAINS + 2,
@@ -102,7 +105,9 @@ struct command {
 		COMMAND_MOUNT, /* with the detached mount */
 		COMMAND_CLAIM,
 		COMMAND_INTERRUPT, /* the session's call in progress */
+		COMMAND_ABORT,     /* likewise, by killing the runner, for its copy to take over */
 	} type;
+	bool background;    /* of a claim */
 	size_t mount_count; /* how many a claim expects to find attached */
 	struct mount mount;
 };
@@ -147,6 +152,8 @@ enum frame_type {
 	FRAME_FETCH,   /* the name is a pattern */
 	FRAME_GO,      /* the data is the runner's job */
 	/* To the front */
+	FRAME_EARLIER, /* stdout and then stderr of a session, named by the bytes there were in all
+			*/
 	FRAME_IMAGE,
 	FRAME_REPORT,
 	FRAME_END, /* the data is a struct left_out */

@@ -27,10 +27,11 @@ Ask = struct(
     (c_uint32, "type detail"),
     (c_uint64, "connection ticket timeout_ms cpu_limit_ms memory_mb compile_timeout_ms"),
     (c_uint64, "code_bytes file_count file_bytes program_bytes"),
-    (c_uint8, "step follows urgent isolated has_input patch uses_system"),
+    (c_uint8, "step follows urgent isolated has_input patch recover background uses_system"),
     (c_uint8 * 32, "code_sha256"),
     (NAME, "language tier database format session"),
     (PATH, "workspace database_path"),
+    (NAME, "checkpoint restore"),
     (PATH, "cwd"),
     (c_char * 4096, "mounts"),
     (c_char * 256, "imports"),
@@ -48,9 +49,10 @@ Note = struct(
     (c_uint32, "type"),
     (c_int32, "value"),
     (c_uint64, "duration_us scratch_bytes"),
-    (c_uint8, "scratch_full goes_on"),
+    (c_uint8, "scratch_full goes_on rolled_back"),
     (c_uint8 * 128, "denied_calls"),
     (c_char * 256, "step"),
+    (c_char * 2050, "checkpoints"),
 )
 
 

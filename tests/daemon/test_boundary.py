@@ -88,6 +88,8 @@ def arbitrary_ask(dice, number, folder):
         "database_path": [bytes(folder / "private/secret.db"), b"../../etc/shadow"],
         "cwd": [b"a", b"../private"],
         "mounts": [bytes(folder / name) + b"\n" for name in ("public", "private", "x\n" * 40)],
+        "checkpoint": [b"a"],
+        "restore": [b"a"],
         "format": [b"csv"],
         "imports": [b" numpy "],
     }
