@@ -1,6 +1,8 @@
 # $(CLIENT) is what snipctl, its MCP server and snip-http share: link it before $(BASE).
 CLIENT_SOURCES := $(wildcard client/lib/*.c)
 CLIENT := $(B)/obj/client.a
+# What applying a patch needs.
+PATCH_LIBS := $(call rather_static,md) $(call rather_static,z)
 
 $(CLIENT): $(call objects,$(CLIENT_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^

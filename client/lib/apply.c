@@ -138,7 +138,8 @@ static int keep_rights(const struct work *work, const struct patch_part *part, i
 	else
 		fremovexattr(fd, ACL); /* one that the directory handed down */
 	if (part->new.mode != part->old.mode)
-		mode = part->new.mode == BLOB_FILE ? mode & ~0111U : mode | 0100 | (mode & 044) >> 2;
+		mode = part->new.mode == BLOB_FILE ? mode & ~0111U
+						   : mode | 0100 | (mode & 044) >> 2;
 	return or_errno(fchmod(fd, mode));
 }
 
@@ -204,7 +205,7 @@ static int set_aside(struct work *work, const struct patch_part *part, const str
 
 static bool stays_in_place(const struct patch_part *part)
 {
-	return part->old.path && part->new.path && same(part->old.path, part->new.path);
+	return part->old.path && part->new.path &&same(part->old.path, part->new.path);
 }
 
 static int take_away(struct work *work, const struct patch_part *part, struct progress *progress)
@@ -285,7 +286,8 @@ static int apply_whole(struct work *work, const sigset_t *blocked_before, struct
 
 int patch_apply(const struct patch *patch, const char *dir, struct buffer *why)
 {
-	auto_free struct progress *progress = must(calloc(patch->part_count + 1, sizeof(*progress)));
+	auto_free struct progress *progress =
+		must(calloc(patch->part_count + 1, sizeof(*progress)));
 	auto_free char *real = realpath(dir, NULL);
 	auto_close int fd = or_errno(real ? open(real, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1);
 

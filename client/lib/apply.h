@@ -6,7 +6,7 @@
 struct patch_change {
 	const char *path;   /* plain and relative, but any bytes: quote it before it is shown */
 	const char *change; /* "added", "modified" or "deleted"; a move is one of each */
-	bool binary;	    /* the patch's text does not show a person its content */
+	bool binary;        /* the patch's text does not show a person its content */
 };
 
 struct patch {

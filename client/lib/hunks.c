@@ -1,4 +1,5 @@
-/* The hunks of a hostile patch, in text and in git's binary form. They fit exactly or not at all. */
+/* The hunks of a hostile patch, in text and in git's binary form. They fit exactly or not at all.
+ */
 #include <ctype.h>
 #include <zlib.h>
 
@@ -27,7 +28,8 @@ static bool skip_number(struct span *span, size_t *number)
 {
 	size_t digits = 0;
 
-	for (*number = 0; span->size && isdigit((unsigned char)*span->data); skip(span, 1), digits++)
+	for (*number = 0; span->size && isdigit((unsigned char)*span->data);
+	     skip(span, 1), digits++)
 		*number = *number * 10 + (size_t)(*span->data - '0');
 	return digits > 0 && digits < 12;
 }
@@ -124,7 +126,8 @@ static int text_hunks(struct span *in, struct target *file)
 static int decode_line(struct span line, struct buffer *out)
 {
 	static const char digits[85] __attribute__((nonstring)) =
-		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+		"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{"
+		"|}~";
 	const char *letter = line.size ? memchr(digits + 10, *line.data, 52) : NULL;
 	size_t left = letter ? (size_t)(letter - digits - 9) : 0;
 
@@ -231,7 +234,8 @@ static int apply_binary(struct span in, struct span old, struct buffer *new, siz
 	    size != block.size)
 		return -EBADMSG;
 	buffer_commit(out, size);
-	return block.delta ? apply_delta((struct span){ delta.data, delta.size }, old, new, room) : 0;
+	return block.delta ? apply_delta((struct span){ delta.data, delta.size }, old, new, room)
+			   : 0;
 }
 
 int hunks_measure(struct patch_part *part)

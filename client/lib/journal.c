@@ -5,7 +5,12 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-enum action { SPARE, FOLDER, ASIDE, PLACED };
+enum action {
+	SPARE,
+	FOLDER,
+	ASIDE,
+	PLACED
+};
 
 struct journal_step {
 	enum action action;
@@ -17,8 +22,8 @@ static const char *note_step(struct journal *journal, enum action action, char *
 			     const char *spare)
 {
 	if (journal->count % 256 == 0)
-		journal->steps = must(
-			reallocarray(journal->steps, journal->count + 256, sizeof(*journal->steps)));
+		journal->steps = must(reallocarray(journal->steps, journal->count + 256,
+						   sizeof(*journal->steps)));
 	journal->steps[journal->count++] = (struct journal_step){ action, must(path), spare };
 	return path;
 }
@@ -45,7 +50,8 @@ int journal_reach(const struct journal *journal, const char *path, const char **
 			return -EPERM;
 		if (!strchr(*rest, '/'))
 			return take_fd(&fd);
-		int next = or_errno(openat(fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+		int next =
+			or_errno(openat(fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 
 		if (next == -ENOENT || next == -ENOTDIR)
 			return take_fd(&fd);

@@ -165,9 +165,11 @@ static int list_changes(struct patch *patch, struct buffer *why)
 	size_t count = 0;
 
 	patch->changes = changes;
-	for (struct patch_part *part = patch->parts; part < patch->parts + patch->part_count; part++) {
+	for (struct patch_part *part = patch->parts; part < patch->parts + patch->part_count;
+	     part++) {
 		if (part->old.path)
-			changes[count++] = (struct patch_change){ part->old.path, "deleted", false };
+			changes[count++] =
+				(struct patch_change){ part->old.path, "deleted", false };
 		if (part->new.path)
 			changes[count++] =
 				(struct patch_change){ part->new.path, "added", part->binary };
@@ -175,7 +177,7 @@ static int list_changes(struct patch *patch, struct buffer *why)
 	qsort(changes, count, sizeof(*changes), compare_changes);
 	for (size_t i = 0; i < count; i++) {
 		const char *path = changes[i].path;
-		const char *fault = !path_is_plain(path)	? "is not a plain relative path"
+		const char *fault = !path_is_plain(path)      ? "is not a plain relative path"
 				    : patch_path_in_git(path) ? "belongs to git"
 				    : i && !compare_changes(&changes[i - 1], &changes[i])
 					    ? "is changed twice"
@@ -210,7 +212,8 @@ int patch_parse(const char *text, size_t size, struct patch *patch, struct buffe
 
 			for (const char *at = text; at < in.at; at++)
 				line += *at == '\n';
-			buffer_printf(why, "the patch is refused: it is malformed at line %zu", line);
+			buffer_printf(why, "the patch is refused: it is malformed at line %zu",
+				      line);
 			return -EBADMSG;
 		}
 	}

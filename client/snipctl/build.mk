@@ -2,6 +2,6 @@ SNIPCTL_SOURCES := $(wildcard client/snipctl/*.c client/mcp/*.c)
 
 all: $(B)/snipctl
 
-# cmark is linked in, as one command needs it and every command would pay to load it.
+# These are linked in, as few commands need them and every command would pay to load them.
 $(B)/snipctl: $(call objects,$(SNIPCTL_SOURCES)) $(CLIENT) $(BASE)
-	$(LINK) $(SANITIZERS) -pie $^ $(call rather_static,cmark) $(BASE_LIBS) -o $@
+	$(LINK) $(SANITIZERS) -pie $^ $(call rather_static,cmark) $(PATCH_LIBS) $(BASE_LIBS) -o $@

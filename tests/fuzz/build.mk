@@ -21,7 +21,7 @@ $(FUZZ)/obj/%.o: %.c Makefile $(HOP_CHOICE)
 
 $(TARGETS:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/targets/%.c $(BASE_SOURCES))
 	clang -fsanitize=fuzzer $(FUZZ_SANITIZERS) $(FUZZ_LINK) $^ \
-		$(MONITOR_LIBS) -lmd $(HOP_LIBS) $(BASE_LIBS) -o $@
+		$(MONITOR_LIBS) -lmd -lz $(HOP_LIBS) $(BASE_LIBS) -o $@
 
 $(FUZZ)/request $(FUZZ)/frames: $(call fuzz_objects,tests/fuzz/front.c \
 	$(filter-out %/main.c %/link.c $(JAIL_SOURCES),$(FRONT_SOURCES)))

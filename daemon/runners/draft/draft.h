@@ -10,7 +10,12 @@
 #define STATE_DIR "/snip/out/.draft"
 
 /* The merged view that the run has, the host's directory, and what the run has written. */
-enum side { DRAFT, HOST, UPPER, SIDES };
+enum side {
+	DRAFT,
+	HOST,
+	UPPER,
+	SIDES
+};
 
 struct root {
 	const char *path;
@@ -27,7 +32,7 @@ struct version {
 
 enum verdict {
 	SAME,
-	BEHIND,	  /* only the host has changed it */
+	BEHIND,   /* only the host has changed it */
 	OFFERED,  /* only the draft has */
 	CONFLICT, /* both have, or may have */
 };
@@ -36,10 +41,10 @@ enum verdict {
 struct file {
 	char *path;
 	struct version draft, host;
-	int64_t written_ns;  /* when the run last changed it; zero if it is not in UPPER */
-	uint64_t source_ino; /* of the host's file that it was copied up from, if any */
-	bool missed;	     /* git tracks it, and its place on the host is newly empty */
-	bool folder_changed; /* on the host, since the last scan */
+	int64_t written_ns;    /* when the run last changed it; zero if it is not in UPPER */
+	uint64_t source_ino;   /* of the host's file that it was copied up from, if any */
+	bool missed;           /* git tracks it, and its place on the host is newly empty */
+	bool folder_changed;   /* on the host, since the last scan */
 	struct version origin; /* what the draft started from */
 	enum verdict verdict;
 	struct file *twin; /* the other end of a move */

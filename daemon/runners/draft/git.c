@@ -33,11 +33,11 @@ struct git git_start(const char *git_dir, const char *work_tree, const char *con
 {
 	static const char *const environment[] = {
 		"GIT_CONFIG_NOSYSTEM=1",   "GIT_ATTR_NOSYSTEM=1", "GIT_OPTIONAL_LOCKS=0",
-		"GIT_ALLOW_PROTOCOL=none", "GIT_FLUSH=1",	  NULL,
+		"GIT_ALLOW_PROTOCOL=none", "GIT_FLUSH=1",         NULL,
 	};
 	const char *argv[24] = {
-		"git", "-C", work_tree, "--git-dir", git_dir, "--work-tree=.",
-		"-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null",
+		"git",           "-C", work_tree,         "--git-dir", git_dir,
+		"--work-tree=.", "-c", "core.fsmonitor=", "-c",        "core.hooksPath=/dev/null",
 	};
 	posix_spawn_file_actions_t actions;
 	int input[2], output[2];

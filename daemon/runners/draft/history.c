@@ -118,8 +118,8 @@ void history_judge(struct scan *scan, bool between_calls)
 	bool idle = between_calls && scan->fingerprint == last.fingerprint;
 
 	FOR_EACH_FILE(file, scan) {
-		const struct record *record =
-			tree_find(&(struct record){ .path = file->path }, &records, compare_records);
+		const struct record *record = tree_find(&(struct record){ .path = file->path },
+							&records, compare_records);
 
 		/* A file that has not been written since takes its id from the record. */
 		if (record) {

@@ -34,7 +34,8 @@ static int compare_fully(const void *a, const void *b)
 {
 	int order = compare_contents(a, b);
 
-	return order ? order : strcmp((*(struct file *const *)a)->path, (*(struct file *const *)b)->path);
+	return order ? order
+		     : strcmp((*(struct file *const *)a)->path, (*(struct file *const *)b)->path);
 }
 
 static struct list only_on(struct scan *scan, enum side side)

@@ -138,8 +138,8 @@ static size_t copy_part(struct part *part, size_t number, uint64_t limit)
 
 static void compare_copies(struct buffer *output, size_t most, uint64_t limit)
 {
-	static const char *const args[] = { "diff", "--no-index", "--no-renames", "--binary",
-					    "a",    "b",	  NULL };
+	static const char *const args[] = { "diff", "--no-index", "--no-renames", "--binary", "a",
+					    "b",    NULL };
 	struct git git = git_start(git_own_directory(), COPIES, args);
 
 	git_read(&git, output, most);
@@ -171,7 +171,8 @@ static size_t put_batch(struct buffer *patch, struct part *parts, size_t count, 
 		const char *hunks = NULL;
 
 		if (part->kind) {
-			hunks = strstr(at, same(part->kind, "text") ? "\n@@ " : "\nGIT binary patch\n");
+			hunks = strstr(at,
+				       same(part->kind, "text") ? "\n@@ " : "\nGIT binary patch\n");
 			if (!hunks++)
 				refuse("git could not compare the files");
 			at = strstr(hunks, "\ndiff --git ");

@@ -10,9 +10,9 @@
 
 struct folder {
 	const char *path; /* "", or ending in a slash */
-	bool on[SIDES];	  /* which sides have a directory here */
-	bool merged;	  /* a name that is not in UPPER shows the host's file */
-	bool changed;	  /* on the host, or the nearest folder above that the host has */
+	bool on[SIDES];   /* which sides have a directory here */
+	bool merged;      /* a name that is not in UPPER shows the host's file */
+	bool changed;     /* on the host, or the nearest folder above that the host has */
 	struct ignore *rules[UPPER];
 	struct scan *scan;
 	int64_t since_ns;
