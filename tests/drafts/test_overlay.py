@@ -45,6 +45,7 @@ def draft(daemon, project, code, **fields):
     return daemon.shell(code, tier="draft", workspace=str(project), **fields)
 
 
+@pytest.mark.guest
 @pytest.mark.parametrize("uid", [0, OWNER])
 def test_a_draft_takes_any_edit_and_the_host_none(drafts, project, uid):
     project.chmod(0o700)
@@ -103,6 +104,7 @@ def test_a_draft_is_bounded_by_scratch(start, project):
     assert "No space left" in result.stderr and result.denials[0]["what"] == "scratch"
 
 
+@pytest.mark.guest
 def test_a_sessions_draft_lasts_and_follows_the_host_elsewhere(drafts, project):
     def call(code):
         return draft(drafts, project, code, session="follows").stdout
@@ -124,6 +126,7 @@ def test_a_run_that_is_killed_still_gives_its_patch(drafts, project, end, status
     assert (result.status, result.changes) == (status, [{"path": "new", "change": "added"}])
 
 
+@pytest.mark.guest
 def test_a_run_that_is_out_of_memory_still_gives_its_patch(drafts, project):
     code = "open('new', 'w').close(); x = b'x' * (300 << 20)"
 
@@ -162,3 +165,12 @@ def test_a_policy_with_its_own_tiers_gains_no_draft(start, project):
 
     assert draft(listed, project, "").error.code == "forbidden"
     assert draft(renamed, project, "").error.code == "forbidden"
+
+
+@pytest.mark.guest
+def test_a_draft_works_in_the_daemon_as_it_is_installed(daemon, project):
+    os.chmod(project / "src/deep", 0o2750)
+
+    result = draft(daemon, project, f"(\n{EDITS}); touch lib/deep/b; stat -c %a lib/deep")
+
+    assert (result.stdout, result.stderr) == ("a\nmore\nsrc/deep/b\n2750\n", "")

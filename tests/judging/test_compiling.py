@@ -139,6 +139,7 @@ def test_a_compiled_checker_is_compiled_once_or_refused_before_any_case(start):
     ]  # fmt: skip
 
 
+@pytest.mark.guest
 def test_prepared_files_are_made_once_and_again_when_the_runtime_changes(start, folder):
     (folder / "deep").mkdir()
     header = folder / "deep/header"

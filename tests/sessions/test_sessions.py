@@ -58,7 +58,7 @@ def test_it_keeps_what_it_was_opened_with_and_refuses_anything_else(start, folde
         "language": "shell",
         "tier": "read-only",
         "workspace": str(folder.parent),
-        "memory_mb": 201,
+        "memory_mb": 199,
         "database": "./b",
     }.items():
         error = daemon.ask(**{"language": "python", "code": "", "session": "s", field: value}).error
@@ -251,3 +251,46 @@ def test_a_session_whose_workspace_is_no_longer_at_its_path_is_lost(start, folde
     if fate == "replaced":
         workspace.mkdir()
     assert_lost_and_then_new(daemon, "was removed or replaced")
+
+
+def test_a_later_call_raises_its_memory_within_policy(start):
+    daemon = start("[defaults]\nsession_memory = 400M\n")
+    call(daemon, "", session="other", memory_mb=100)
+    call(daemon, "x = 1", memory_mb=50)
+
+    refused = call(daemon, "", memory_mb=301)
+    grown = call(daemon, "y = b'y' * (120 << 20); x", memory_mb=200)
+    listed = daemon.ask(op="session_list").sessions[1]
+    hog = call(daemon, "z = b'z' * (120 << 20)")
+
+    assert "400 MiB of memory in all" in refused.error.message and grown.stdout == "1\n"
+    assert listed["memory_mb"] == 200 and 120 << 20 < listed["memory_bytes"] <= 200 << 20
+    assert hog.message.endswith("memory_mb may be up to 300")
+
+
+@pytest.mark.parametrize(
+    "fields, words",
+    [
+        ({"checkpoint": "a", "session": None}, "checkpoint needs a session"),
+        ({"background": True, "session": None}, "background needs a session"),
+        ({"restore": "a"}, "no checkpoint 'a'; it has: none"),
+        ({"checkpoint": "a b"}, "checkpoint must be a name"),
+        ({"checkpoint": "a", "language": "shell"}, "a session of shell cannot go back"),
+        ({"recover": True, "tier": "draft", "workspace": "/srv"}, "draft's files cannot go back"),
+    ],
+)
+def test_what_a_session_cannot_do_is_refused_and_opens_none(start, fields, words):
+    daemon = start()
+
+    error = daemon.ask(**{"language": "python", "code": "", "session": "s", **fields}).error
+
+    assert words in error.message and states(daemon) == {}
+
+
+def test_a_language_that_cannot_go_back_says_so_and_ignores_recover(start):
+    daemon = start()
+    able = [each["name"] for each in daemon.ask(op="info").languages if each["checkpoints"]]
+
+    result = daemon.shell("kill -9 $$", session="s", recover=True)
+
+    assert able == ["python"] and result.session_state == "lost"
