@@ -58,7 +58,9 @@ def test_info_lists_what_the_caller_may_use(start):
     python = next(language for language in info.languages if language["name"] == "python")
 
     assert info.protocol == 1 and info.databases == []
-    assert {tier["name"] for tier in info.tiers} == {"pure", "read-only", "workspace-write"}
+    assert {tier["name"] for tier in info.tiers} == {
+        "pure", "read-only", "workspace-write", "draft",
+    }  # fmt: skip
     assert python["available"] and python["aliases"] == ["py", "python3"]
     assert python["limits"]["read-only"] == {
         "timeout_ms": 10000,

@@ -211,16 +211,9 @@ def recipe(name):
 
 
 def test_the_recipe_for_a_new_language(start):
-    daemon = start(recipe("50-perl.conf"))
+    daemon = start(recipe("50-sed.conf") + "\n" + recipe("50-fortran.conf"))
 
-    for name in ("perl", "Perl5", ".pl"):
-        result = daemon.run(
-            name, 'print "$ARGV[0] ", scalar <STDIN>; die "x"', args=["a"], stdin="b"
-        )
-        assert (result.stdout, result.stderr) == (
-            "a b",
-            "x at /snip/code/main.pl line 1, <STDIN> line 1.\n",
-        )
+    assert daemon.run("GSED", "s/a+/42/", stdin="aa\n").stdout == "42\n"
 
 
 def test_the_recipe_for_python_with_a_venv(start, folder):
