@@ -44,6 +44,37 @@ const checks: Record<string, () => Promise<void>> = {
     assert.equal((await snip.info()).protocol, 1);
   },
 
+  async cases() {
+    const cases = [{ stdin: BYTES, expected: BYTES }, { stdin: "any" }, { stdin: "a", expected: "" }];
+    const options = { cases: [...cases, {}], compare: "exact", stop_on_failure: true } as const;
+    const run = snip.stream("shell", "cat", options);
+    const heard = [];
+    for await (const { index, verdict } of run.verdicts()) heard[index] = verdict;
+    const { passed, cases: [first, , wrong, skipped] = [] } = await run.result();
+
+    assert.deepEqual(heard, ["accepted", "accepted", "wrong_answer", "skipped"]);
+    assert(passed === 2 && first.verdict === "accepted" && BYTES.equals(first.stdout_bytes));
+    assert.deepEqual(wrong.difference, { line: 1, expected: null, got: "a" });
+    assert.deepEqual(skipped, { verdict: "skipped" });
+    for await (const piece of snip.stream("shell", "cat", { cases })) assert.fail(piece.stream);
+
+    const checker = { language: "shell", code: "cat key; exit 9", files: { key: BYTES } };
+    const checked = await snip.run("shell", "cat", { cases: [{}], checker });
+    assert.equal(checked.fault, "checker");
+    assert.deepEqual(checked.cases?.[0].checker?.stdout_bytes, BYTES);
+  },
+
+  async compiling() {
+    const broken = await snip.run("c", "int main(void) { return absent; }");
+    const run = () => snip.run("c", "int main(void) { return 7; }", { compile_timeout_ms: 50000 });
+    const again = await run().then(run);
+
+    assert.equal(broken.status, "compile_error");
+    assert(Buffer.from(broken.compile?.stderr_bytes ?? []).includes("absent"));
+    assert.deepEqual([again.exit_code, again.compile?.cached], [7, true]);
+    assert((await snip.info()).languages.find(({ name }) => name === "c")?.compiled);
+  },
+
   async sessions() {
     assert.equal((await snip.run("python", "x = 41", { session: "s" })).session_state, "new");
     const again = await snip.run("python", "x + 1", { session: "s" });

@@ -81,7 +81,11 @@ def test_the_readmes_examples_run_and_pass_a_strict_type_check(daemon, venv):
     mypy += ["--python-executable", venv / "bin/python", *sorted(venv.glob("*.py"))]
     faults = subprocess.run(mypy, cwd=venv, capture_output=True, text=True).stdout
 
-    assert printed == ["42\n\nb'a\\nb\\n'\n2470\none\ntwo\nok\n", "True\nb'HELLO'\n"]
+    assert printed == [
+        "42\n\nb'a\\nb\\n'\n2470\none\ntwo\nok\n",
+        "True\nb'HELLO'\n",
+        "accepted None\nwrong_answer Difference(line=1, expected='7', got='6')\n",
+    ]
     assert 'Unexpected keyword argument "timeout"' in faults and "Found 1 error" in faults
 
 
@@ -93,6 +97,63 @@ def test_bytes_go_in_and_come_back_exactly(daemon, connect):
 
     assert result.ok and result.stdout_bytes == BYTES and "\ufffd" in result.stdout
     assert result.files == {"out": BYTES * 9000 + "é".encode()} and result.stderr_bytes == b"ab"
+
+
+def test_cases_take_bytes_and_come_back_typed(daemon, connect):
+    cases = (
+        {"stdin": BYTES, "expected": BYTES},
+        {"stdin": None, "args": ("é",), "expected": "é"},
+        {"stdin": "any", "expected": None},
+        {"stdin": "more", "expected": ""},
+        {},
+    )
+    with connect(daemon) as client:
+        code = 'cat; printf %s "$1"'
+        result = client.run("shell", code, cases=cases, compare="exact", stop_on_failure=True)
+
+    assert [case.ok for case in result.cases] == [True, True, True, False, False]
+    assert (result.ok, result.passed, result.compile) == (False, 3, None)
+    first, *_, wrong, skipped = result.cases
+    assert (first.stdout_bytes, first.status, first.exit_code) == (BYTES, "ok", 0)
+    assert (wrong.verdict, wrong.difference) == ("wrong_answer", (1, None, "more"))
+    assert (skipped.verdict, skipped.status, skipped.stdout_bytes) == ("skipped", None, b"")
+
+
+def test_a_checker_has_files_and_an_outcome_of_its_own(daemon, connect):
+    code = 'cat key; cmp -s key "$2" || exit "$(cat "$3")"'
+    checker = {"language": "shell", "code": code, "files": {"key": BYTES}}
+    cases = [{"stdin": BYTES}, {"expected": "1"}, {"expected": "9"}]
+    with connect(daemon) as client:
+        result = client.run("shell", "cat", cases=cases, checker=checker)
+
+    assert [case.verdict for case in result.cases] == ["accepted", "wrong_answer", "checker_error"]
+    assert (result.fault, result.cases[0].checker.stdout_bytes) == ("checker", BYTES)
+
+
+def test_a_compile_error_is_a_result(daemon, connect):
+    with connect(daemon) as client:
+        broken = client.run("c", "int main(void) { return absent; }", compile_timeout_ms=50000)
+        runs = [client.run("c", "int main(void) { return 7; }") for _ in range(2)]
+
+    assert (broken.status, broken.compile.ok) == ("compile_error", False)
+    assert b"absent" in broken.compile.stderr_bytes and "absent" in broken.stderr
+    assert (runs[1].exit_code, runs[1].compile.ok, runs[1].compile.cached) == (7, True, True)
+
+
+def test_a_stream_gives_verdicts_in_order(snipd, daemon):
+    cases = [{"stdin": "a", "expected": "a"}, {"stdin": "b", "expected": "a"}]
+    wanted = [(0, "accepted"), (1, "wrong_answer")], 1
+
+    async def main():
+        async with snipd.AsyncClient(daemon.socket).stream("shell", "cat", cases=cases) as run:
+            return [judged async for judged in run.verdicts()], (await run.result()).passed
+
+    with snipd.Client(daemon.socket) as client:
+        with client.stream("shell", "cat", cases=cases) as run:
+            assert (list(run.verdicts()), run.result().passed) == wanted
+        with client.stream("shell", "cat", cases=cases) as run:
+            assert (list(run), run.result().passed) == ([], 1)
+    assert asyncio.run(main()) == wanted
 
 
 def test_results_have_values_tables_images_and_denials(daemon, connect, folder, monkeypatch):

@@ -61,7 +61,7 @@ def test_the_readmes_example_runs(runtime, project, daemon):
 
     printed = subprocess.check_output(command, cwd=project, env=daemon.env, timeout=PATIENCE)
 
-    assert printed.split() == b"42 a b 1,4,9 one two ok".split()
+    assert printed.split() == b"42 a b 1,4,9 one two ok accepted,wrong_answer".split()
 
 
 @pytest.mark.parametrize("name", ["bytes", "values", "sessions", "refusals", "streams"])
@@ -71,6 +71,12 @@ def test_the_package_handles(runtime, project, start, name):
         pass
 
     wait_running(daemon, 0)
+
+
+@pytest.mark.parametrize("name", ["cases", "compiling"])
+def test_the_package_judges(runtime, project, daemon, name):
+    with Check(runtime, project, daemon, name):
+        pass
 
 
 def test_runs_share_one_connection_and_can_be_aborted(runtime, project, start):

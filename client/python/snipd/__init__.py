@@ -2,20 +2,31 @@
 
 from ._async import AsyncClient, AsyncStream
 from ._sync import Client, Stream
-from ._types import Denial, Disconnected, Error, Image, Options, Output, Refused, Result, Table
+from ._types import (
+    Case, CaseResult, Checker, Compilation, Denial, Difference, Disconnected, Error, Image, Judged,
+    Options, Output, Refused, Result, Step, Table, Verdict,
+)  # fmt: skip
 
 __all__ = [
     "AsyncClient",
     "AsyncStream",
+    "Case",
+    "CaseResult",
+    "Checker",
     "Client",
+    "Compilation",
     "Denial",
+    "Difference",
     "Disconnected",
     "Error",
     "Image",
+    "Judged",
     "Options",
     "Output",
     "Refused",
     "Result",
+    "Step",
     "Stream",
     "Table",
+    "Verdict",
 ]

@@ -9,15 +9,17 @@ import os
 import socket
 import weakref
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _wire
 from ._socket import Socket
-from ._types import Error, Options, Output, Result
+from ._types import Error, Judged, Options, Output, Result
 from ._wire import Message
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+T = TypeVar("T")
 
 
 def _settle(future: asyncio.Future[None]) -> None:
@@ -127,21 +129,29 @@ class AsyncStream:
         weakref.finalize(self, self._socket.close)
         self._socket.send(line)
 
-    async def __aiter__(self) -> AsyncIterator[Output]:
+    def __aiter__(self) -> AsyncIterator[Output]:
+        return self._events(Output)
+
+    def verdicts(self) -> AsyncIterator[Judged]:
+        """With `cases`: yields each one's verdict in order, as it is reached."""
+        return self._events(Judged)
+
+    async def _events(self, kind: type[T]) -> AsyncIterator[T]:
         while self._result is None:
             async with self._reading:
                 line = await self._socket.next_line()
             try:
-                item = _wire.output_or_result(line)
+                item = _wire.event_or_result(line)
             except Error:
                 await self.close()
                 raise
-            if isinstance(item, Output):
-                self._socket.drop_line()
-                yield item
-            else:
+            if isinstance(item, Result):
                 self._result = item
                 await self.close()
+            else:
+                self._socket.drop_line()
+                if isinstance(item, kind):
+                    yield item
 
     async def result(self) -> Result:
         """Waits for the run's end, dropping any output that was not read."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from . import _wire
 from ._socket import Socket
-from ._types import Error, Options, Output, Result
+from ._types import Error, Judged, Options, Output, Result
 from ._wire import Message
 
 if TYPE_CHECKING:
@@ -103,18 +103,26 @@ class Stream:
         self._socket.send(line)
 
     def __iter__(self) -> Iterator[Output]:
+        return self._events(Output)
+
+    def verdicts(self) -> Iterator[Judged]:
+        """With `cases`: yields each one's verdict in order, as it is reached."""
+        return self._events(Judged)
+
+    def _events(self, kind: type[T]) -> Iterator[T]:
         while self._result is None:
             try:
-                item = _wire.output_or_result(self._socket.peek_line())
+                item = _wire.event_or_result(self._socket.peek_line())
             except Error:
                 self.close()
                 raise
-            if isinstance(item, Output):
-                self._socket.drop_line()
-                yield item
-            else:
+            if isinstance(item, Result):
                 self._result = item
                 self.close()
+            else:
+                self._socket.drop_line()
+                if isinstance(item, kind):
+                    yield item
 
     def result(self) -> Result:
         """Waits for the run's end, dropping any output that was not read."""

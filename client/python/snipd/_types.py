@@ -8,6 +8,31 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, TypedDict
 
 
+Verdict = Literal[
+    "accepted", "wrong_answer", "output_limit", "checker_error", "skipped",
+    "error", "signal", "timeout", "cpu_limit", "memory_limit", "cancelled",
+]  # fmt: skip
+
+
+class Case(TypedDict, total=False):
+    """One input for the program. Without `expected` or a checker, it need only end `ok`."""
+
+    stdin: str | bytes | None
+    args: Sequence[str] | None
+    expected: str | bytes | None
+
+
+class _Program(TypedDict):
+    language: str
+    code: str
+
+
+class Checker(_Program, total=False):
+    """A program that judges each case's output. Without `files`, it gets the request's."""
+
+    files: Mapping[str, str | bytes] | None
+
+
 class Options(TypedDict, total=False):
     """The optional fields of a request. None counts as absent."""
 
@@ -25,6 +50,14 @@ class Options(TypedDict, total=False):
     database: str | None
     format: Literal["csv", "table", "markdown", "json"] | None
     session: str | None
+    beside_files: bool | None
+    buffered: bool | None
+    compile_timeout_ms: int | None
+    cases: Sequence[Case] | None
+    compare: Literal["lines", "exact", "tokens"] | None
+    tolerance: float | None
+    checker: Checker | None
+    stop_on_failure: bool | None
 
 
 class Output(NamedTuple):
@@ -32,6 +65,13 @@ class Output(NamedTuple):
 
     stream: Literal["stdout", "stderr"]
     data: bytes
+
+
+class Judged(NamedTuple):
+    """A streamed run's word that a case has its verdict."""
+
+    number: int  # its index in `cases`
+    verdict: Verdict
 
 
 class Image(NamedTuple):
@@ -50,6 +90,58 @@ class Denial(NamedTuple):
     kind: str
     what: str
     rule: str
+
+
+class Difference(NamedTuple):
+    """Where an output first goes wrong. An excerpt is None if that text had ended."""
+
+    line: int
+    expected: str | None
+    got: str | None
+
+
+@dataclass(frozen=True)
+class Step:
+    """How one sandbox of a request ended: the compiler's, a case's or a checker's."""
+
+    status: str | None = None
+    exit_code: int | None = None
+    stdout: str = ""
+    stderr: str = ""
+    stdout_bytes: bytes = field(default=b"", repr=False)
+    stderr_bytes: bytes = field(default=b"", repr=False)
+    duration_ms: float = 0
+    queue_ms: float = 0
+    cpu_ms: float = 0
+    cpu_wait_ms: float = 0
+    memory_peak_bytes: int | None = None
+    message: str | None = None
+    signal: str | None = None
+    fault: str | None = None
+    truncated: dict[str, int] = field(default_factory=dict)
+    denials: list[Denial] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+
+@dataclass(frozen=True)
+class Compilation(Step):
+    cached: bool = False
+
+
+@dataclass(frozen=True)
+class CaseResult(Step):
+    """A case that was skipped has no `status` and no `exit_code`."""
+
+    verdict: Verdict = "skipped"
+    difference: Difference | None = None
+    checker: Step | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict == "accepted"
 
 
 @dataclass(frozen=True)
@@ -82,6 +174,9 @@ class Result:
     denials: list[Denial] = field(default_factory=list)
     cpu_wait_ms: float = 0
     fault: str | None = None
+    compile: Compilation | None = None
+    cases: list[CaseResult] = field(default_factory=list)
+    passed: int | None = None
 
     @property
     def ok(self) -> bool:

@@ -7,11 +7,15 @@ import json
 import os
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from ._types import Denial, Disconnected, Error, Image, Output, Refused, Result, Table
+from ._types import (
+    CaseResult, Compilation, Denial, Difference, Disconnected, Error, Image, Judged, Output,
+    Refused, Result, Step, Table,
+)  # fmt: skip
 
 Message = dict[str, Any]
+Outcome = TypeVar("Outcome", bound="Result | Step")
 
 MAX_LINE = 64 << 20
 MAX_DEPTH = 128
@@ -51,12 +55,25 @@ def _nests_within(value: object, depth: int) -> bool:
     return depth > 0 and all(_nests_within(item, depth - 1) for item in value)
 
 
-# The options that do not travel as they are given: their name on the wire, and their form there.
+def _encoded(fields: Mapping[str, object]) -> Message:
+    """For a request, and for a case or a checker in it."""
+    message: Message = {}
+    for name, value in fields.items():
+        if value is not None:
+            key, encoder = _ENCODERS.get(name, (name, lambda same: same))
+            message[key] = encoder(value)
+    return message
+
+
+# The fields that do not travel as they are given: their name on the wire, and their form there.
 _ENCODERS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "stdin": ("stdin_base64", _base64),
     "files": ("files", lambda files: {name: _base64(data) for name, data in files.items()}),
     "env": ("env", dict),
     "workspace": ("workspace", os.path.abspath),
+    "cases": ("cases", lambda cases: [_encoded(case) for case in cases]),
+    "expected": ("expected_base64", _base64),
+    "checker": ("checker", _encoded),
 }
 
 # Likewise for results.
@@ -65,19 +82,18 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
     "images": lambda images: [Image(i["mime_type"], b64decode(i["data"])) for i in images],
     "tables": lambda tables: [Table(t["columns"], t["rows"]) for t in tables],
     "denials": lambda denials: [Denial(d["kind"], d["what"], d["rule"]) for d in denials],
+    "compile": lambda step: _decoded(Compilation, step),
+    "cases": lambda cases: [_decoded(CaseResult, case) for case in cases],
+    "checker": lambda step: _decoded(Step, step),
+    "difference": lambda d: Difference(d["line"], d["expected"], d["got"]),
 }
-_RESULT_FIELDS = frozenset(field.name for field in dataclasses.fields(Result))
 
 
 def exec_request(language: str, code: str, options: Mapping[str, object]) -> Message:
-    request: Message = {"language": language, "code": code}
-    for name, value in options.items():
+    for name in options:
         if name in ("op", "id", "stream", "stdin_open"):
             raise TypeError(f"{name!r} is not an option; for streaming, call stream()")
-        if value is not None:
-            key, encoder = _ENCODERS.get(name, (name, lambda same: same))
-            request[key] = encoder(value)
-    return request
+    return {"language": language, "code": code, **_encoded(options)}
 
 
 def encode(request: Message, number: int) -> bytes:
@@ -130,18 +146,25 @@ def accepted(reply: Message) -> Message:
 
 def _exact(reply: Message, name: str) -> bytes:
     exact = reply.get(name + "_base64")
-    return _bytes(reply[name]) if exact is None else b64decode(exact)
+    return _bytes(reply.get(name, "")) if exact is None else b64decode(exact)
+
+
+def _decoded(kind: type[Outcome], reply: Message) -> Outcome:
+    """A field that a later snipd adds is left out."""
+    fields = {f.name: reply[f.name] for f in dataclasses.fields(kind) if f.name in reply}
+    for name in fields.keys() & _DECODERS.keys():
+        fields[name] = _DECODERS[name](fields[name])
+    fields.update(stdout_bytes=_exact(reply, "stdout"), stderr_bytes=_exact(reply, "stderr"))
+    make: Callable[..., Outcome] = kind
+    return make(**fields)
 
 
 def result(reply: Message) -> Result:
-    fields = {name: value for name, value in accepted(reply).items() if name in _RESULT_FIELDS}
-    for name in fields.keys() & _DECODERS.keys():
-        fields[name] = _DECODERS[name](fields[name])
-    return Result(
-        stdout_bytes=_exact(reply, "stdout"), stderr_bytes=_exact(reply, "stderr"), **fields
-    )
+    return _decoded(Result, accepted(reply))
 
 
-def output_or_result(line: bytes) -> Output | Result:
+def event_or_result(line: bytes) -> Output | Judged | Result:
     reply = decode(line)
+    if reply.get("event") == "case":
+        return Judged(reply["index"], reply["verdict"])
     return Output(reply["event"], _exact(reply, "data")) if "event" in reply else result(reply)

@@ -1,8 +1,8 @@
 import { Buffer } from "node:buffer";
 
 import { Connection } from "./connection.js";
-import type { Output, Result, StreamOptions } from "./types.js";
-import { base64, encode, execRequest, output, result } from "./wire.js";
+import type { Judged, Output, Result, StreamOptions } from "./types.js";
+import { base64, encode, execRequest, judged, type Message, output, result } from "./wire.js";
 
 // A stream has a connection to itself, so its run needs no number of its own.
 const ID = 0;
@@ -11,7 +11,7 @@ const STDIN_PIECE = 256 << 10;
 /** A run whose output arrives as it is written. Leaving a loop over it early cancels the run. */
 export class Stream implements AsyncIterable<Output> {
   readonly #connection: Connection;
-  readonly #outputs: AsyncGenerator<Output, void>;
+  readonly #events: AsyncGenerator<Message, void>;
   #result?: Result;
   #failure: unknown = new Error("the stream was left before its result");
 
@@ -20,17 +20,17 @@ export class Stream implements AsyncIterable<Output> {
     const line = encode({ ...execRequest(language, code, options), stream: true }, ID);
     this.#connection = new Connection(path);
     void this.#connection.send(line);
-    this.#outputs = this.#read(this.#connection.cancelOn(options.signal, ID));
+    this.#events = this.#read(this.#connection.cancelOn(options.signal, ID));
   }
 
-  async *#read(forgetSignal: () => void): AsyncGenerator<Output, void> {
+  async *#read(forgetSignal: () => void): AsyncGenerator<Message, void> {
     try {
       for await (const reply of this.#connection.replies()) {
         if (!("event" in reply)) {
           this.#result = result(reply);
           return;
         }
-        yield output(reply);
+        yield reply;
       }
     } catch (error) {
       this.#failure = error;
@@ -41,13 +41,18 @@ export class Stream implements AsyncIterable<Output> {
     }
   }
 
-  [Symbol.asyncIterator](): AsyncIterator<Output, void> {
-    return this.#outputs;
+  async *[Symbol.asyncIterator](): AsyncIterator<Output, void> {
+    for await (const event of this.#events) if (event.event !== "case") yield output(event);
+  }
+
+  /** With `cases`: yields each one's verdict in order, as it is reached. */
+  async *verdicts(): AsyncGenerator<Judged, void> {
+    for await (const event of this.#events) if (event.event === "case") yield judged(event);
   }
 
   /** Waits for the run's end, dropping any output that was not read. */
   async result(): Promise<Result> {
-    while (!(await this.#outputs.next()).done);
+    while (!(await this.#events.next()).done);
     if (!this.#result) throw this.#failure;
     return this.#result;
   }

@@ -1,5 +1,19 @@
 // What callers pass and get back. snipd-protocol(7) has the meaning of each field.
 
+/** One input for the program. Without `expected` or a checker, it need only end `ok`. */
+export interface Case {
+  stdin?: string | Uint8Array;
+  args?: readonly string[];
+  expected?: string | Uint8Array;
+}
+
+/** A program that judges each case's output. Without `files`, it gets the request's. */
+export interface Checker {
+  language: string;
+  code: string;
+  files?: Readonly<Record<string, string | Uint8Array>>;
+}
+
 /** The optional fields of a request. */
 export interface Options {
   tier?: string;
@@ -16,6 +30,14 @@ export interface Options {
   database?: string;
   format?: "csv" | "table" | "markdown" | "json";
   session?: string;
+  beside_files?: boolean;
+  buffered?: boolean;
+  compile_timeout_ms?: number;
+  cases?: readonly Case[];
+  compare?: "lines" | "exact" | "tokens";
+  tolerance?: number;
+  checker?: Checker;
+  stop_on_failure?: boolean;
   /** Aborting ends the run, whose result then has the status `cancelled`. */
   signal?: AbortSignal;
 }
@@ -28,33 +50,80 @@ export interface StreamOptions extends Options {
 /** An integer that a number would round is a bigint. */
 export type Value = null | boolean | number | bigint | string | Value[] | { [key: string]: Value };
 
-/** How a run ended. A snippet that fails is still a result. */
-export interface Result {
-  language: string;
-  tier: string;
-  status: "ok" | "error" | "signal" | "timeout" | "cpu_limit" | "memory_limit" | "cancelled";
+type Failure = "error" | "signal" | "timeout" | "cpu_limit" | "memory_limit" | "cancelled";
+
+export type Verdict =
+  | "accepted"
+  | "wrong_answer"
+  | "output_limit"
+  | "checker_error"
+  | "skipped"
+  | Failure;
+
+/** How one sandbox of a request ended: the compiler's, a case's or a checker's. */
+export interface Step {
+  status: "ok" | Failure;
   exit_code: number;
   /** If present, the outcome is not the program's own, and is no verdict on it. */
-  fault?: "internal" | "overload";
+  fault?: "internal" | "overload" | "checker";
   message?: string;
   signal?: string;
-  session_state?: "new" | "kept" | "lost";
   stdout: string;
   stderr: string;
   stdout_bytes: Uint8Array;
   stderr_bytes: Uint8Array;
   truncated?: Record<string, number>;
-  value?: Value;
-  tables?: { columns: string[]; rows: Value[][] }[];
-  files: Record<string, Uint8Array>;
-  images: { mime_type: string; data: Uint8Array }[];
   denials?: { kind: string; what: string; rule: string }[];
   duration_ms: number;
   /** The part of `duration_ms` that it waited for a processor. snipd 0.1.0 does not give it. */
   cpu_wait_ms?: number;
-  queue_ms: number;
+  queue_ms?: number;
   cpu_ms: number;
   memory_peak_bytes?: number;
+}
+
+export interface Compilation extends Step {
+  cached: boolean;
+}
+
+/** Where an output first goes wrong. An excerpt is null if that text had ended. */
+export interface Difference {
+  line: number;
+  expected: string | null;
+  got: string | null;
+}
+
+interface RanCase extends Step {
+  verdict: Exclude<Verdict, "skipped">;
+  difference?: Difference;
+  checker?: Step;
+}
+
+/** A case that was skipped has only its verdict. */
+export type CaseResult =
+  | RanCase
+  | ({ verdict: "skipped" } & { [Field in Exclude<keyof RanCase, "verdict">]?: undefined });
+
+/** How a run ended. A snippet that fails is still a result. */
+export interface Result extends Omit<Step, "status"> {
+  language: string;
+  tier: string;
+  status: Step["status"] | "compile_error";
+  session_state?: "new" | "kept" | "lost";
+  value?: Value;
+  tables?: { columns: string[]; rows: Value[][] }[];
+  files: Record<string, Uint8Array>;
+  images: { mime_type: string; data: Uint8Array }[];
+  queue_ms: number;
+  compile?: Compilation;
+  cases?: CaseResult[];
+  passed?: number;
+}
+
+/** A streamed run's word that a case has its verdict. */
+export interface Judged {
+  index: number;
+  verdict: Verdict;
 }
 
 /** A piece of a streamed run's output. */
@@ -74,6 +143,8 @@ export interface Info {
     default_tier: string;
     available: boolean;
     sessions: boolean;
+    /** snipd 0.1.0 does not give it. */
+    compiled?: boolean;
     limits: Record<string, Record<string, number>>;
   }[];
   tiers: {

@@ -2,7 +2,8 @@
 import { Buffer } from "node:buffer";
 import { resolve } from "node:path";
 
-import { type Options, type Output, Refused, type Result } from "./types.js";
+import type { Case, Judged, Options, Output, Result } from "./types.js";
+import { Refused } from "./types.js";
 
 export type Message = Record<string, unknown>;
 
@@ -26,8 +27,17 @@ function nestsWithin(value: unknown, depth: number): boolean {
   return depth > 0 && Object.values(value).every((item) => nestsWithin(item, depth - 1));
 }
 
+/** An empty `expected` asks for no output, and a missing one for any. */
+function encodeCase({ stdin, expected, ...plain }: Case): Message {
+  return {
+    ...plain,
+    ...(stdin != null && { stdin_base64: base64(stdin) }),
+    ...(expected != null && { expected_base64: base64(expected) }),
+  };
+}
+
 export function execRequest(language: string, code: string, options: Options): Message {
-  const { stdin, files, workspace, signal, ...plain } = options;
+  const { stdin, files, workspace, cases, checker, signal, ...plain } = options;
   signal?.throwIfAborted();
   return {
     ...plain,
@@ -36,6 +46,8 @@ export function execRequest(language: string, code: string, options: Options): M
     stdin_base64: stdin && base64(stdin),
     files: files && mapValues(files, base64),
     workspace: workspace && resolve(workspace),
+    cases: cases?.map(encodeCase),
+    checker: checker && { ...checker, files: checker.files && mapValues(checker.files, base64) },
   };
 }
 
@@ -92,12 +104,24 @@ export function output(event: Message): Output {
   return { stream: event.event as Output["stream"], data: exact(event, "data") };
 }
 
+export function judged({ index, verdict }: Message): Judged {
+  return { index, verdict } as Judged;
+}
+
+/** Adds the bytes of the output to a result, and to each step within it. */
+function withBytes(step: Message): Message {
+  for (const inner of [step.compile, step.checker, ...((step.cases ?? []) as unknown[])]) {
+    if (isContainer(inner) && "stdout" in inner) withBytes(inner);
+  }
+  step.stdout_bytes = exact(step, "stdout");
+  step.stderr_bytes = exact(step, "stderr");
+  return step;
+}
+
 export function result(reply: Message): Result {
   const images = (reply.images ?? []) as { mime_type: string; data: string }[];
   return {
-    ...(accepted(reply) as unknown as Result),
-    stdout_bytes: exact(reply, "stdout"),
-    stderr_bytes: exact(reply, "stderr"),
+    ...(withBytes(accepted(reply)) as unknown as Result),
     files: mapValues((reply.files ?? {}) as Record<string, string>, bytes),
     images: images.map((image) => ({ ...image, data: bytes(image.data) })),
   };
