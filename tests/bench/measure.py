@@ -6,6 +6,7 @@ import json
 import math
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -25,6 +26,7 @@ INTERPRETERS = {
     "shell": (["bash"], "main.sh"),
     "lua": (["lua5.4"], "main.lua"),
 }
+CPP_OPTIONS = ["-std=gnu++20", "-O2", "-pthread"]  # as in the shipped policy
 BUBBLEWRAP = """
     --unshare-all --die-with-parent --new-session --ro-bind /usr /usr --ro-bind /etc /etc
     --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64
@@ -46,25 +48,38 @@ def find(program):
     return path
 
 
+def compile_cpp(code, folder):
+    (folder / "main.cpp").write_text(code)
+    command = [find("g++"), *CPP_OPTIONS, "main.cpp", "-o", "main"]
+    subprocess.run(command, cwd=folder, env={"PATH": PATH}, check=True)
+    return str(folder / "main")
+
+
+def plain_command(snippet, folder):
+    if snippet.language == "cpp":
+        return [compile_cpp(snippet.code, folder)]
+    (program, *arguments), name = INTERPRETERS[snippet.language]
+    file = folder / name
+    file.write_text(snippet.code)
+    return [find(program), *arguments, f".read {file}" if snippet.language == "sql" else str(file)]
+
+
 class Process:
-    """A snippet run by its plain interpreter, from a file, bare or in bubblewrap."""
+    """A snippet run by its plain interpreter or as a ready binary, bare or in bubblewrap."""
 
     def __init__(self, snippet, folder, wrapped):
         self.snippet = snippet
-        (program, *arguments), name = INTERPRETERS[snippet.language]
-        file = Path(tempfile.mkdtemp(dir=folder), name)
-        file.write_text(snippet.code)
-        last = f".read {file}" if snippet.language == "sql" else str(file)
-        self.command = [find(program), *arguments, last]
-        self.env = {"PATH": PATH, "HOME": str(file.parent), "LANG": "C.UTF-8"}
+        home = tempfile.mkdtemp(dir=folder)
+        self.command = plain_command(snippet, Path(home))
+        self.env = {"PATH": PATH, "HOME": home, "LANG": "C.UTF-8"}
         if wrapped:
-            bind = ["--bind", str(file.parent), str(file.parent)]
+            bind = ["--bind", home, home]
             self.command[:0] = [find("bwrap"), *BUBBLEWRAP, *bind]
 
-    def run(self):
+    def run(self, stdin=os.devnull):
         # posix_spawn, because subprocess would add its own cost to the baseline.
         source, sink = os.pipe()
-        actions = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
+        actions = [(os.POSIX_SPAWN_OPEN, 0, stdin, os.O_RDONLY, 0)]
         actions.append((os.POSIX_SPAWN_DUP2, sink, 1))
         pid = os.posix_spawn(self.command[0], self.command, self.env, file_actions=actions)
         os.close(sink)
