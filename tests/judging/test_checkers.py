@@ -99,7 +99,7 @@ CHECKERS = {
     "shell": {
         "accepted": ['[ "$(cat "$@")" = inoutwant ]', "shopt -s extglob\n: @(a|b)"],
         "wrong_answer": ['cmp "$2" "$3"'],
-        "checker_error": ["absent"],
+        "checker_error": ["absent", 'if [ "$(absent)" = 1 ]; then exit 0; fi; exit 1'],
         "refused": ["if then"],
     },
     "sql": {"checker_error": ["select 1;"]},

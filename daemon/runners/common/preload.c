@@ -14,14 +14,19 @@ typedef int start_function(main_function *main, int argc, char **argv, void *ini
 			   void *loader_fini, void *stack_end);
 
 static main_function *real_main;
+/* bash writes to the strings of its environment. */
+static char bash_checker[] = "BASH_ENV=/snip/lib/shell/checker.sh";
 
-static char **with_first_argument(int argc, char **argv, char *argument)
+/* The interpreter's own options stay ahead of it. */
+static char **with_script(int argc, char **argv, const char *file, char *script)
 {
-	char **longer = must(calloc((size_t)argc + 2, sizeof(*longer)));
+	char **longer = must(calloc((size_t)argc + 2, sizeof(*longer))), **next = longer;
 
-	memcpy(longer + 1, argv, (size_t)argc * sizeof(*longer));
-	longer[0] = argv[0];
-	longer[1] = argument;
+	for (; *argv && !same(*argv, file); argv++)
+		*next++ = *argv;
+	*next++ = script;
+	while (*argv)
+		*next++ = *argv++;
 	return longer;
 }
 
@@ -40,7 +45,9 @@ static int parked_main(int argc, char **argv, char **envp UNUSED)
 	if (!job.is_buffered)
 		(void)setvbuf(stdout, NULL, flush && same(flush, "line") ? _IOLBF : _IONBF, 0);
 	if (job.is_checker && checker_script)
-		argv = with_first_argument(argc++, argv, checker_script);
+		argv = with_script(argc++, argv, job.file, checker_script);
+	if (job.is_checker)
+		job_set_variable(bash_checker);
 	go_limit_memory(job_set_variable);
 	argv = job_command(&job, argv);
 	/* These come too late for a program that is already linked. */

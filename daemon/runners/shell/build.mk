@@ -6,3 +6,8 @@ $(B)/lib/session/shell.sh: daemon/runners/shell/shell.sh
 $(B)/lib/session/shell.so: $(call bare_objects,daemon/runners/shell/shell.c) $(CALL) $(JOB)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,--version-script=daemon/runners/shell/exports.map $^ -o $@
+
+all: $(B)/lib/shell/checker.sh
+
+$(B)/lib/shell/checker.sh: daemon/runners/shell/checker.sh
+	install -D -m 644 $< $@
