@@ -71,7 +71,11 @@ def flush_streams() -> bool:
 
 def attached(stream: "Any") -> "Any":
     """One whose buffer the snippet has taken for a stream of its own cannot be flushed."""
-    return stream if getattr(stream, "buffer", True) else None
+    try:
+        getattr(stream, "closed", None)
+    except ValueError:
+        return None
+    return stream
 
 
 def loaded_foreign_code(names: "list[str]") -> bool:
