@@ -56,11 +56,9 @@ def unseen(code):
 
 def is_preparing(pid):
     """True if this process, or one beneath it, is a language's `prepare` script."""
-    with contextlib.suppress(OSError):
-        children = host.read(f"/proc/{pid}/task/{pid}/children").split()
-        command = host.read(f"/proc/{pid}/cmdline")
-        return "/prepare.sh" in command or any(map(is_preparing, children))
-    return False
+    script = "".join(host.read(f"/proc/{pid}/cmdline").split("\0")[1:2])
+    children = host.read(f"/proc/{pid}/task/{pid}/children").split()
+    return script.endswith("/prepare.sh") or any(map(is_preparing, children))
 
 
 @contextlib.contextmanager

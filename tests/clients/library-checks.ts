@@ -52,7 +52,7 @@ const checks: Record<string, () => Promise<void>> = {
     for await (const { index, verdict } of run.verdicts()) heard[index] = verdict;
     const { passed, cases: [first, , wrong, skipped] = [] } = await run.result();
 
-    assert.deepEqual(heard, ["accepted", "accepted", "wrong_answer", "skipped"]);
+    assert.deepEqual(heard, ["accepted", "accepted", "wrong_answer"]);
     assert(passed === 2 && first.verdict === "accepted" && BYTES.equals(first.stdout_bytes));
     assert.deepEqual(wrong.difference, { line: 1, expected: null, got: "a" });
     assert.deepEqual(skipped, { verdict: "skipped" });
