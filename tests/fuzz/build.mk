@@ -31,6 +31,7 @@ $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
 $(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c) \
 	$(wildcard client/http/fusion/*.c) client/lib/limits.c client/lib/reply.c)
+$(FUZZ)/patch: $(call fuzz_objects,client/lib/patch.c client/lib/hunks.c)
 $(FUZZ)/proxy: $(call fuzz_objects,$(HOP_SOURCES) daemon/policy/hosts.c)
 
 -include $(shell find $(FUZZ)/obj -name '*.d' 2>/dev/null)
