@@ -72,9 +72,22 @@ static void add_files(struct buffer *out, struct call *call)
 	buffer_puts(out, "}");
 }
 
+/* NULL unless it begins as a PNG or a JPEG does. */
+static const char *image_type(const char *data, size_t size)
+{
+	static const struct {
+		const char *start, *type;
+	} kinds[] = { { "\x89PNG\r\n\x1a\n", "image/png" }, { "\xff\xd8\xff", "image/jpeg" } };
+
+	for (size_t i = 0; i < COUNT(kinds); i++)
+		if (size >= strlen(kinds[i].start) &&
+		    memcmp(data, kinds[i].start, strlen(kinds[i].start)) == 0)
+			return kinds[i].type;
+	return NULL;
+}
+
 static void add_images(struct buffer *out, struct call *call)
 {
-	static const char png[] = "\x89PNG\r\n\x1a\n";
 	struct frame frame;
 	const char *name;
 	bool any = false;
@@ -84,14 +97,17 @@ static void add_images(struct buffer *out, struct call *call)
 
 		if (frame.type != FRAME_IMAGE)
 			continue;
-		if (frame.size < strlen(png) || memcmp(data, png, strlen(png)) != 0) {
+		const char *type = image_type(data, frame.size);
+		if (!type) {
 			call->left_out.images++;
 			continue;
 		}
 		if (!any)
 			json_add_raw(out, "images", "[");
 		any = true;
-		json_add_raw(out, NULL, "{\"mime_type\":\"image/png\",\"data\":");
+		json_add_raw(out, NULL, "{\"mime_type\":\"");
+		buffer_puts(out, type);
+		buffer_puts(out, "\",\"data\":");
 		json_put_base64(out, data, frame.size);
 		buffer_puts(out, "}");
 	}

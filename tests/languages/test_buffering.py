@@ -114,7 +114,7 @@ def test_a_session_keeps_the_streams_that_earlier_calls_hold(session):  # noqa: 
     assert python.out("print('held'); sys.stdout = None", buffered=True) == "held\n"
 
 
-def test_an_earlier_calls_thread_stays_out_of_the_buffer(session):  # noqa: F811
+def test_an_earlier_calls_thread_shares_the_buffer(session):  # noqa: F811
     python = session("python")
     python.out("""import sys, threading
 go = threading.Event()
@@ -125,4 +125,5 @@ def late():
 thread = threading.Thread(target=late)
 thread.start()""")
 
-    assert python.out("print(1); go.set(); thread.join(); print(2)", buffered=True) == "1\n2\n"
+    code = "print(1); go.set(); thread.join(); print(2)"
+    assert python.out(code, buffered=True) == "1\nlate\nlate2\n"

@@ -6,6 +6,7 @@ import builtins
 import sys
 
 import snip_annotations
+import snip_display
 import snip_processes
 import snip_runner
 
@@ -18,13 +19,59 @@ CO_COROUTINE = 0x80
 NOTEBOOK_COLUMNS = 20
 FUTURE_FLAGS = __future__.annotations.compiler_flag
 flags = _ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-loop: "Any" = None
+# The start of a line that only IPython understands, or one that asks it for help.
+MAGIC = r"(?m)^[ \t]*(([\w, .]+=[ \t]*)?[%!]|pip |\?|[\w.]+\?\??[ \t]*$)"
+NO_IPYTHON = (
+    "% and ! lines need IPython: sudo apt install python3-ipython, or in a .venv: "
+    "pip install ipython"
+)
+# snip_tasks and snip_ipython, once their libraries have been imported.
+tasks: "Any" = None
+ipython: "Any" = None
+
+
+def load(name: str) -> "Any":
+    """This folder is not on the snippet's path."""
+    module = type(sys)(name)
+    file = f"{__file__.rpartition('/')[0]}/{name}.py"
+    snip_runner.importer.SourceFileLoader(name, file).exec_module(module)
+    module.set_up()
+    return module
+
+
+def without_magics(source: str, error: SyntaxError) -> "str | None":
+    """None if the error comes before any of IPython's lines."""
+    magic = __import__("re").search(MAGIC, source)
+    if not magic or source.count("\n", 0, magic.start()) >= (error.lineno or 0):
+        return None
+    try:
+        __import__("IPython")
+    except ModuleNotFoundError:
+        pass
+    if ipython:
+        return str(ipython.to_python(source))
+    error.msg = f"{error.msg} ({NO_IPYTHON})"
+    return None
+
+
+def parse(source: str, file: str) -> "tuple[Any, str]":
+    """The tree, and the Python that it was made from."""
+    options = flags | _ast.PyCF_ONLY_AST
+    try:
+        return compile(source, file, "exec", options, dont_inherit=True), source
+    except SyntaxError as error:
+        python = without_magics(source, error)
+        if python is None:
+            raise
+    return compile(python, file, "exec", options, dont_inherit=True), python
 
 
 def compile_cell(source: str, file: str) -> "list[CodeType]":
     """The statements, and then the final expression if there is one to print."""
     global flags
-    tree = compile(source, file, "exec", flags | _ast.PyCF_ONLY_AST, dont_inherit=True)
+    if ipython:
+        ipython.begin_cell(source)
+    tree, source = parse(source, file)
     last = tree.body[-1] if tree.body else None
     is_shown = isinstance(last, _ast.Expr) and not ends_in_semicolon(source, last)
     if is_shown:
@@ -66,45 +113,38 @@ async def evaluate_awaiting(parts: "list[CodeType]", names: "dict[str, object]")
 
 
 def evaluate(parts: "list[CodeType]", names: "dict[str, object]") -> object:
-    """The loop runs only for a cell that awaits, so that any other may call asyncio.run()."""
-    global loop
-    if not any(part.co_flags & CO_COROUTINE for part in parts):
-        value = None
-        for part in parts:
-            value = eval(part, names)
-        return value
-
-    import asyncio
-
-    if loop is None or loop.is_closed():
-        loop = asyncio.new_event_loop()
-    asyncio.set_event_loop(loop)
-    task = loop.create_task(evaluate_awaiting(parts, names))
-    try:
-        return loop.run_until_complete(task)
-    finally:
-        # Otherwise an interrupted cell would carry on during the next that awaits.
-        if task.cancel():
-            loop.run_until_complete(asyncio.wait([task]))
-        if not task.cancelled():
-            task.exception()
+    is_awaiting = any(part.co_flags & CO_COROUTINE for part in parts)
+    if is_awaiting and not tasks:
+        __import__("asyncio")
+        start_tasks()
+    if tasks:
+        tasks.begin_cell()
+    if is_awaiting:
+        return tasks.run_cell(evaluate_awaiting(parts, names))
+    value = None
+    for part in parts:
+        value = eval(part, names)
+    return value
 
 
-def draw_if_figure(value: object) -> None:
-    if isinstance(value, getattr(sys.modules.get("matplotlib.figure"), "Figure", ())):
-        snip_runner.load_helper("snip_plots").show_figure(value)
+show = snip_display.show
 
 
-def show(value: object) -> None:
-    draw_if_figure(value)
-    sys.displayhook(value)
+def await_call(channel: int) -> None:
+    """Lets tasks run until the next call comes, if they may."""
+    if tasks:
+        tasks.run_until_readable(channel)
 
 
-def display(*values: object) -> None:
-    """Shows each value as a final expression is shown."""
-    for value in values:
-        draw_if_figure(value)
-        print(repr(value))
+def start_tasks(_: object = None) -> None:
+    global tasks
+    tasks = tasks or load("snip_tasks")
+
+
+def start_ipython(package: "Any") -> None:
+    global ipython
+    if hasattr(package, "InteractiveShell"):
+        ipython = ipython or load("snip_ipython")
 
 
 def widen_frames(pandas: "Any") -> None:
@@ -113,7 +153,10 @@ def widen_frames(pandas: "Any") -> None:
 
 
 ADJUSTMENTS = {
+    "asyncio": start_tasks,
+    "IPython": start_ipython,
     "pandas": widen_frames,
+    "plotly.io._renderers": snip_display.replace_plotly_show,
     "multiprocessing.context": snip_processes.fork_by_default,
     "multiprocessing.spawn": snip_processes.replace_workers_main,
 }
@@ -127,10 +170,10 @@ class AdjustingFinder:
         spec = name in ADJUSTMENTS and snip_runner.importer.PathFinder.find_spec(name, path, target)
         if not spec or not spec.loader:
             return None
-        load = spec.loader.exec_module
+        execute = spec.loader.exec_module
 
         def exec_module(module: "Any") -> None:
-            load(module)
+            execute(module)
             try:
                 ADJUSTMENTS[name](module)
             except AttributeError:
@@ -141,7 +184,7 @@ class AdjustingFinder:
 
 
 def set_up() -> None:
-    vars(builtins)["display"] = display
+    vars(builtins)["display"] = snip_display.display
     sys.meta_path.insert(0, AdjustingFinder)
 
 
@@ -156,11 +199,11 @@ def close_figures(draw: bool) -> None:
 
 
 def own_frames(trace: "TracebackType | None", from_cell: bool) -> "TracebackType | None":
-    """Without the runner's, and with `from_cell` without those that led to the snippet."""
+    """Without ours or IPython's, and with `from_cell` without those that led to the snippet."""
     kept: "list[TracebackType]" = []
     while trace:
         file = trace.tb_frame.f_code.co_filename
-        if not file.startswith("/snip/lib/"):
+        if not file.startswith("/snip/lib/") and "-packages/IPython/" not in file:
             if kept or not from_cell or file.startswith("/snip/code/"):
                 kept.append(trace)
         trace = trace.tb_next

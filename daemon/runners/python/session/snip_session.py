@@ -194,4 +194,5 @@ def serve() -> "NoReturn":
         # The snippet may have put a handler of its own there.
         _signal.signal(_signal.SIGINT, interrupt)
         channel.send(bytes((ord("D"), code)))
+        snip_cell.await_call(channel.fileno())
         job = parse(receive())
