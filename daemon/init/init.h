@@ -54,7 +54,8 @@ int earlier_read(size_t stream, int fd);
 /* Empties both pipes, and sends a FRAME_EARLIER for each, which is empty unless it is `wanted`. */
 int earlier_send(int to, const int drains[2], bool wanted);
 
-/* interrupt.c */
+/* interrupt.c: before each call of a background session, notes what an interrupt will spare. */
+void interrupt_prepare(pid_t runner);
 void interrupt_call(pid_t runner, bool background);
 
 /* wall.c: -EPERM unless each of the runner's threads has loaded a second filter. */

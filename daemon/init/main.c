@@ -196,6 +196,8 @@ static bool run(const struct job *job, struct fds *fds)
 	unsigned char code = 1;
 
 	watch.denied = end.denied_calls;
+	if (background)
+		interrupt_prepare(watch.runner);
 	send_job(job, fds);
 	init_tell(&(struct note){ .type = NOTE_STARTED });
 	bool done = await_end(fds, &end) == RUNNER_SPOKE;

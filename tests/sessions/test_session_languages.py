@@ -37,7 +37,7 @@ ECHO = {
 # The first leaves something that prints once the file `go` exists. The second waits for that.
 JS_LATE = (
     "const fs = require('fs'); const timer = setInterval(() => { if (!fs.existsSync('go')) return;"
-    "console.log('late'); console.error('late'); process.stdout.write('late');"
+    "console.log('late'); console.error('late'); process.stdout.write('later\\n');"
     "fs.writeFileSync('done', ''); clearInterval(timer); throw new Error('late') }, 5)",
     "fs.writeFileSync('go', ''); do await new Promise(r => setTimeout(r, 20));"
     "while (!fs.existsSync('done')); console.log('mine')",
@@ -46,7 +46,7 @@ PYTHON_WAIT = "open('go', 'w').close()\nwhile not os.path.exists('done'): {}\npr
 PYTHON_LATE = (
     "import asyncio, os, sys, threading, time\n{} late():\n"
     "    while not os.path.exists('go'): {}\n"
-    "    print('late'); print('late', file=sys.stderr); sys.stdout.buffer.write(b'late')\n"
+    "    print('late'); print('late', file=sys.stderr); sys.stdout.buffer.write(b'later\\n')\n"
     "    open('done', 'w').close()\n    1 / 0\n"
 )
 LATE = [
@@ -58,7 +58,8 @@ LATE = [
      PYTHON_WAIT.format("await asyncio.sleep(.01)")),
     ("javascript", *JS_LATE),
     ("typescript", *JS_LATE),
-    ("shell", "{ until [[ -e go ]]; do sleep .01; done; echo late; echo late >&2; >done; } &",
+    ("shell", "{ until [[ -e go ]]; do sleep .01; done; echo late; echo late >&2; echo later;"
+     ">done; } &",
      ">go; wait; [[ -e done ]] && echo mine"),
 ]  # fmt: skip
 
@@ -128,11 +129,13 @@ def test_a_time_zone_takes_effect_for_its_call(session, language, code):
 
 
 @pytest.mark.parametrize("language, leave, wait", LATE)
-def test_what_an_earlier_call_prints_later_is_in_no_other(session, language, leave, wait):
+def test_what_an_earlier_calls_work_prints_during_a_call_is_that_calls(session, language, leave, wait):
     notebook = session(language)
 
     assert notebook.out(leave) == ""
-    assert notebook.out(wait) == "mine\n"
+    result = notebook.run(wait)
+    assert (result.status, result.stdout) == ("ok", "late\nlater\nmine\n")
+    assert result.stderr.startswith("late\n")
 
 
 @pytest.mark.parametrize(

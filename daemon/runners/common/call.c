@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio_ext.h>
 #include <sys/mman.h>
 
@@ -67,6 +68,11 @@ const struct job *call_begin(void)
 	if (is_first && chdir(job.directory) < 0)
 		err(EXIT_CANNOT_RUN, "enter %s", job.directory);
 	return &job;
+}
+
+void call_await(void)
+{
+	TEMP_FAILURE_RETRY(poll(&(struct pollfd){ channel, POLLIN, 0 }, 1, -1));
 }
 
 /* In bash these are the shell's own functions, which act on its variables. */

@@ -9,6 +9,9 @@
  */
 const struct job *call_begin(void);
 
+/* Returns once the next call has come, and takes nothing of it. Any thread may wait. */
+void call_await(void);
+
 /*
  * Gives the environment the call's variables until call_end(), which puts back what `look_up`
  * found. `changed` may be NULL.

@@ -13,7 +13,8 @@ $(NODE_SESSION) $(NODE_PURE): $(B)/lib/%: daemon/runners/node/%
 	install -D -m 644 $< $@
 
 $(B)/lib/node/job.node: $(call node_objects,addon heap) $(VARIABLES)
-$(B)/lib/session/call.node: $(call node_objects,session/addon session/interrupt heap) $(CALL)
+$(B)/lib/session/call.node: $(call node_objects,session/addon session/arrival \
+	session/interrupt heap) $(CALL)
 $(B)/lib/pure/wall.node: $(call node_objects,pure/addon) $(WALL)
 
 $(NODE_ADDONS): $(JOB) daemon/runners/node/addon.map

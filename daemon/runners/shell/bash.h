@@ -5,6 +5,7 @@
 #pragma once
 
 #include <setjmp.h>
+#include <sys/types.h>
 
 struct builtin {
 	const char *name;
@@ -22,6 +23,8 @@ struct builtin {
 	X(int, interrupt_state, )                                                                  \
 	X(int, read_but_dont_execute, )                                                            \
 	X(int, just_one_command, )                                                                 \
+	X(volatile pid_t, last_made_pid, ) \
+	X(volatile pid_t, last_asynchronous_pid, ) \
 	X(char *, dollar_vars, [])                                                                 \
 	X(void *, this_shell_function, )                                                           \
 	X(void *, shell_variables, )                                                               \

@@ -7,6 +7,7 @@
 #include "runners/common/call.h"
 #include "runners/go/limit.h"
 #include "runners/shell/bash.h"
+#include "runners/shell/jobs.h"
 
 #include <signal.h>
 
@@ -95,6 +96,8 @@ static _Noreturn int serve(void *words UNUSED)
 		call_export(get_string_value, variable_changed);
 		if (is_first)
 			go_limit_memory(export);
+		if (get_string_value("SNIP_BACKGROUND"))
+			jobs_begin_call();
 		const char *file = call_source_file();
 		set_arguments(file, job->args);
 		int status = run(file);

@@ -80,7 +80,7 @@ const shown = (value) => (types.isNativeError(value) ? inspect(value) : value);
 for (const [name, print] of Object.entries(console)) {
   if (typeof print !== 'function' || name === 'Console') continue;
   Reflect.set(console, name, (/** @type {unknown[]} */ ...args) =>
-    calls.asking().isOver ? undefined : print.apply(console, args.map(shown)),
+    calls.isSilenced() ? undefined : print.apply(console, args.map(shown)),
   );
 }
 // Its lines would come from the first call's stdin.
@@ -108,7 +108,8 @@ function serve() {
   } catch {
     call.stop();
   }
-  call.answer();
+  const arrival = call.answer();
+  if (arrival) expect(arrival).resolves.toBeUndefined();
 }
 
 for (;;) serve();

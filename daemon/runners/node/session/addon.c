@@ -2,6 +2,7 @@
 #include "runners/common/call.h"
 #include "runners/node/heap.h"
 #include "runners/node/napi.h"
+#include "runners/node/session/arrival.h"
 #include "runners/node/session/interrupt.h"
 
 /* begin() waits for a call, and returns [[directory, file, source], args, variables]. */
@@ -41,6 +42,8 @@ void *napi_register_module_v1(void *env, void *exports)
 	addon_export(env, exports, "watch", interrupt_watch);
 	addon_export(env, exports, "relay", interrupt_relay);
 	addon_export(env, exports, "settle", interrupt_settle);
+	addon_export(env, exports, "onArrival", arrival_watch);
+	addon_export(env, exports, "expect", arrival_expect);
 	addon_export(env, exports, "begin", begin);
 	addon_export(env, exports, "end", end);
 	return exports;

@@ -26,6 +26,10 @@ const owners = new AsyncLocalStorage();
 let latest;
 /** The call whose code is running, which may have ended long ago. */
 const asking = () => owners.getStore() ?? latest;
+/** What a stopped call prints while its code unwinds is dropped. */
+const isSilenced = () => asking().isStopped && !asking().isAnswered;
+let isBackground = false;
+let onArrival = () => {};
 
 class Call {
   /** Waits for the next call. */
@@ -41,6 +45,7 @@ class Call {
     this.code = undefined;
     /** Its timers no longer fire. */
     this.isStopped = false;
+    this.isAnswered = false;
     /** How many of its file operations and commands are under way. */
     this.working = 0;
     this.onRest = () => {};
@@ -57,6 +62,7 @@ class Call {
       if (!this.shadowed.has(name)) this.shadowed.set(name, process.env[name]);
       process.env[name] = variable.slice(name.length + 1);
     }
+    if (!latest && variables.includes('SNIP_BACKGROUND=1')) enterBackground();
     latest = this;
   }
 
@@ -101,7 +107,9 @@ class Call {
     });
   }
 
+  /** In a background session, gives a promise that resolves once the next call has come. */
   answer() {
+    this.isAnswered = true;
     this.stdin?.destroy();
     for (const [name, value] of this.shadowed) {
       if (value === undefined) delete process.env[name];
@@ -109,7 +117,22 @@ class Call {
     }
     process.exitCode = 0;
     addon.exports.end(`${this.code}`);
+    if (!isBackground) return undefined;
+    addon.exports.expect();
+    return new Promise((resolve) => (onArrival = () => resolve(undefined)));
   }
+}
+
+/** An interrupt reaches the runner's process group, so earlier calls' work spawns outside it. */
+function enterBackground() {
+  isBackground = true;
+  addon.exports.onArrival(() => onArrival());
+  /** @type {any} */
+  const { prototype } = childProcess.ChildProcess;
+  prototype.spawn = new Proxy(prototype.spawn, {
+    apply: (spawn, child, [options]) =>
+      spawn.call(child, asking().isAnswered ? { ...options, detached: true } : options),
+  });
 }
 
 /**
@@ -121,7 +144,7 @@ function output(fd) {
   const write = (data, encoding, done) => {
     if (typeof encoding === 'function') return write(data, undefined, encoding);
     const bytes = typeof data === 'string' ? Buffer.from(data, encoding) : data;
-    if (!asking().isOver) fs.writeFileSync(fd, bytes);
+    if (!isSilenced()) fs.writeFileSync(fd, bytes);
     if (done) process.nextTick(done);
     return true;
   };
@@ -177,7 +200,7 @@ function guardSleep(holder, name) {
 }
 
 /**
- * Makes a call wait for this work even if it does not await it, or its output would be dropped.
+ * Makes a call wait for this work even if it does not await it, so that it has its output.
  * @param {any} holder
  * @param {string} name of a function that calls back once, or gives a promise
  */
@@ -209,7 +232,9 @@ function install(describe) {
   /** @param {unknown} error */
   function fail(error) {
     const call = asking();
-    if (error === ENDED || call.isOver) return;
+    if (error === ENDED || call.isStopped) return;
+    // Only the first failure of a call is shown, but each of what it has left running.
+    if (call.code && !call.isAnswered) return;
     try {
       stderr.write(`${describe(error)}\n`);
     } finally {
@@ -245,9 +270,9 @@ function install(describe) {
 module.exports = {
   Call,
   addon: addon.exports,
-  asking,
   guardSleep,
   install,
+  isSilenced,
   latest: () => latest,
   owners,
 };

@@ -53,9 +53,10 @@ function serve() {
 
 /** @param {import('./calls.js').Call} call */
 function answer(call) {
-  if (call !== calls.latest()) return;
-  call.answer();
-  serve();
+  if (call.isAnswered) return;
+  const arrival = call.answer();
+  if (arrival) arrival.then(() => setImmediate(serve));
+  else serve();
 }
 
 // With one listener there, node does not take the signal back when a snippet adds another.
