@@ -21,6 +21,14 @@ class Tally:
         self.sent = 0
         self.outcomes = {}  # from the hash of a request's code to its status; None if unanswered
         self.answered = collections.Counter()  # by status
+        # Compiling and cases leave several records. By the hash of the code: how many there may be,
+        # and how many there must be.
+        self.most_records = collections.Counter()
+        self.least_records = collections.Counter()
+
+
+def digest_of(code):
+    return hashlib.sha256(code.encode()).hexdigest()
 
 
 def connect_as(path, uid):
@@ -38,12 +46,12 @@ def connect_as(path, uid):
 
 
 class Run:
-    """A request. Its marker is its id, and stands for MARK in its code."""
+    """A request. Its marker is its id, and stands for MARK in its code and fields."""
 
     def __init__(self, marker, language, code):
         self.marker, self.language = marker, language
         self.code = code.replace("MARK", marker)
-        self.digest = hashlib.sha256(self.code.encode()).hexdigest()
+        self.digest = digest_of(self.code)
         self.events = []
         self.reply = None
 
@@ -82,7 +90,13 @@ class Caller:
         self.tally.sent += 1
         run = Run(f"mark-{self.uid}-{self.tally.sent}-", language, code)
         self.in_flight[run.marker] = run
-        self.tally.outcomes[run.digest] = None
+        fields = json.loads(json.dumps(fields).replace("MARK", run.marker))
+        if language == "c" or "cases" in fields:
+            codes = run.code, *([fields["checker"]["code"]] if "checker" in fields else [])
+            for code in codes:
+                self.tally.most_records[digest_of(code)] += 1 + len(fields.get("cases", [{}]))
+        else:
+            self.tally.outcomes[run.digest] = None
         await self.tell(id=run.marker, language=language, code=run.code, **fields)
         return run
 
@@ -117,7 +131,11 @@ class Caller:
         del self.in_flight[run.marker]
         run.reply = reply
         run.status = reply.get("status") or reply["error"]["code"]
-        self.tally.outcomes[run.digest] = run.status
+        if run.digest in self.tally.outcomes:
+            self.tally.outcomes[run.digest] = run.status
+        elif run.status in ("ok", "error"):
+            ran = ["status" in case for case in reply.get("cases", [reply])]
+            self.tally.least_records[run.digest] += sum(ran)
         self.tally.answered[run.status] += 1
 
     async def started(self, run):

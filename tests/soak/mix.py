@@ -45,6 +45,14 @@ FILLS = """try:
     open('big', 'wb').write(bytes(8 << 20))
 except OSError:
     print('MARK')"""
+# Each prints its first argument. With no marker of its own, the one in C is shared and cached.
+ECHO = {
+    "c": "#include <stdio.h>\nint main(int count, char **args) { puts(args[1]); }",
+    "lua": "print(arg[1]) -- MARK",
+    "python": "import sys; print(sys.argv[1]) # MARK",
+}
+CASES = [{"args": [word], "expected": "MARK"} for word in ("MARK", "wrong", "MARK")]
+CHECKER = {"language": "shell", "code": 'grep -qFf "$3" "$2" # checks MARK'}
 # Few enough that a small machine has the memory for them.
 SESSIONS = asyncio.Semaphore(6)
 
@@ -187,6 +195,48 @@ async def session(language, keep, recall, caller, world):
         await caller.ask(op="session_close", session=fields["session"])
 
 
+async def compiled(caller, world):
+    await caller.run("c", ECHO["c"], args=["MARK"])
+
+
+async def compiled_afresh(caller, world):
+    await caller.run("c", f"{ECHO['c']} // MARK", args=["MARK"])
+    await caller.run("c", "#error MARK", "compile_error", stdout="")
+
+
+async def send_cases(caller, world, **fields):
+    language = world.random.choice(list(ECHO))
+    if world.random.random() < 0.4:
+        fields["checker"] = CHECKER
+    return await caller.send(language, ECHO[language], cases=CASES, **fields)
+
+
+async def judged(caller, world):
+    stops = world.random.random() < 0.5
+    run = await send_cases(caller, world, stop_on_failure=stops)
+    await caller.expect(run, "error", stdout="")
+    verdicts = [case["verdict"] for case in run.reply["cases"]]
+    run.require(verdicts == ["accepted", "wrong_answer", "skipped" if stops else "accepted"])
+
+
+async def forsaken(caller, world):
+    """Cancelled or left while it compiles, or before its first verdict, or after."""
+    stage = world.random.choice(["compiling", "queued", "judging"])
+    ahead = stage == "compiling" and await caller.send("shell", PRINT["shell"])
+    if ahead:
+        run = await caller.send("c", f"{ECHO['c']} // MARK", cases=CASES)
+        await caller.expect(ahead, "ok")
+    else:
+        run = await send_cases(caller, world, stream=True)
+    if stage == "judging":
+        await caller.started(run)
+    if caller.uid != 0 and world.random.random() < 0.5:
+        caller.reconnect()
+    else:
+        await caller.tell(op="cancel", id=run.marker)
+        await caller.expect(run, "cancelled", "error", stdout="")
+
+
 def given(function, *arguments):
     return functools.partial(function, *arguments)
 
@@ -218,6 +268,10 @@ MIX = [
     (30, cancel),
     (30, vanish),
     (3, deaf),
+    (10, compiled),
+    (1, compiled_afresh),
+    (10, judged),
+    (8, forsaken),
     (8, given(session, "shell", "n=1 # MARK", "echo $n")),
     (2, given(session, "python", "n = 1 # MARK", "print(n)")),
 ]

@@ -109,17 +109,23 @@ class Speed:
 
 def check_records(daemon, tally):
     """Yields anomalies. A request has one record, which agrees with its reply; or, if its caller
-    vanished, perhaps none. The log has nothing but reloads."""
-    unrecorded = dict(tally.outcomes)
+    vanished, perhaps none. Each compilation and case has its own. The log has only reloads."""
+    unrecorded, counts = dict(tally.outcomes), collections.Counter()
     with daemon.audit_file.open() as records:
         for record in map(json.loads, records):
             if record["status"] == "internal":
                 yield f"an internal error was recorded: {record}"
             if "code_sha256" not in record:
                 continue
+            if record["code_sha256"] in tally.most_records:
+                counts[record["code_sha256"]] += 1
+                continue
             heard = unrecorded.pop(record["code_sha256"], "no request, or a record before")
             if heard not in (None, record["status"]):
                 yield f"{record} does not match: {heard}"
+    for digest, most in tally.most_records.items():
+        if not (least := tally.least_records[digest]) <= counts[digest] <= most:
+            yield f"the code {digest} has {counts[digest]} records, and not {least} to {most}"
     if missing := sum(status is not None for status in unrecorded.values()):
         yield f"{missing} replies have no record"
     for line in set(daemon.log().splitlines()) - {"snipd: policy reloaded"}:
