@@ -99,12 +99,12 @@ static void conclude(struct course *course, struct verdict *verdict, const char 
 	course_free(course->call);
 }
 
-static void conclude_cancelled(struct course *course)
+static void conclude_cancelled(struct course *course, enum cause_type cause)
 {
 	auto_buffer struct buffer more = { 0 };
 	struct verdict verdict = { .status = STATUS_CANCELLED,
 				   .exit_code = 130,
-				   .cause.type = CAUSE_CANCELLED };
+				   .cause.type = cause };
 
 	conclude(course, &verdict, NULL, &more);
 }
@@ -132,6 +132,10 @@ static void on_judged(struct judge *judge, const struct refusal *why)
 		turn_down(course, why);
 		return;
 	}
+	if (judge->cancelled_by) {
+		conclude_cancelled(course, judge->cancelled_by);
+		return;
+	}
 	if (verdict.fault)
 		buffer_printf(&course->call->message, "cases[%zu] is no verdict on the program: %s",
 			      judge->faulty,
@@ -151,6 +155,8 @@ static void on_program(struct want *want, const struct refusal *why)
 
 	if (why) {
 		turn_down(course, why);
+	} else if (want->program && want->program->cancelled_by) {
+		conclude_cancelled(course, want->program->cancelled_by);
 	} else if (want->program && !want->program->ok) {
 		conclude_uncompiled(course, want->program);
 	} else if (course->suite) {
@@ -182,6 +188,8 @@ static void on_checker(struct want *want, const struct refusal *why)
 	if (why) {
 		refuse(&own, why->code, "checker: %s", why->message);
 		turn_down(course, &own);
+	} else if (checker && checker->cancelled_by) {
+		conclude_cancelled(course, checker->cancelled_by);
 	} else if (checker && !checker->ok) {
 		auto_free char *words = format("%.1400s", (const char *)checker->words.iov_base);
 
@@ -240,7 +248,7 @@ void course_begin(struct call *call, const struct outline *outline)
 		       begun_count - 1);
 		refuse_whole(course, &why);
 	} else if (call->cancelled) {
-		conclude_cancelled(course);
+		conclude_cancelled(course, CAUSE_CANCELLED);
 	} else if (course->suite && course->suite->checker.is_checker) {
 		course->checker = (struct want){ call->connection, &course->suite->checker,
 						 .done = on_checker, course };
@@ -274,7 +282,7 @@ void course_cancel(struct call *call)
 {
 	call->cancelled = true;
 	if (call->course && !call->course->asked)
-		conclude_cancelled(call->course);
+		conclude_cancelled(call->course, CAUSE_CANCELLED);
 	else
 		front_ask(call->connection,
 			  &(struct ask){ .type = ASK_CANCEL, .ticket = call->ticket });

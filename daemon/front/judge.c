@@ -125,7 +125,7 @@ static struct call *add_step(struct trial *trial, const struct want *want, step_
 	return step;
 }
 
-/* Frees the step. False if it did not run, which ends the judge. */
+/* Frees the step. False if it did not run, or was cancelled by another, which ends the judge. */
 static bool take_result(struct call *step, const struct tell *tell, const struct refusal *why,
 			struct verdict *verdict)
 {
@@ -133,18 +133,23 @@ static bool take_result(struct call *step, const struct tell *tell, const struct
 	static const struct refusal full = { BUSY,
 					     "too much output is waiting for checkers; try again" };
 	struct trial *trial = step->context;
+	struct judge *judge = trial->judge;
 
 	why = why ?: tell->type != TELL_VERDICT ? &changed : trial->crowded_out ? &full : NULL;
-	if (!why) {
+	if (!why && tell->verdict.status == STATUS_CANCELLED && !step->cancelled)
+		judge->cancelled_by = tell->verdict.cause.type ?: CAUSE_CANCELLED;
+	bool ran = !why && !judge->cancelled_by;
+
+	if (ran) {
 		*verdict = tell->verdict;
 		result_write(&trial->result, step, verdict);
 	}
 	calls_remove(step);
 	trial->step = NULL;
 	set_queued(trial, false);
-	if (why)
-		trial->judge->done(trial->judge, why);
-	return !why;
+	if (!ran)
+		judge->done(judge, why);
+	return ran;
 }
 
 static void hear_checker(struct call *step, const struct tell *tell, const struct refusal *why)

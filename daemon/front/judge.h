@@ -12,7 +12,7 @@ struct judge {
 	struct call *call;
 	const struct suite *suite;
 	const struct want *program, *checker; /* either may have no program */
-	/* With no `why`, every case is judged or skipped. It ends the judge. */
+	/* With no `why` or `cancelled_by`, every case is judged or skipped. It ends the judge. */
 	void (*done)(struct judge *judge, const struct refusal *why);
 	void *context;
 
@@ -26,6 +26,7 @@ struct judge {
 	size_t passed;
 	struct verdict sum; /* of their times, and the first fault */
 	size_t faulty;      /* the case that had it */
+	enum cause_type cancelled_by; /* if the monitor cancelled one of its runs */
 };
 
 void judge_begin(struct judge *judge);

@@ -173,7 +173,9 @@ static void hear(struct call *step, const struct tell *tell, const struct refusa
 
 	if (!why && total_bytes > front_budget())
 		why = &no_room;
-	if (!why)
+	if (!why && tell->verdict.status == STATUS_CANCELLED)
+		program->cancelled_by = tell->verdict.cause.type ?: CAUSE_CANCELLED;
+	else if (!why)
 		record(program, step, tell->verdict);
 	calls_remove(step);
 	program->step = NULL;
@@ -182,14 +184,14 @@ static void hear(struct call *step, const struct tell *tell, const struct refusa
 		start(program);
 		return;
 	}
-	if (why)
+	if (why || program->cancelled_by)
 		unlist(program);
 	program->holders++;
 	for (struct want *want; (want = TAILQ_FIRST(&program->waiting));) {
 		/* Another connection may have other rights, and another request more time. */
 		bool applies = want == leader || program->listed ||
 			       (why ? why->code == INTERNAL
-				    : want->source->ask.compile_timeout_ms == limit_ms);
+				    : !program->cancelled_by && want->source->ask.compile_timeout_ms == limit_ms);
 
 		SET_LISTED(&program->waiting, want, link, false);
 		want->cached = want != leader;

@@ -34,6 +34,7 @@ struct program {
 	bool ok;
 	int exit_code;
 	enum fault fault;
+	enum cause_type cancelled_by; /* if the monitor cancelled the compiler */
 	/* Copies that no buffer counts, so that the cache never makes the front turn work away. */
 	struct iovec frames;
 	struct iovec result; /* the members of `compile`, but for `cached` */

@@ -222,3 +222,29 @@ def test_files_go_in_and_out_of_scratch_space_by_absolute_paths(daemon):
     assert result.files == {"/tmp/out": b"x", "here": b""}
     for path in "/etc/passwd", "/tmp/../etc/passwd", "/tmpx/a", "/snip/out/report":
         assert daemon.shell("", fetch=[path]).error.code == "bad_request"
+
+
+SLEEPER = {"language": "toy", "code": "sleep 3000"}
+
+
+@pytest.mark.parametrize("request_, busy", [
+    (SLEEPER, "toy"),
+    ({"language": "shell", "code": "sleep 3000", "cases": [{}]}, "shell"),
+    ({"language": "lua", "code": "", "cases": [{}], "checker": SLEEPER}, "toy"),
+    ({"language": "lua", "code": "", "cases": [{}], "checker": {**SLEEPER, "language": "sh"}}, "shell"),
+], ids=["compiler", "case", "checker's compiler", "checker"])  # fmt: skip
+def test_a_run_that_the_daemon_cancels_is_no_verdict_on_the_program(start, request_, busy):
+    daemon = start(TOY + "[daemon]\ndrain_timeout = 1s\n")
+
+    def sleeps():
+        runs = daemon.ask(op="status").runs
+        return any(r["language"] == busy and r["state"] == "running" and r["age_ms"] > AMPLE_MS for r in runs)
+
+    with daemon.connect() as connection:
+        connection.send(**request_)
+        wait_until(sleeps, "the run")
+        daemon.process.terminate()
+        result = connection.read()
+
+    assert (result.status, result.message) == ("cancelled", "cancelled: the daemon is stopping")
+    assert result.get("cases") == ([{"verdict": "skipped"}] if "cases" in request_ else None)
