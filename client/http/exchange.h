@@ -18,10 +18,11 @@ struct api {
 	 * `info` as the request arrives, so that a bad one need not queue to be refused.
 	 */
 	bool (*translate)(struct exchange *exchange, struct json info, struct buffer *request);
-	/* Answers, given a result or a refusal. */
+	/* Answers, given a result or a refusal; or without `translate`, snipd's status. */
 	void (*finish)(struct exchange *exchange, struct json reply);
 	unsigned bad_body; /* the status for a body that is no JSON object */
 	unsigned retry;    /* the status that tells this API's clients to try again */
+	bool always;       /* `finish` is called, with nothing, even if snipd does not answer */
 	bool fits_limits;  /* `translate` uses `info` */
 };
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "http/queue.h"
+#include "lib/prometheus.h"
 
 /* More than there are pairs of route and status, or outcomes. */
 #define MAX_SERIES 96
@@ -63,14 +64,9 @@ void metrics_count_outcome(const char *outcome)
 	count(&outcomes, FORMAT(labels, "outcome=\"%.32s\"", outcome));
 }
 
-static void write_heading(struct buffer *out, const char *name, const char *type, const char *help)
-{
-	buffer_printf(out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
-}
-
 static void write_counter(struct buffer *out, const struct counter *counter)
 {
-	write_heading(out, counter->name, "counter", counter->help);
+	prometheus_heading(out, counter->name, "counter", counter->help);
 	for (size_t i = 0; i < counter->count; i++)
 		buffer_printf(out, "%s{%s} %" PRIu64 "\n", counter->name, counter->series[i].labels,
 			      counter->series[i].value);
@@ -78,7 +74,7 @@ static void write_counter(struct buffer *out, const struct counter *counter)
 
 static void write_gauge(struct buffer *out, const char *name, uint64_t value, const char *help)
 {
-	write_heading(out, name, "gauge", help);
+	prometheus_heading(out, name, "gauge", help);
 	buffer_printf(out, "%s %" PRIu64 "\n", name, value);
 }
 
@@ -86,7 +82,7 @@ static void write_histogram(struct buffer *out)
 {
 	const char *name = "snip_http_run_seconds";
 
-	write_heading(out, name, "histogram", "From a whole request for a run to its answer.");
+	prometheus_heading(out, name, "histogram", "From a whole request for a run to its answer.");
 	for (size_t i = 0; i < COUNT(bounds_ms); i++)
 		buffer_printf(out, "%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
 			      (double)bounds_ms[i] / 1e3, within_bound[i]);

@@ -24,7 +24,7 @@ static struct exchanges running = TAILQ_HEAD_INITIALIZER(running);
 static struct queue_state state;
 static struct connection snipd = { .fd = -1 };
 static sd_event_source *snipd_watch, *pause_timer, *tick;
-static struct buffer info;
+static struct buffer info, snipd_status;
 static uint64_t policy_expires_us, last_number, silent_since_us, stall_us;
 static unsigned questions_open;
 static bool paused, draining, daemon_draining, outage_logged;
@@ -55,11 +55,22 @@ static void put_first(struct exchange *exchange)
 	state.waiting++;
 }
 
+static struct json fresh_status(void)
+{
+	bool fresh = state.daemon_up && now_us() < policy_expires_us;
+
+	return (struct json){ fresh ? snipd_status.data : NULL, snipd_status.size };
+}
+
 static void turn_down(struct exchange *exchange, const char *why)
 {
 	take_out(exchange);
-	exchange_refuse(exchange, exchange->abandoned ? STATUS_CLIENT_LEFT : exchange->api->retry,
-			"busy", "%s", why);
+	if (exchange->api->always)
+		exchange->api->finish(exchange, fresh_status());
+	else
+		exchange_refuse(exchange,
+				exchange->abandoned ? STATUS_CLIENT_LEFT : exchange->api->retry,
+				"busy", "%s", why);
 	exchange->answered(exchange);
 }
 
@@ -112,6 +123,8 @@ static void take_policy(struct json id, struct json reply, struct json error)
 		buffer_free(&info);
 		buffer_add(&info, reply.text, error.text ? 0 : reply.size);
 	} else {
+		buffer_free(&snipd_status);
+		buffer_add(&snipd_status, reply.text, reply.size);
 		state.slots = reply_number(reply, "slots");
 		daemon_draining = json_is_true(json_get(reply, "draining"));
 	}
@@ -161,7 +174,8 @@ static void take_outcome(struct exchange *exchange, struct json reply, struct js
 		return;
 	metrics_count_outcome(label_of(outcome).text);
 	if (exchange->abandoned || json_equals(status, "cancelled")) {
-		turn_down(exchange, "snipd ended the run because it is stopping: try again");
+		turn_down(exchange,
+			  "snipd cancelled the run, as it is stopping or was told to: try again");
 		return;
 	}
 	take_out(exchange);
@@ -256,7 +270,8 @@ static void dispatch(struct exchange *exchange)
 
 	take_out(exchange);
 	if (!exchange->api->translate) {
-		exchange->api->finish(exchange, (struct json){ 0 });
+		exchange->api->finish(exchange,
+				      (struct json){ snipd_status.data, snipd_status.size });
 	} else if (compose(exchange, &request)) {
 		connection_send(&snipd, request.data, request.size);
 		exchange->running = true;
@@ -338,6 +353,8 @@ void queue_advance(void)
 
 void queue_add(struct exchange *exchange)
 {
+	if (exchange->api->always)
+		policy_expires_us = 0;
 	if (!exchange->api->translate) {
 		put_first(exchange);
 		return;
@@ -398,4 +415,5 @@ void queue_free(void)
 	tick = sd_event_source_disable_unref(tick);
 	connection_close(&snipd);
 	buffer_free(&info);
+	buffer_free(&snipd_status);
 }

@@ -6,6 +6,7 @@
 #include "http/apis.h"
 #include "http/metrics.h"
 #include "http/tokens.h"
+#include "lib/prometheus.h"
 
 #define TOKEN_PREFIX "/t/"
 #define BEARER "Bearer "
@@ -22,15 +23,18 @@ static void answer_ping(struct exchange *exchange, UNUSED struct json none)
 	buffer_puts(&exchange->answer, "\"pong\"");
 }
 
-static void answer_metrics(struct exchange *exchange)
+static void answer_metrics(struct exchange *exchange, struct json status)
 {
 	exchange->status = MHD_HTTP_OK;
 	exchange->content_type = "text/plain; version=0.0.4; charset=utf-8";
 	metrics_write(&exchange->answer);
+	if (status.text)
+		prometheus_status(&exchange->answer, status);
 }
 
 static const struct api health = { .finish = answer_health, .retry = MHD_HTTP_SERVICE_UNAVAILABLE };
 static const struct api ping = { .finish = answer_ping, .retry = MHD_HTTP_SERVICE_UNAVAILABLE };
+static const struct api metrics = { .finish = answer_metrics, .always = true };
 
 static const struct route routes[] = {
 	{ "POST", "/v1/exec", .api = &exec_api },
@@ -38,7 +42,7 @@ static const struct route routes[] = {
 	{ "POST", "/run_jupyter", .api = &run_jupyter_api },
 	{ "GET", "/v1/ping", .api = &ping },
 	{ "GET", "/healthz", .api = &health, .open = true },
-	{ "GET", "/metrics", .answer = answer_metrics },
+	{ "GET", "/metrics", .api = &metrics },
 };
 
 static const char *header(struct MHD_Connection *connection, const char *name)
@@ -139,10 +143,6 @@ bool route_begin(const struct route *route, struct exchange *exchange)
 {
 	auto_buffer struct buffer trial = { 0 };
 
-	if (route->answer) {
-		route->answer(exchange);
-		return false;
-	}
 	return !route->api->translate ||
 	       (parse_body(exchange) &&
 		route->api->translate(exchange, (struct json){ 0 }, &trial));

@@ -7,9 +7,8 @@
 
 struct route {
 	const char *method, *path;
-	const struct api *api;                     /* for one that needs snipd, */
-	void (*answer)(struct exchange *exchange); /* or else this */
-	bool open;                                 /* it needs no token */
+	const struct api *api;
+	bool open; /* it needs no token */
 };
 
 /* Finds the route, which may be NULL. If the request may not go on, it has been answered. */

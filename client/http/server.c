@@ -17,6 +17,7 @@
 #define TIMER_ACCURACY_US 10000
 #define REMINDER_US 100000
 #define HEALTH_TIMEOUT_MS 10000
+#define METRICS_TIMEOUT_MS 2000
 /*
  * A full gateway still takes this many connections, so that a health check is not left in the
  * backlog. Each is for one request, which must come promptly and cannot be a run.
@@ -122,6 +123,8 @@ static enum MHD_Result wait_for_snipd(struct client *client)
 	client->queued = true;
 	if (client->exchange.api->translate)
 		client->received_us = now_us();
+	else if (client->exchange.api->always)
+		timeout_ms = METRICS_TIMEOUT_MS;
 	else if (!timeout_ms || timeout_ms > HEALTH_TIMEOUT_MS)
 		timeout_ms = HEALTH_TIMEOUT_MS;
 	allow_time(client, timeout_ms);

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 
-#define ROW_TEXTS 13
+#define ROW_TEXTS 14
 
 /* A text that the row does not have is "". */
 struct row {

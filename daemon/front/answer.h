@@ -9,3 +9,4 @@ void answer_policy(struct buffer *out, struct rows facts);
 void answer_status(struct buffer *out, struct rows facts);
 void answer_session_list(struct buffer *out, struct rows facts);
 void answer_session_close(struct buffer *out, struct rows facts);
+void answer_run_cancel(struct buffer *out, struct rows facts);

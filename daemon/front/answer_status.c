@@ -27,7 +27,8 @@ struct column {
 static const struct column of_daemon[] = {
 	{ "pid", .type = AS_NUMBER },         { "uptime_ms", .type = AS_MS },
 	{ "cgroups", WORDS("v2", "hybrid") }, { "reloads", .type = AS_NUMBER },
-	{ "draining", .type = AS_FLAG },      { 0 },
+	{ "draining", .type = AS_FLAG },      { "reload_failed", .type = AS_FLAG },
+	{ "reload_error", .type = AS_TEXT },  { 0 },
 };
 static const struct column of_load[] = {
 	{ "slots", .type = AS_NUMBER },
@@ -36,6 +37,9 @@ static const struct column of_load[] = {
 	{ "queue_limit", .type = AS_NUMBER },
 	{ "connections", .type = AS_NUMBER },
 	{ "leased_ids", .type = AS_NUMBER },
+	{ "sessions", .type = AS_NUMBER },
+	{ "reserved_bytes", .type = AS_NUMBER },
+	{ "reservable_bytes", .type = AS_NUMBER },
 	{ 0 },
 };
 static const struct column of_run[] = {
@@ -45,6 +49,8 @@ static const struct column of_run[] = {
 	{ "tier", .type = AS_TEXT },
 	{ "state", WORDS("queued", "starting", "running") },
 	{ "age_ms", .type = AS_MS },
+	{ "run", .type = AS_NUMBER },
+	{ "session", .type = AS_TEXT },
 	{ 0 },
 };
 static const struct column of_pool[] = {
@@ -52,7 +58,18 @@ static const struct column of_pool[] = {
 	{ "preload", .type = AS_TEXT },    { "parked", .type = AS_NUMBER },
 	{ "building", .type = AS_NUMBER }, { 0 },
 };
-static const struct column of_audit[] = { { "audit_records_lost", .type = AS_NUMBER }, { 0 } };
+static const struct column of_totals[] = {
+	{ "audit_records_lost", .type = AS_NUMBER },
+	{ "total_duration_ms", .type = AS_MS },
+	{ "total_queue_ms", .type = AS_MS },
+	{ 0 },
+};
+static const struct column of_latency[] = {
+	{ "within_ms", .type = AS_NUMBER },
+	{ "duration", .type = AS_NUMBER },
+	{ "queue", .type = AS_NUMBER },
+	{ 0 },
+};
 static const struct column of_denial[] = {
 	{ "kind", .type = AS_TEXT },
 	{ "what", .type = AS_TEXT },
@@ -61,13 +78,21 @@ static const struct column of_denial[] = {
 	{ 0 },
 };
 static const struct column of_session[] = {
-	{ "name", .type = AS_TEXT },           { "state", WORDS("idle", "running", "lost") },
-	{ "language", .type = AS_TEXT },       { "tier", .type = AS_TEXT },
-	{ "workspace", .type = AS_TEXT },      { "database", .type = AS_TEXT },
-	{ "memory_mb", .type = AS_NUMBER },    { "calls", .type = AS_NUMBER },
-	{ "age_ms", .type = AS_MS },           { "idle_ms", .type = AS_MS },
-	{ "memory_bytes", .type = AS_NUMBER }, { "background", .type = AS_FLAG },
-	{ "checkpoints", .type = AS_NAMES },   { 0 },
+	{ "uid", .type = AS_NUMBER },
+	{ "name", .type = AS_TEXT },
+	{ "state", WORDS("idle", "running", "lost") },
+	{ "language", .type = AS_TEXT },
+	{ "tier", .type = AS_TEXT },
+	{ "workspace", .type = AS_TEXT },
+	{ "database", .type = AS_TEXT },
+	{ "memory_mb", .type = AS_NUMBER },
+	{ "calls", .type = AS_NUMBER },
+	{ "age_ms", .type = AS_MS },
+	{ "idle_ms", .type = AS_MS },
+	{ "memory_bytes", .type = AS_NUMBER },
+	{ "background", .type = AS_FLAG },
+	{ "checkpoints", .type = AS_NAMES },
+	{ 0 },
 };
 
 static void add_names(struct buffer *out, const char *key, const char *names)
@@ -141,7 +166,9 @@ void answer_status(struct buffer *out, struct rows facts)
 	add_list(out, "pools", facts, FACT_POOL, of_pool);
 	add_counts(out, "results", facts, FACT_RESULTS, status_names);
 	add_counts(out, "refusals", facts, FACT_REFUSALS, refusal_names);
-	add_flat(out, facts, FACT_AUDIT, of_audit);
+	add_counts(out, "faults", facts, FACT_FAULTS, fault_names);
+	add_flat(out, facts, FACT_TOTALS, of_totals);
+	add_list(out, "latency", facts, FACT_LATENCY, of_latency);
 	add_list(out, "denials", facts, FACT_DENIAL, of_denial);
 }
 
@@ -152,6 +179,12 @@ void answer_session_list(struct buffer *out, struct rows facts)
 
 void answer_session_close(struct buffer *out, struct rows facts)
 {
-	FOR_EACH_ROW(row, facts, FACT_CLOSED)
+	FOR_EACH_ROW(row, facts, FACT_FOUND)
 		json_add_bool(out, "closed", row_number(&row, 0));
+}
+
+void answer_run_cancel(struct buffer *out, struct rows facts)
+{
+	FOR_EACH_ROW(row, facts, FACT_FOUND)
+		json_add_bool(out, "cancelled", row_number(&row, 0));
 }

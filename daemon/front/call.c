@@ -72,6 +72,7 @@ static void pass_on_facts(struct call *call, int file)
 		[OP_STATUS] = answer_status,
 		[OP_SESSION_LIST] = answer_session_list,
 		[OP_SESSION_CLOSE] = answer_session_close,
+		[OP_RUN_CANCEL] = answer_run_cancel,
 	};
 	auto_buffer struct buffer facts = { 0 };
 

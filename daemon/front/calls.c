@@ -108,6 +108,9 @@ void calls_refuse(struct connection *connection, const char *id, const struct as
 
 	record.type = ASK_REFUSED;
 	record.detail = why->code;
+	/* What a compiler said would quote the code. */
+	FORMAT(record.reason, "%s",
+	       starts_with(why->message, UNCOMPILED_CHECKER) ? UNCOMPILED_CHECKER : why->message);
 	front_ask(connection, &record);
 	reply_error(connection, id, why);
 }

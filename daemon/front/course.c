@@ -87,6 +87,7 @@ static void conclude(struct course *course, struct verdict *verdict, const char 
 
 	FORMAT(verdict->language, "%s", course->program.outline.language);
 	FORMAT(verdict->tier, "%s", course->program.outline.tier);
+	verdict->run = course->call->request.ask.run;
 	verdict->queue_us = from_us - course->submitted_us;
 	verdict->duration_us = end_us - from_us;
 	add_compile(course, more);
@@ -199,7 +200,7 @@ static void on_checker(struct want *want, const struct refusal *why)
 		       !checker->fault                    ? BAD_REQUEST
 		       : checker->fault == FAULT_OVERLOAD ? BUSY
 							  : INTERNAL,
-		       "the checker does not compile: %s", words);
+		       UNCOMPILED_CHECKER ": %s", words);
 		refuse_whole(course, &own);
 	} else {
 		obtain_program(course);
@@ -241,6 +242,9 @@ void course_begin(struct call *call, const struct outline *outline)
 
 	course->program = (struct want){ call->connection, &call->request, *outline,
 					 .done = on_program, course };
+	call->request.ask.run = outline->run;
+	if (course->suite)
+		course->suite->checker.ask.run = outline->run;
 	course->asked = false;
 	course->begun = true;
 	if (++begun_count > outline->most_requests) {

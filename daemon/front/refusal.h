@@ -3,6 +3,8 @@
 
 #include "wire/cause.h"
 
+#define UNCOMPILED_CHECKER "the checker does not compile"
+
 struct refusal {
 	enum refusal_code code;
 	char message[1536];

@@ -4,8 +4,9 @@
 #include "front/values.h"
 #include "policy/spelling.h"
 
-static const char *const op_names[OPS] = { "exec",         "info",          "policy", "status",
-					   "session_list", "session_close", "cancel", "stdin" };
+static const char *const op_names[OPS] = { "exec",       "info",         "policy",
+					   "status",     "session_list", "session_close",
+					   "run_cancel", "cancel",       "stdin" };
 
 #define EXEC (1U << OP_EXEC)
 #define STDIN (1U << OP_STDIN)
@@ -37,6 +38,8 @@ static const struct field own_fields[] = {
 	{ "tolerance", FIELD_JSON, .ops = EXEC, AT(given.tolerance) },
 	{ "checker", FIELD_JSON, .ops = EXEC, AT(given.checker) },
 	{ "stop_on_failure", FIELD_FLAG, .ops = EXEC, AT(stop_on_failure) },
+	{ "all", FIELD_FLAG, .ops = 1U << OP_SESSION_LIST, AT(ask.all) },
+	{ "run", FIELD_COUNT, .ops = 1U << OP_RUN_CANCEL, AT(ask.run) },
 	{ "expected", FIELD_TEXT, .ops = CASE, AT(expected) },
 	{ "expected_base64", FIELD_BASE64, .ops = CASE, AT(expected) },
 	{ "data", FIELD_TEXT, .ops = STDIN, AT(stdin_data) },
@@ -175,7 +178,7 @@ int request_parse(const char *line, size_t size, struct request *request, struct
 		if (++request->op == OPS)
 			return refuse(why, BAD_REQUEST,
 				      "op must be exec, info, policy, status, session_list, "
-				      "session_close, cancel or stdin");
+				      "session_close, run_cancel, cancel or stdin");
 	TRY(parse_fields(values, request->op, request, why));
 
 	if (!request->id && (request->op >= OP_CANCEL || request->stdin_open))
@@ -183,6 +186,10 @@ int request_parse(const char *line, size_t size, struct request *request, struct
 			      request->stdin_open ? "stdin_open" : op_names[request->op]);
 	if (request->op == OP_SESSION_CLOSE && !*request->ask.session)
 		return refuse(why, BAD_REQUEST, "session is missing");
+	if (request->op == OP_RUN_CANCEL && !request->ask.run)
+		return refuse(why, BAD_REQUEST, "run is missing");
+	if (request->ask.all && *request->ask.user)
+		return refuse(why, BAD_REQUEST, "give all or user, not both");
 	return request->op == OP_EXEC ? finish_exec(request, why) : 0;
 }
 

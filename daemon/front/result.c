@@ -263,6 +263,8 @@ void result_send(struct call *call, const struct verdict *given, const char *sta
 	settle(call, &verdict, &report);
 	struct buffer *out = reply_begin(call->connection, call->request.id);
 	add_outcome(out, call, &verdict, status);
+	if (verdict.run)
+		json_add_number(out, "run", verdict.run);
 	if (call->terms.wall && verdict.status == STATUS_OK) {
 		json_key(out, "value");
 		buffer_add(out, report.value.text, report.value.size);

@@ -74,7 +74,9 @@ static int parse_count(struct parser *parser, struct json value)
 	int64_t number;
 
 	if (json_integer(value, &number) < 0 || number < 1)
-		return wrong(parser, "a whole number, from 1 to the tier's ceiling");
+		return wrong(parser, parser->field->unit
+					     ? "a whole number, from 1 to the tier's ceiling"
+					     : "a whole number from 1 up");
 	*(uint64_t *)TARGET(parser) = (uint64_t)number;
 	return 0;
 }
@@ -187,6 +189,20 @@ static int parse_session(struct parser *parser, struct json value)
 	TRY(add_text(parser, value, &name, "a string"));
 	format_into(TARGET(parser), NAME_SIZE, "%s", name.data);
 	return spelling_is_name(name.data) ? 0 : wrong(parser, "a name of " SPELLING_OF_NAMES);
+}
+
+static int parse_user(struct parser *parser, struct json value)
+{
+	static const char shape[] = "a uid, or a name of 1 to 63 bytes";
+	auto_buffer struct buffer name = { 0 };
+	int64_t uid;
+
+	if (json_integer(value, &uid) == 0 && uid >= 0)
+		buffer_puts(&name, DECIMAL(uid));
+	else
+		TRY(add_text(parser, value, &name, shape));
+	format_into(TARGET(parser), NAME_SIZE, "%s", name.data);
+	return name.size && name.size < NAME_SIZE ? 0 : wrong(parser, shape);
 }
 
 static int end_word(struct parser *parser, size_t start)
@@ -316,6 +332,7 @@ static int (*const parsers[FIELD_TYPES])(struct parser *parser, struct json valu
 	[FIELD_ENV] = parse_env,           [FIELD_FILES] = parse_files,
 	[FIELD_FETCH] = parse_fetch,       [FIELD_JSON] = parse_json,
 	[FIELD_CWD] = parse_cwd,           [FIELD_MOUNTS] = parse_mounts,
+	[FIELD_USER] = parse_user,
 };
 
 int values_parse(const struct field *field, struct json value, struct request *request,

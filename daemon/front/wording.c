@@ -24,6 +24,10 @@ static const char *const sentences[CAUSE_TYPES] = {
 			       "'{2}', whose rights policy narrows ({3}). An administrator can "
 			       "mend the lookup, remove that section, or give it by number",
 	[CAUSE_QUEUE_FULL] = "the queue is full, with {1} of your runs in it; try again",
+	[CAUSE_ONLY_ROOT] =
+		"only root may ask about other users; for yourself, leave out user and all",
+	[CAUSE_NO_USER] = "there is no user '{1}'",
+	[CAUSE_LOOKUP_STUCK] = "the name service is slow to say who '{1}' is; try again",
 
 	[CAUSE_NO_LANGUAGE] = "there is no language '{1}'; the languages are: {2}",
 	[CAUSE_NO_EXTENSION] = "no language has the extension '{1}'; the languages are: {2}",
@@ -121,6 +125,7 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_OUT_OF_CPU] = "used up its CPU limit of {2 time}",
 	[CAUSE_OUT_OF_MEMORY] = "ran out of memory at {2 size}",
 	[CAUSE_CANCELLED] = "cancelled",
+	[CAUSE_CANCELLED_BY_ROOT] = "cancelled by an administrator",
 	[CAUSE_CANCELLED_BY_STOP] = "cancelled: the daemon is stopping",
 	[CAUSE_OVERLOADED] = "the machine was too busy to give the run its {1 time}, and it was "
 			     "stopped after {2 time}. That is no verdict on the program; try again",
@@ -136,6 +141,7 @@ static const char *const sentences[CAUSE_TYPES] = {
 	[CAUSE_LOST_TO_RUNTIME] = LOST("its runtime ended"),
 	[CAUSE_LOST_TO_CALL] = LOST("an earlier call ended it"),
 	[CAUSE_LOST_TO_CLOSE] = LOST("it was closed"),
+	[CAUSE_LOST_TO_ROOT] = LOST("an administrator closed it"),
 	[CAUSE_LOST_TO_POLICY] = LOST("a new policy changed its rights"),
 };
 

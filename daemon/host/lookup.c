@@ -1,9 +1,13 @@
 #include "host/lookup.h"
 
+#include <grp.h>
 #include <pwd.h>
 
+#include "base/units.h"
+#include "host/log.h"
 #include "host/worker.h"
 #include "policy/plan.h"
+#include "policy/warn.h"
 
 /* How long a uid that has no name is not asked about again. */
 #define NAMELESS_US 1000000
@@ -21,7 +25,11 @@ static struct {
 	uid_t uid;
 	uint64_t nameless_until_us, resting_until_us;
 	char name[sizeof(((struct identity *)0)->name)];
+	char sought[sizeof(((struct identity *)0)->name)];
+	struct identity user;
 } question;
+
+static char room[64 * KIB]; /* likewise */
 
 int lookups_start(const char *lib_dir)
 {
@@ -39,20 +47,78 @@ static void find_missing(void *context UNUSED)
 	question.missing = plan_missing(question.profile, question.lib_dir);
 }
 
+static void hold(struct policy *policy)
+{
+	policy_ref(policy);
+	policy_unref(question.policy);
+	question.policy = policy;
+}
+
 const char *lookup_missing(struct policy *policy, const struct profile *profile)
 {
 	if (worker.pending)
 		return NULL;
-	policy_ref(policy);
-	policy_unref(question.policy);
-	question.policy = policy;
+	hold(policy);
 	question.profile = profile;
 	return is_answered(find_missing) ? question.missing : NULL;
 }
 
+static void log_warning(const char *line)
+{
+	log_line("%s", line);
+}
+
+static void find_warnings(void *context UNUSED)
+{
+	policy_warn(question.policy, log_warning);
+}
+
+void lookup_warnings(struct policy *policy)
+{
+	if (worker.pending) {
+		log_line("a lookup is stuck, so for the policy's warnings, run snipd --check");
+		return;
+	}
+	hold(policy);
+	is_answered(find_warnings);
+}
+
+static void find_user(void *context UNUSED)
+{
+	struct passwd entry, *found = NULL;
+	struct identity *who = &question.user;
+	uint64_t number = NO_ID;
+	int count = NGROUPS_MAX;
+
+	if (parse_number(question.sought, 1, &number) == 0 && number < NO_ID)
+		getpwuid_r((uid_t)number, &entry, room, sizeof(room), &found);
+	else
+		getpwnam_r(question.sought, &entry, room, sizeof(room), &found);
+	free(who->groups);
+	*who = (struct identity){ .uid = (uid_t)MIN(number, NO_ID), .gid = NO_ID - 1 };
+	if (!found)
+		return;
+	*who = (struct identity){ found->pw_uid, found->pw_gid,
+				  .groups = must(calloc((size_t)count, sizeof(gid_t))) };
+	FORMAT(who->name, "%s", found->pw_name);
+	if (getgrouplist(found->pw_name, found->pw_gid, who->groups, &count) >= 0)
+		who->group_count = (size_t)count;
+}
+
+int lookup_user(const char *name, struct identity *who)
+{
+	if (worker.pending)
+		return -ETIMEDOUT;
+	FORMAT(question.sought, "%s", name);
+	if (!is_answered(find_user))
+		return -ETIMEDOUT;
+	*who = question.user;
+	question.user.groups = NULL;
+	return who->uid == NO_ID ? -ENOENT : 0;
+}
+
 static void find_name(void *context UNUSED)
 {
-	static char room[64 * KIB];
 	struct passwd entry, *found = NULL;
 	uint64_t asked_us = now_us();
 

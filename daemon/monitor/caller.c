@@ -172,11 +172,11 @@ static void submit(struct connection *connection, const struct ask *ask)
 static void send_facts(const struct connection *connection, const struct ask *ask)
 {
 	struct tell tell = tell_of(TELL_FACTS);
-	int file = facts_gather(&connection->peer.identity, ask, connection_count, &tell.cause);
+	int file = facts_gather(&connection->peer, ask, connection_count, &tell.cause);
 
 	if (file < 0) {
 		tell.type = TELL_REFUSAL;
-		audit_refusal(&connection->peer, ask, cause_code(&tell.cause));
+		audit_refusal(&connection->peer, ask, &tell.cause);
 	}
 	answer(connection, ask->ticket, &tell, &(struct fds){ file >= 0, { file } });
 }
@@ -204,7 +204,7 @@ static void obey(struct connection *connection, const struct ask *ask)
 	else if (ask->type == ASK_FINISHED && job)
 		job_hear_finished(job, ask->detail);
 	else if (ask->type == ASK_REFUSED)
-		audit_refusal(&connection->peer, ask, ask->detail);
+		audit_rebuff(&connection->peer, ask, ask->detail, ask->reason);
 	else if (ask->type == ASK_HOLD)
 		stall(connection, ask->detail);
 	else if (ask->type == ASK_CLOSED)

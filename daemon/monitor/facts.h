@@ -5,5 +5,5 @@
 #include "monitor/queue.h"
 
 /* Returns a file of them. */
-int facts_gather(const struct identity *who, const struct ask *ask, size_t connections,
+int facts_gather(const struct peer *peer, const struct ask *ask, size_t connections,
 		 struct cause *why);

@@ -15,9 +15,14 @@ static job_listener *listener;
 
 struct job *job_new(struct peer *peer, const struct ask *ask)
 {
+	static uint64_t last_run;
 	struct job *job = must(malloc(sizeof(*job)));
 
 	*job = (struct job){ .peer = peer, .ask = *ask, .asked_us = now_us() };
+	/* The steps of one request share a number. It gives no right, so the front may say which.
+	 */
+	if (!ask->run || ask->run > last_run)
+		job->ask.run = ++last_run;
 	return job;
 }
 
@@ -70,7 +75,7 @@ static void refuse(struct job *job, const struct cause *why, int errors_fd)
 
 	tell.cause = *why;
 	log_cause(why);
-	audit_refusal(job->peer, &job->ask, cause_code(why));
+	audit_refusal(job->peer, &job->ask, why);
 	listener(job, &tell, &(struct fds){ errors_fd >= 0, { errors_fd } });
 }
 
@@ -104,6 +109,7 @@ void job_outline(struct job *job, uint64_t most_queued, uint64_t most_requests)
 	}
 	FORMAT(outline->language, "%s", job->ask.language);
 	FORMAT(outline->tier, "%s", job->ask.tier);
+	outline->run = job->ask.run;
 	outline->compiled = compiled;
 	outline->parsed = compiler && !compiled;
 	outline->generation =

@@ -30,6 +30,7 @@ struct job {
 	struct sandbox *sandbox;
 	struct session *session;
 	bool aborted;     /* its runner was killed, for a copy to take over */
+	bool by_root;     /* it was cancelled, and not by its caller */
 	bool retried;     /* a sandbox has failed it once */
 	bool mount_hangs; /* it waits for a file system, and needs no processor meanwhile */
 

@@ -29,7 +29,7 @@ static void turn_away(int socket, const struct peer *peer, const struct rebuff *
 {
 	auto_buffer struct buffer line = { 0 };
 
-	audit_refusal(peer, NULL, why->code);
+	audit_rebuff(peer, NULL, why->code, why->message);
 	buffer_puts(&line, "{\"error\":{");
 	json_add_text(&line, "code", refusal_names[why->code]);
 	json_add_text(&line, "message", why->message);
@@ -45,6 +45,14 @@ static int admit(int *socket, struct peer *peer, struct rebuff *why)
 	lookup_name(monitor.policy, &peer->identity);
 	if (grant_any(monitor.policy, &peer->identity, NULL))
 		return caller_connect(socket, peer, why);
+
+	const struct section *own = grant_naming(monitor.policy, &peer->identity);
+	if (own)
+		return rebuff(
+			why, FORBIDDEN,
+			format("uid %u has no access to snipd: its section of policy (%s) gives it "
+			       "no language in any tier. Ask an administrator to run snipd --check",
+			       peer->identity.uid, own->rule));
 	return rebuff(why, FORBIDDEN,
 		      format("uid %u has no access to snipd: ask an administrator to add you to "
 			     "the group "

@@ -14,12 +14,13 @@
 
 #include "host/cgroup.h"
 #include "host/ids.h"
+#include "host/record.h"
 #include "host/spawn.h"
-#include "monitor/audit.h"
 #include "monitor/command.h"
 #include "monitor/listener.h"
 #include "monitor/serve.h"
 #include "monitor/session.h"
+#include "policy/warn.h"
 #include "sandbox/privilege.h"
 
 #define DEFAULT_SOCKET "/run/snipd/snipd.sock"
@@ -88,7 +89,6 @@ static void parse_options(int argc, char **argv)
 	monitor.policy_source.optional = dirs == 0;
 	options.policy_dirs[0] = options.policy_dirs[0] ?: DEFAULT_POLICY_DIR;
 	monitor.policy_source.drop_ins = options.policy_dirs;
-	monitor.policy_source.warn = options.check;
 }
 
 /* In a build, everything lies beside the program. Installed, it is under the same prefix. */
@@ -182,7 +182,7 @@ static int start_and_serve(void)
 	pid_t command = 0;
 
 	TRY(must_succeed("make a directory in /tmp", socket ? 0 : -errno));
-	TRY(must_succeed(options.audit_log, audit_open(options.audit_log)));
+	TRY(must_succeed(options.audit_log, records_open(options.audit_log)));
 	TRY(must_succeed("set up the event loop", serve_prepare()));
 	TRY(listener_open(socket));
 	if (!options.command)
@@ -195,6 +195,11 @@ static int start_and_serve(void)
 	return must_succeed("wait for events", serve(command));
 }
 
+static void print_warning(const char *line)
+{
+	(void)fprintf(stderr, "%s\n", line);
+}
+
 static int run(int argc, char **argv)
 {
 	auto_free char *program = realpath("/proc/self/exe", NULL);
@@ -202,11 +207,13 @@ static int run(int argc, char **argv)
 	if (!program)
 		return must_succeed("/proc/self/exe", -errno);
 	TRY(find_own_files(program));
-	monitor.policy = policy_load(&monitor.policy_source);
+	monitor.policy = policy_load(&monitor.policy_source, monitor.reload_error);
 	if (!monitor.policy)
 		return log_line("the policy has errors");
-	if (options.check)
+	if (options.check) {
+		policy_warn(monitor.policy, print_warning);
 		return puts("The policy is valid.") < 0;
+	}
 	if (geteuid() != 0)
 		return log_line("it must be started as root, for instance with sudo");
 

@@ -14,6 +14,7 @@ struct monitor {
 	char *lib_dir;
 	uint64_t cpu_thousandths; /* what its affinity and the quotas above it allow */
 	uint64_t started_us, reloads;
+	char reload_error[POLICY_ERROR_SIZE]; /* "" unless the last one failed */
 	bool draining;
 };
 

@@ -363,6 +363,24 @@ void queue_recheck(void)
 	sessions_recheck(now.memory_bytes);
 }
 
+bool queue_cancel(uint64_t run, uid_t *uid)
+{
+	uid_t asker = *uid;
+	bool found = false;
+
+	FOR_EACH_SAFE(lane, &lanes, link)
+		for (int i = 0; i < 2 && (asker == 0 || asker == lane->uid); i++)
+			FOR_EACH_SAFE(job, i ? &lane->admitted : &lane->queued, link) {
+				if (job->ask.run != run)
+					continue;
+				found = true;
+				*uid = lane->uid;
+				job->by_root = asker != lane->uid;
+				job_cancel(job);
+			}
+	return found;
+}
+
 static void add_jobs(struct buffer *facts, const struct job_list *jobs)
 {
 	FOR_EACH_SAFE(job, jobs, link) {
@@ -372,7 +390,7 @@ static void add_jobs(struct buffer *facts, const struct job_list *jobs)
 
 		row_add(facts, FACT_RUN, DECIMAL(job->lane->uid), DECIMAL(job->peer->pid),
 			job->ask.language, job->ask.tier, DECIMAL(stage),
-			DECIMAL(now_us() - job->asked_us));
+			DECIMAL(now_us() - job->asked_us), DECIMAL(job->ask.run), job->ask.session);
 	}
 }
 

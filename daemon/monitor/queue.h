@@ -48,5 +48,8 @@ void queue_advance(void);
 /* After a reload: whatever has not begun is checked again, and so is every session. */
 void queue_recheck(void);
 
+/* `uid` is the asker's, and becomes the owner's. Only root finds another's run. */
+bool queue_cancel(uint64_t run, uid_t *uid);
+
 /* Root sees everyone's jobs. */
 void queue_add_facts(struct buffer *facts, uid_t uid);

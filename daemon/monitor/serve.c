@@ -6,6 +6,7 @@
 
 #include "host/disposal.h"
 #include "host/lookup.h"
+#include "host/record.h"
 #include "host/worker.h"
 #include "monitor/audit.h"
 #include "monitor/caller.h"
@@ -20,11 +21,13 @@ static sd_event_source *drain_deadline;
 static struct worker loader;
 static sd_event_source *loading;
 static struct policy *loaded;
+static char load_error[POLICY_ERROR_SIZE];
+static struct signalfd_siginfo load_signal;
 static bool load_again;
 
 static void load_policy(void *context UNUSED)
 {
-	loaded = policy_load(&monitor.policy_source);
+	loaded = policy_load(&monitor.policy_source, load_error);
 }
 
 static int on_loaded(sd_event_source *source UNUSED, int fd UNUSED, uint32_t events UNUSED,
@@ -34,7 +37,10 @@ static int on_loaded(sd_event_source *source UNUSED, int fd UNUSED, uint32_t eve
 
 	if (!worker_wait(&loader, 0))
 		return 0;
+	FORMAT(monitor.reload_error, "%s", load_error);
+	audit_reload(load_signal.ssi_uid, (pid_t)load_signal.ssi_pid, load_error);
 	if (loaded) {
+		lookup_warnings(loaded);
 		monitor.policy = loaded;
 		monitor.reloads++;
 		pools_drop();
@@ -51,10 +57,11 @@ static int on_loaded(sd_event_source *source UNUSED, int fd UNUSED, uint32_t eve
 	return 0;
 }
 
-static void reload(void)
+static void reload(const struct signalfd_siginfo *info)
 {
+	load_signal = *info;
 	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%ju", (uintmax_t)now_us());
-	audit_reopen();
+	records_reopen();
 	load_again = loading;
 	if (load_again || worker_give(&loader, load_policy, NULL) < 0)
 		return;
@@ -101,7 +108,7 @@ static int on_signal(sd_event_source *source UNUSED, const struct signalfd_sigin
 	if (info->ssi_signo == SIGCHLD)
 		reap();
 	else if (info->ssi_signo == SIGHUP)
-		reload();
+		reload(info);
 	else if (!command_pid)
 		drain(false);
 	/* A terminal has signalled the command too. */
@@ -143,7 +150,7 @@ int serve_prepare(void)
 static int start_workers(void)
 {
 	mallopt(M_ARENA_MAX, 1);
-	TRY(audit_start());
+	TRY(records_start());
 	TRY(lookups_start(monitor.lib_dir));
 	TRY(worker_start(&loader, "reload"));
 	return log_start();
@@ -152,6 +159,7 @@ static int start_workers(void)
 int serve(pid_t command)
 {
 	TRY(start_workers());
+	lookup_warnings(monitor.policy);
 	command_pid = command;
 	monitor.started_us = now_us();
 	callers_open();
@@ -160,6 +168,6 @@ int serve(pid_t command)
 		TRY(sd_event_run(event_loop, UINT64_MAX));
 		queue_advance();
 	} while (!monitor.draining || !drained());
-	audit_flush();
+	records_flush();
 	return exit_status;
 }

@@ -328,12 +328,12 @@ void session_leave(struct session *session, bool ran, bool heard)
 	}
 }
 
-bool session_close(uid_t uid, const char *name)
+bool session_close(uid_t uid, const char *name, bool by_root)
 {
 	struct session *session = session_find(uid, name);
 
-	if (session && session->busy)
-		lose(session, CAUSE_LOST_TO_CLOSE);
+	if (session && (session->busy || by_root))
+		lose(session, by_root ? CAUSE_LOST_TO_ROOT : CAUSE_LOST_TO_CLOSE);
 	else if (session)
 		forget(session);
 	return session != NULL;
@@ -347,9 +347,9 @@ void sessions_add_facts(struct buffer *facts, uid_t uid)
 					   : session->busy ? SESSION_IS_RUNNING
 							   : SESSION_IS_IDLE;
 
-		if (session->uid == uid)
-			row_add(facts, FACT_SESSION, ask->session, DECIMAL(stage), ask->language,
-				ask->tier, ask->workspace,
+		if (session->uid == uid || uid == NO_ID)
+			row_add(facts, FACT_SESSION, DECIMAL(session->uid), ask->session,
+				DECIMAL(stage), ask->language, ask->tier, ask->workspace,
 				*ask->database ? ask->database : ask->database_path,
 				DECIMAL(ask->memory_mb), DECIMAL(session->calls),
 				DECIMAL(now_us() - session->opened_us),
@@ -359,6 +359,15 @@ void sessions_add_facts(struct buffer *facts, uid_t uid)
 				DECIMAL(ask->background),
 				session->lost ? "" : session->checkpoints);
 	}
+}
+
+size_t sessions_count(void)
+{
+	size_t count = 0;
+
+	FOR_EACH_SAFE(session, &sessions, link)
+		count += !session->lost;
+	return count;
 }
 
 void sessions_recheck(uint64_t machine_bytes)

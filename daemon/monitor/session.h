@@ -51,8 +51,12 @@ int session_enter(const struct peer *peer, const struct ask *ask, struct permit 
 /* Freezes the sandbox if it can go on. Otherwise the session is lost, or forgotten if `heard`. */
 void session_leave(struct session *session, bool ran, bool heard);
 
-bool session_close(uid_t uid, const char *name);
+/* If it was closed `by_root` and not by its owner, that one's next call is told so. */
+bool session_close(uid_t uid, const char *name, bool by_root);
+
+/* With NO_ID, everyone's. */
 void sessions_add_facts(struct buffer *facts, uid_t uid);
+size_t sessions_count(void);
 
 /* After a reload: ends those whose rights are no longer the same. */
 void sessions_recheck(uint64_t machine_bytes);

@@ -42,7 +42,10 @@ static void explain_stop(const struct job *job, struct verdict *verdict)
 	verdict->exit_code = stops[verdict->status].exit_code;
 	if (verdict->status == STATUS_CANCELLED) {
 		because(&verdict->cause,
-			monitor.draining ? CAUSE_CANCELLED_BY_STOP : CAUSE_CANCELLED, "");
+			job->by_root       ? CAUSE_CANCELLED_BY_ROOT
+			: monitor.draining ? CAUSE_CANCELLED_BY_STOP
+					   : CAUSE_CANCELLED,
+			"");
 		return;
 	}
 
@@ -135,6 +138,7 @@ void verdict_reach(const struct job *job, const struct proxy_tally *network,
 	struct cgroup_usage usage = { 0 };
 	struct note end = { 0 };
 
+	verdict->run = job->ask.run;
 	FORMAT(verdict->language, "%s", job->ask.language);
 	FORMAT(verdict->tier, "%s", job->ask.tier);
 	if (job->stage >= JOB_CLAIMED) {

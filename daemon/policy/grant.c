@@ -60,6 +60,16 @@ static const struct section *user_section(const struct policy *policy, const str
 	return NULL;
 }
 
+const struct section *grant_naming(const struct policy *policy, const struct identity *who)
+{
+	const struct section *found = user_section(policy, who);
+
+	FOR_EACH_SECTION(group, policy, IN_GROUP)
+		if (!found && grant_applies(group, who) && group->values[KEY_TIERS].rule)
+			found = group;
+	return found;
+}
+
 const struct section *grant_doubt(const struct policy *policy, const struct identity *who)
 {
 	/* A section for the uid itself shows that the administrator knows who that is. */
@@ -115,6 +125,12 @@ bool grant_any_in_tier(const struct policy *policy, const struct identity *who,
 const struct section *grant_default_tier(const struct policy *policy, const struct identity *who,
 					 const struct section *language)
 {
+	const struct value *own = grant_value(policy, who, KEY_DEFAULT_TIER);
+	const struct section *chosen =
+		own ? policy_section(policy, IN_TIER, own->text, NULL) : NULL;
+
+	if (chosen && grant_profile(policy, who, language, chosen))
+		return chosen;
 	FOR_EACH_SECTION(tier, policy, IN_TIER) {
 		const struct profile *profile = grant_profile(policy, who, language, tier);
 
@@ -153,7 +169,7 @@ struct names grant_names(const struct policy *policy, const struct identity *who
 	return names;
 }
 
-const struct value *grant_quota(const struct policy *policy, const struct identity *who,
+const struct value *grant_value(const struct policy *policy, const struct identity *who,
 				enum key key)
 {
 	const struct section *user = user_section(policy, who);
@@ -162,11 +178,11 @@ const struct value *grant_quota(const struct policy *policy, const struct identi
 	if (user && user->values[key].rule)
 		return &user->values[key];
 	FOR_EACH_SECTION(group, policy, IN_GROUP) {
-		const struct value *quota = &group->values[key];
+		const struct value *value = &group->values[key];
 
-		if (quota->rule && grant_applies(group, who) &&
-		    (!highest || quota->number > highest->number))
-			highest = quota;
+		if (value->rule && grant_applies(group, who) &&
+		    (!highest || value->number > highest->number))
+			highest = value;
 	}
 	return highest;
 }
@@ -177,7 +193,7 @@ bool grant_is_overridden(const struct policy *policy, const struct identity *who
 	const struct section *user = user_section(policy, who);
 
 	if (policy_keys[setting->key].type < NAMES)
-		return grant_quota(policy, who, setting->key)->rule != setting->value.rule;
+		return grant_value(policy, who, setting->key)->rule != setting->value.rule;
 	for (const struct setting *s = user && user != section ? user->settings : NULL; s;
 	     s = s->next)
 		if (s->key == setting->key && !s->append &&

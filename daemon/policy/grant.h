@@ -19,6 +19,9 @@ bool identity_in_group(const struct identity *who, gid_t gid);
 /* True if a [user] or [group] section is about this caller. */
 bool grant_applies(const struct section *section, const struct identity *who);
 
+/* The caller's own section, or else a group's that lists tiers. NULL if there is neither. */
+const struct section *grant_naming(const struct policy *policy, const struct identity *who);
+
 /*
  * A [user] section that takes rights away, and may be about this caller: neither its uid nor the
  * caller's name could be looked up. NULL if there is none.
@@ -48,8 +51,8 @@ struct names {
 struct names grant_names(const struct policy *policy, const struct identity *who,
 			 enum section_kind kind, const struct section *language);
 
-/* NULL if the caller has no such quota. */
-const struct value *grant_quota(const struct policy *policy, const struct identity *who,
+/* A quota or default: the user's own, or the first of its groups' highest. NULL if it has none. */
+const struct value *grant_value(const struct policy *policy, const struct identity *who,
 				enum key key);
 
 /* True if a line of a section that applies to the caller gives way to another. */

@@ -146,7 +146,8 @@ enum on_reload {
 	X(YIELDS, "yields", IN_LANGUAGE | IN_TIER, SPARE, CHOICE, .choices = { "no", "yes" })      \
 	X(OPENS, "opens", IN_LANGUAGE, SPARE, NAMES)                                               \
 	X(TIERS, "tiers", IN_DEFAULTS | IN_LANGUAGE | IN_GRANT, SPARE, NAMES, .refers = IN_TIER)   \
-	X(DEFAULT_TIER, "default_tier", IN_DEFAULTS | IN_LANGUAGE, SPARE, NAME, .refers = IN_TIER) \
+	X(DEFAULT_TIER, "default_tier", IN_DEFAULTS | IN_LANGUAGE | IN_GRANT, SPARE, NAME,         \
+	  .refers = IN_TIER)                                                                       \
 	X(EXTENDS, "extends", IN_LANGUAGE, SPARE, NAME, .refers = IN_LANGUAGE, OFFERED)            \
 	X(ENGINE, "engine", IN_LANGUAGE | IN_DATABASE, SPARE, NAME, .refers = IN_LANGUAGE,         \
 	  OFFERED)                                                                                 \

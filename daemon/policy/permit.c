@@ -85,8 +85,8 @@ static int check_limit(const struct field *field, const struct ask *ask, struct 
 static int check_quotas(const struct identity *who, const struct ask *ask, uint64_t machine_bytes,
 			struct permit *permit, struct cause *why)
 {
-	const struct value *runs = grant_quota(permit->policy, who, KEY_RUN_QUOTA);
-	const struct value *memory = grant_quota(permit->policy, who, KEY_MEMORY_QUOTA);
+	const struct value *runs = grant_value(permit->policy, who, KEY_RUN_QUOTA);
+	const struct value *memory = grant_value(permit->policy, who, KEY_MEMORY_QUOTA);
 	bool own = memory && memory->number < machine_bytes;
 
 	permit->run_quota = runs ? runs->number : UINT64_MAX;

@@ -39,9 +39,10 @@ void policy_error(struct policy *policy, const char *rule, const char *pattern, 
 	(void)vsnprintf(text, sizeof(text), pattern, args);
 	va_end(args);
 	/* One line may spoil many profiles. */
-	const char *line = policy_format(policy, "%s: error: %s\n", rule, printable(text));
+	const char *line = policy_format(policy, "%s: error: %s", rule, printable(text));
 	if (policy->errors++ == 0 || !same(line, policy->last_error))
-		(void)fputs(line, stderr);
+		(void)fprintf(stderr, "%s\n", line);
+	policy->first_error = policy->first_error ?: line;
 	policy->last_error = line;
 }
 

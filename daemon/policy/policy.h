@@ -59,10 +59,13 @@ struct filter {
 	struct sock_fprog program;
 };
 
+#define MAX_LAYERS 6
+
 /* The rules for one language in one tier. */
 struct profile {
 	struct profile *next;
 	const struct section *language, *tier;
+	const struct section *layers[MAX_LAYERS]; /* from the weakest up; any may be NULL */
 	struct value values[KEY_COUNT];
 	const struct filter *filter, *wall;
 	const char *code_file; /* such as "main.py" */
@@ -72,9 +75,16 @@ struct profile {
 	const struct profile *compiler, *preparer;
 };
 
+/* A file among the drop-ins that is none. */
+struct unread {
+	const struct unread *next;
+	const char *path;
+};
+
 struct policy {
 	unsigned references, errors;
-	const char *last_error;
+	const char *first_error, *last_error;
+	const struct unread *unread;
 	void **blocks; /* everything allocated for it */
 	struct section *sections, *last_section;
 	void *section_tree; /* the same, for tsearch */
@@ -91,11 +101,12 @@ struct policy_source {
 	const char *const *drop_ins; /* NULL-terminated */
 	bool optional;               /* the drop-in directory need not exist */
 	bool only_root_writes;
-	bool warn;
 };
 
-/* Reports every error on stderr, and then returns NULL. */
-struct policy *policy_load(const struct policy_source *source);
+#define POLICY_ERROR_SIZE 512
+
+/* Reports every error on stderr, and then returns NULL. `error` gets the first, or "". */
+struct policy *policy_load(const struct policy_source *source, char error[POLICY_ERROR_SIZE]);
 struct policy *policy_ref(struct policy *policy);
 void policy_unref(struct policy *policy);
 
@@ -136,6 +147,6 @@ struct section *policy_open_section(struct policy *policy, const struct section 
 void policy_read(struct policy *policy, const struct policy_source *source);
 void policy_give_way(struct policy *policy);
 void profile_derive(struct policy *policy, struct profile *profile);
-void policy_resolve(struct policy *policy, bool warn);
+void policy_resolve(struct policy *policy);
 void value_parse(struct policy *policy, enum key key, struct value *value);
 const char *section_kind_name(enum section_kind kind);

@@ -265,9 +265,11 @@ static void read_directory(struct policy *policy, const struct policy_source *so
 			if (source->only_root_writes)
 				check_only_root_writes(policy, path);
 			read_file(policy, path, drop_in);
-		} else if (source->warn && drop_in && entry->d_name[0] != '.') {
-			(void)fprintf(stderr, "%s: warning: not read: its name must end in .conf\n",
-				      path);
+		} else if (drop_in && entry->d_name[0] != '.') {
+			struct unread *file = policy_alloc(policy, sizeof(*file));
+
+			*file = (struct unread){ policy->unread, path };
+			policy->unread = file;
 		}
 	}
 }

@@ -7,9 +7,6 @@
 #include "policy/filter.h"
 #include "policy/spelling.h"
 
-/* Sections from the weakest to the strongest; any may be NULL. */
-#define MAX_LAYERS 6
-
 static void apply(struct policy *policy, struct value *to, const struct setting *setting)
 {
 	struct value sum = setting->value;
@@ -76,23 +73,6 @@ static void note_shadows(const struct section *const *layers)
 			if (shadow && (!s->shadow || shadow->drop_in))
 				s->shadow = shadow;
 		}
-	}
-}
-
-/* A narrower exception in the same file, or a shipped one such as pure's limits, is no surprise. */
-static void warn_of_surprises(const struct section *section)
-{
-	for (const struct setting *s = section->settings; s; s = s->next) {
-		if (!s->drop_in)
-			continue;
-		if (s->shadow &&
-		    (!s->effective || (s->shadow->drop_in && s->shadow->drop_in != s->drop_in)))
-			(void)fprintf(stderr, "%s: warning: '%s' is %sshadowed by %s\n",
-				      s->value.rule, policy_keys[s->key].name,
-				      s->effective ? "partly " : "", s->shadow->value.rule);
-		if (s == section->settings && section->kind & IN_GRANT && section->id == NO_ID)
-			(void)fprintf(stderr, "%s: warning: there is no %s '%s'\n", section->rule,
-				      section_kind_name(section->kind), section->name);
 	}
 }
 
@@ -281,6 +261,7 @@ static void add_profile(struct policy *policy, const struct section *language,
 
 	profile->language = language;
 	profile->tier = tier;
+	memcpy(profile->layers, layers, sizeof(layers));
 	profile->filter = filter_compile(policy, &values[KEY_SECCOMP], SECCOMP_RET_USER_NOTIF);
 	if (values[KEY_WALL].count)
 		profile->wall = filter_compile(policy, &values[KEY_WALL], SCMP_ACT_ERRNO(EPERM));
@@ -294,7 +275,7 @@ static void add_profile(struct policy *policy, const struct section *language,
 	*link = profile;
 }
 
-void policy_resolve(struct policy *policy, bool warn)
+void policy_resolve(struct policy *policy)
 {
 	const struct section *daemon = policy_section(policy, IN_DAEMON, "", NULL);
 
@@ -336,6 +317,4 @@ void policy_resolve(struct policy *policy, bool warn)
 			    policy_language(policy, language->name) == language)
 				add_profile(policy, language, tier);
 	}
-	FOR_EACH_SECTION(section, policy, warn ? ~0U : 0)
-		warn_of_surprises(section);
 }

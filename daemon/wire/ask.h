@@ -15,6 +15,7 @@ enum op {
 	OP_STATUS,
 	OP_SESSION_LIST,
 	OP_SESSION_CLOSE,
+	OP_RUN_CANCEL,
 	OP_CANCEL,
 	OP_STDIN,
 	OPS
@@ -33,9 +34,10 @@ enum ask_type {
 	ASK_STATUS = OP_STATUS,
 	ASK_SESSION_LIST = OP_SESSION_LIST,
 	ASK_SESSION_CLOSE = OP_SESSION_CLOSE,
+	ASK_RUN_CANCEL = OP_RUN_CANCEL,
 	ASK_CANCEL = OP_CANCEL, /* `detail` is 1 if the front will read nothing more of it */
 	ASK_FINISHED,           /* all of a run's output is read; `detail` says which caps cut it */
-	ASK_REFUSED,            /* for the audit record; `detail` is the code */
+	ASK_REFUSED,            /* for the audit record; `detail` is the code, `reason` the text */
 	ASK_HOLD, /* `detail` is 1 while its runs should not start, and results wait */
 	ASK_CLOSED,
 };
@@ -52,13 +54,14 @@ enum ask_step {
 struct ask {
 	uint32_t type, detail;
 	uint64_t connection, ticket;
+	uint64_t run; /* the one to cancel; or in a step, that of its outline */
 	uint64_t timeout_ms, cpu_limit_ms, memory_mb, compile_timeout_ms;
 	uint64_t code_bytes, file_count, file_bytes, program_bytes;
 	uint8_t step;
 	uint8_t follows;  /* its request has been let in already */
 	uint8_t urgent;   /* it goes before its caller's other runs */
 	uint8_t isolated; /* it must be unable to leave anything for another run */
-	uint8_t has_input, patch, recover, background;
+	uint8_t has_input, patch, recover, background, all;
 	uint8_t uses_system; /* stdin, args, env or files, none of which a pure tier has */
 	uint8_t code_sha256[32];
 	char language[NAME_SIZE], tier[NAME_SIZE], database[NAME_SIZE], format[NAME_SIZE];
@@ -67,7 +70,12 @@ struct ask {
 	char checkpoint[NAME_SIZE], restore[NAME_SIZE];
 	char cwd[WORKSPACE_SIZE];
 	char mounts[MOUNTS_SIZE]; /* each ends with a newline, and they are sorted */
-	char imports[256]; /* words that may be modules, each with a space before and after */
+	char user[NAME_SIZE];
+	union {
+		char imports[256]; /* words that may be modules, with a space before and after each
+				    */
+		char reason[256];
+	};
 };
 
 /* How the front reads a field. */
@@ -79,6 +87,7 @@ enum field_type {
 	FIELD_CWD,
 	FIELD_MOUNTS,
 	FIELD_DATABASE,
+	FIELD_USER,
 	FIELD_DERIVED, /* a text that the front works out */
 	/* The monitor never sees the rest. */
 	FIELD_TEXT,

@@ -21,3 +21,11 @@ enum refusal_code cause_code(const struct cause *why)
 
 	return codes[why->type];
 }
+
+#define CAUSE_NAME(name, code) #name,
+const char *cause_name(const struct cause *why)
+{
+	static const char *const names[CAUSE_TYPES] = { CAUSES(CAUSE_NAME) };
+
+	return names[why->type];
+}

@@ -27,8 +27,11 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(SHORT_OF_RESOURCES, BUSY) /* step, errno */                                              \
 	X(RUNTIME_DIED, INTERNAL)   /* language, wait status */                                    \
 	X(STOPPING, BUSY)                                                                          \
-	X(UNIDENTIFIED, FORBIDDEN)         /* uid, the section's name, its rule */                 \
-	X(QUEUE_FULL, BUSY)                /* the caller's runs in it */                           \
+	X(UNIDENTIFIED, FORBIDDEN) /* uid, the section's name, its rule */                         \
+	X(QUEUE_FULL, BUSY)        /* the caller's runs in it */                                   \
+	X(ONLY_ROOT, FORBIDDEN)                                                                    \
+	X(NO_USER, BAD_REQUEST)            /* name */                                              \
+	X(LOOKUP_STUCK, BUSY)              /* name */                                              \
 	X(NO_LANGUAGE, UNKNOWN_LANGUAGE)   /* name, the caller's languages */                      \
 	X(NO_EXTENSION, UNKNOWN_LANGUAGE)  /* likewise */                                          \
 	X(LANGUAGE_DENIED, FORBIDDEN)      /* likewise */                                          \
@@ -98,6 +101,7 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(OUT_OF_CPU, INTERNAL)    /* likewise */                                                  \
 	X(OUT_OF_MEMORY, INTERNAL) /* likewise */                                                  \
 	X(CANCELLED, INTERNAL)                                                                     \
+	X(CANCELLED_BY_ROOT, INTERNAL)                                                             \
 	X(CANCELLED_BY_STOP, INTERNAL)                                                             \
 	X(OVERLOADED, INTERNAL) /* limit, age, both in ms */                                       \
 	X(MACHINE_OUT_OF_MEMORY, INTERNAL)                                                         \
@@ -109,6 +113,7 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(LOST_TO_CALL, INTERNAL)                                                                  \
 	X(LOST_TO_REPLACEMENT, INTERNAL)                                                           \
 	X(LOST_TO_CLOSE, INTERNAL)                                                                 \
+	X(LOST_TO_ROOT, INTERNAL)                                                                  \
 	X(LOST_TO_POLICY, INTERNAL)
 
 #define CAUSE_CONSTANT(name, code) CAUSE_##name,
@@ -134,3 +139,4 @@ void cause_set(struct cause *why, enum cause_type type, const char *const *detai
 #define step_failed(why, step, error) because(why, CAUSE_STEP_FAILED, step, DECIMAL(-(error)))
 
 enum refusal_code cause_code(const struct cause *why);
+const char *cause_name(const struct cause *why); /* as in the list above */

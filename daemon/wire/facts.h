@@ -16,20 +16,24 @@ enum fact {
 		     */
 	FACT_ITEM,  /* text, rule */
 
-	FACT_DAEMON,   /* pid, uptime in µs, 1 on hybrid cgroups, reloads, 1 if draining */
-	FACT_LOAD,     /* slots, running, queued, queue limit, connections, leased ids */
-	FACT_RUN,      /* uid, pid, language, tier, enum run_stage, age in µs */
-	FACT_POOL,     /* language, tier, preload set, parked, building */
+	FACT_DAEMON, /* pid, uptime in µs, 1 on hybrid cgroups, reloads, 1 if draining, 1 if the
+			last reload failed, its first error */
+	FACT_LOAD, /* slots, running, queued, queue limit, connections, leased ids, sessions, bytes
+		      set aside, and the most of those */
+	FACT_RUN,  /* uid, pid, language, tier, enum run_stage, age in µs, number, session */
+	FACT_POOL, /* language, tier, preload set, parked, building */
 	FACT_RESULTS,  /* enum status, count */
 	FACT_REFUSALS, /* enum refusal_code, count */
-	FACT_AUDIT,    /* records lost */
+	FACT_FAULTS,   /* enum fault, count */
+	FACT_TOTALS,   /* audit records lost; all runs' durations, and their waits, in µs */
+	FACT_LATENCY,  /* ms, the runs that took no longer, those that waited no longer */
 	FACT_DENIAL,   /* kind, what, rule, count */
 
-	/* Name and enum session_stage. Unless an earlier daemon lost it, also language, tier,
+	/* Uid, name and enum session_stage. Unless an earlier daemon lost it, also language, tier,
 	 * workspace, database, MiB, calls, age and idleness in µs, bytes in use, 1 if in the
 	 * background, and its checkpoints. */
 	FACT_SESSION,
-	FACT_CLOSED, /* 1 if there was such a session */
+	FACT_FOUND, /* 1 if there was such a session or run */
 };
 
 enum run_stage {

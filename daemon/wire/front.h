@@ -26,6 +26,7 @@ enum fault {
 	FAULT_INTERNAL,
 	FAULT_OVERLOAD,
 	FAULT_CHECKER, /* the front's own finding */
+	FAULTS
 };
 
 /* Of such a run, unless it timed out. */
@@ -70,6 +71,7 @@ struct terms {
 /* What a front must know of a request that policy permits, to make several runs of it. */
 struct outline {
 	char language[NAME_SIZE], tier[NAME_SIZE];
+	uint64_t run;
 	bool compiled;
 	bool parsed;         /* it is not compiled, but STEP_COMPILE checks its syntax */
 	uint64_t generation; /* changes whenever the compiler, or what it reads of the host, does */
@@ -84,6 +86,7 @@ struct denial {
 
 struct verdict {
 	char language[NAME_SIZE], tier[NAME_SIZE];
+	uint64_t run;
 	enum status status;
 	enum {
 		NO_SESSION,

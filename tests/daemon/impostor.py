@@ -9,11 +9,12 @@ import host
 from harness import PATIENCE
 
 MONITOR_FD, PIDFD_GETFD = 3, 438
-EXEC, INFO, POLICY, STATUS, LIST, CLOSE, CANCEL, FINISHED, REFUSED, HOLD, CLOSED = range(11)
+EXEC, INFO, POLICY, STATUS, LIST, CLOSE, STOP = range(7)
+CANCEL, FINISHED, REFUSED, HOLD, CLOSED = range(7, 12)
 CONNECTION, REFUSAL, REPORT, START, VERDICT = range(5)
 BORN, LISTENING, READY, STARTED, ENDED, FAILED, NOT_PLACED, LINK, RUNNER_DIED = range(9)
 # How a row about a run of uid 0 starts: its type, its count of texts, and the uid.
-RUN_OF_ROOT = b"\x08\x060\0"
+RUN_OF_ROOT = b"\x08\x080\0"
 NAME, PATH = c_char * 64, c_char * 1024
 
 
@@ -25,15 +26,16 @@ def struct(*runs):
 
 Ask = struct(
     (c_uint32, "type detail"),
-    (c_uint64, "connection ticket timeout_ms cpu_limit_ms memory_mb compile_timeout_ms"),
+    (c_uint64, "connection ticket run timeout_ms cpu_limit_ms memory_mb compile_timeout_ms"),
     (c_uint64, "code_bytes file_count file_bytes program_bytes"),
-    (c_uint8, "step follows urgent isolated has_input patch recover background uses_system"),
+    (c_uint8, "step follows urgent isolated has_input patch recover background all uses_system"),
     (c_uint8 * 32, "code_sha256"),
     (NAME, "language tier database format session"),
     (PATH, "workspace database_path"),
     (NAME, "checkpoint restore"),
     (PATH, "cwd"),
     (c_char * 4096, "mounts"),
+    (NAME, "user"),
     (c_char * 256, "imports"),
 )
 # Its head, and then what a START has.

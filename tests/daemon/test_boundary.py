@@ -91,11 +91,12 @@ def arbitrary_ask(dice, number, folder):
         "checkpoint": [b"a"],
         "restore": [b"a"],
         "format": [b"csv"],
+        "user": [b"root", b"0", b"%d" % UID],
         "imports": [b" numpy "],
     }
     ask = Ask(type=dice.choice([wire.EXEC] * 8 + list(range(wire.CLOSED))), language=b"shell")
     ask.connection = dice.choice([number] * 3 + [dice.randrange(number - 1), edge_number(dice)])
-    ask.ticket = dice.randrange(4)
+    ask.ticket, ask.run = dice.randrange(4), dice.randrange(4)
     ask.detail = dice.randrange(7) if ask.type == wire.REFUSED else edge_number(dice)
     for name, kind in dice.sample(Ask._fields_[4:], dice.randrange(4)):
         if name in words:
@@ -118,6 +119,7 @@ def test_a_broken_front_gains_nothing_that_its_caller_lacks(guarded, folder, pyt
             if tell.type == wire.REPORT:
                 report = os.pread(fds[0], 1 << 20, 0)
                 assert b"secret\0" not in report and wire.RUN_OF_ROOT not in report
+                assert b"0\0roots-own\0" not in report
                 heard["own run"] += wire.RUN_OF_ROOT[:2] + b"%d\0" % UID in report
             if tell.type == wire.START:
                 assert tell.code_file.endswith(b".sh") and tell.memory_bytes <= 100 << 20

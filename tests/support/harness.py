@@ -219,7 +219,9 @@ class Daemon(Endpoint):
         def asleep(thread):
             with contextlib.suppress(OSError):
                 name, _, rest = (thread / "stat").read_text().partition("(")[2].partition(") ")
-                return name not in ("log", "audit") or rest[0] not in "RD"
+                # The audit's writer polls only while it waits for a user's name.
+                naming = name == "audit" and "poll" in (thread / "wchan").read_text()
+                return name not in ("log", "audit") or (rest[0] not in "RD" and not naming)
             return True
 
         threads = Path(f"/proc/{self.process.pid}/task")

@@ -11,8 +11,8 @@ static struct policy *policy(void)
 	static struct policy *loaded;
 
 	return loaded
-		       ?: (loaded = must(
-				   policy_load(&(struct policy_source){ "policy", drop_ins })));
+		       ?: (loaded = must(policy_load(&(struct policy_source){ "policy", drop_ins },
+						     (char[POLICY_ERROR_SIZE]){ 0 })));
 }
 
 /* Texts come first, a line each, so that seeds can be typed. What is left overlays the struct. */

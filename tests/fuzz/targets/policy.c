@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "policy/policy.h"
+#include "policy/warn.h"
 
 #define DIR "build/fuzz/policy.d"
 
@@ -18,17 +18,24 @@ static bool reads_cleanly(void)
 	return clean;
 }
 
+static void check_warning(const char *line)
+{
+	assert(starts_with(line, DIR) && !strchr(line, '\n'));
+}
+
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
-	const struct policy_source source = { "policy", (const char *[]){ DIR, NULL },
-					      .warn = true };
+	const struct policy_source source = { "policy", (const char *[]){ DIR, NULL } };
+	char error[POLICY_ERROR_SIZE];
 
 	mkdir(DIR, 0755);
 	auto_close int file = open(DIR "/50-input.conf", O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
 	bool written = write_all(file, data, size) == 0 && ftruncate(file, (off_t)size) == 0;
 	assert(written);
 	/* Loading it over the shipped files compiles their filters, which is slow. */
-	struct policy *policy = reads_cleanly() ? policy_load(&source) : NULL;
+	struct policy *policy = reads_cleanly() ? policy_load(&source, error) : NULL;
+	if (policy)
+		policy_warn(policy, check_warning);
 	for (const struct profile *each = policy ? policy->profiles : NULL; each;
 	     each = each->next) {
 		assert(each->filter->program.len > 0);
