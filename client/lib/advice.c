@@ -1,6 +1,6 @@
 /*
  * Denials are facts that the daemon reports. Hints are guesses from the wording of stderr, which
- * the snippet wrote, so they are marked as such and quote none of it.
+ * the snippet wrote, so they are marked as such and quote at most a plain name.
  */
 #include "lib/advice.h"
 
@@ -10,6 +10,7 @@
 #include "lib/limits.h"
 #include "lib/reply.h"
 #include "lib/screen.h"
+#include "lib/unseen.h"
 
 /* A failed run, with its entries of `info` looked up. */
 struct context {
@@ -68,6 +69,11 @@ static bool may_write(UNUSED const struct context *c, struct json tier, const ch
 	return json_equals(json_get(tier, right), "rw");
 }
 
+static bool is_draft(UNUSED const struct context *c, struct json tier, UNUSED const char *none)
+{
+	return json_equals(json_get(tier, "workspace"), "draft");
+}
+
 static bool is_not_pure(UNUSED const struct context *c, struct json tier, UNUSED const char *none)
 {
 	return !json_is_true(json_get(tier, "pure"));
@@ -110,19 +116,37 @@ static void offer_more(struct buffer *out, const struct context *c, const char *
 	offer(out, c, ceiling ? find_tier(c, allows_more, ceiling).text : "", remedy);
 }
 
+/* The verdict's own figure: only snipd knows a session's limit, and the caller's share. */
+static uint64_t memory_to_ask_for(const struct context *c, uint64_t otherwise)
+{
+	static const char lead[] = "; memory_mb may be up to ";
+	struct label message = reply_label(c->result, "message");
+	const char *figure = strstr(message.text, lead);
+
+	if (strstr(message.text, "; that is the most"))
+		return 0;
+	return figure ? strtoull(figure + strlen(lead), NULL, 10) : otherwise;
+}
+
 static void advise_on_asking(struct buffer *out, const struct context *c, const struct limit *limit)
 {
 	uint64_t asked = reply_number(c->run->request, limit->field);
 	uint64_t had = asked ?: limit_in(c, c->tier_name.text, limit->field);
 	uint64_t most = limit->ceiling ? limit_in(c, c->tier_name.text, limit->ceiling) : 0;
+	uint64_t more = had < most ? most : 0;
+	bool memory = same(limit->key, "memory");
 
+	if (memory)
+		more = memory_to_ask_for(c, more);
 	if (c->compiling && c->run->by_model)
 		offer_more(out, c, limit->field, "", limit->key);
-	else if (had < most && c->run->by_model)
-		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit->field, most);
-	else if (had < most)
+	else if (more && c->run->by_model)
+		buffer_printf(out, "ask for more with %s, up to %" PRIu64 "\n", limit->field, more);
+	else if (more)
 		buffer_printf(out, "ask for more with --%s, up to %s\n", limit->flag,
-			      limit->unit->spell(most).text);
+			      limit->unit->spell(more).text);
+	else if (memory && json_get(c->result, "session_state").text)
+		offer(out, c, "", "raise max_memory or session_memory");
 	else if (asked && !limit->ceiling && !c->run->by_model)
 		buffer_printf(out, "raise or leave out --%s\n", limit->flag);
 	else
@@ -224,15 +248,46 @@ static const char *const pure_failures[] = {
 
 static const char *const emit_failures[] = { "emit is not defined", "(global 'emit')", NULL };
 
-static void hint_at_write(struct buffer *out, const struct context *c)
+static const char *const git_failures[] = { "not a git repository", NULL };
+static const char *const extension_failures[] = {
+	"installing and loading the",   "Install it first using",      "to install the extension",
+	"Failed to download extension", "Extension Autoloading Error", NULL,
+};
+
+/* These retry in silence, or give another reason, when there is no network. */
+static const char *const installers[] = {
+	"npm install",  "npm i ",       "npm ci",  "npm add",  "npm update",
+	"yarn add",     "yarn install", "pnpm i",  "pnpm add", "pip install",
+	"pip3 install", "pip download", "uv sync", NULL,
+};
+static const char *const installer_failures[] = { "externally-managed-environment",
+						  "No matching distribution", NULL };
+
+static void hint_at_write(struct buffer *out, const struct context *c, const char *errors)
 {
 	bool workspace = json_type(json_get(c->run->request, "workspace")) != JSON_NULL;
+	bool drafting = is_draft(c, c->tier, NULL);
+	struct label draft = find_tier(c, is_draft, NULL);
 
-	if (workspace && !may_write(c, c->tier, "workspace")) {
+	if (workspace && !drafting && strstr(errors, ".git/")) {
+		buffer_printf(
+			out,
+			"hint: it seems to have tried to write to .git, which is read-only in the "
+			"tier %s. In a draft, git works on a copy: ",
+			c->tier_name.text);
+		offer(out, c, draft.text, "grant the tier draft");
+		return;
+	}
+	if (workspace && !drafting && !may_write(c, c->tier, "workspace")) {
 		buffer_printf(out,
 			      "hint: it seems to have tried a write, and the workspace is "
 			      "read-only in the tier %s: ",
 			      c->tier_name.text);
+		if (*draft.text && !c->run->write_tier)
+			buffer_printf(
+				out,
+				"%s %s lets it write to a copy; to change the files themselves, ",
+				c->run->by_model ? "the tier" : "--tier", draft.text);
 		offer(out, c, find_tier(c, may_write, "workspace").text,
 		      "grant a tier with workspace = rw");
 		return;
@@ -284,10 +339,59 @@ static void hint_at_network(struct buffer *out, const struct context *c)
 	}
 }
 
+static void hint_at_unseen(struct buffer *out, const struct context *c, const char *errors)
+{
+	struct label path = unseen_path(errors, c->run->request, c->run->may_look);
+	struct label workspace = reply_label(c->run->request, "workspace");
+	const char *who = c->run->by_model ? "the user can share" : "share";
+
+	if (starts_with(path.text, "/etc/")) {
+		char *name = path.text + strlen("/etc/");
+
+		name[strcspn(name, "/")] = '\0';
+		buffer_printf(out,
+			      "hint: it seems to want a part of /etc that runs do not see: if that "
+			      "holds no secret, "
+			      "ask the administrator to add \"system += /etc/%.64s\" to policy\n",
+			      *name && *name != '.' && has_name_characters(name) ? name : "NAME");
+	} else if (*path.text) {
+		buffer_printf(
+			out,
+			"hint: it seems to want a file of the host's that is not shared: %s its "
+			"directory with --mount DIR%s\n",
+			who, *workspace.text ? "" : " or --project DIR");
+	} else if (*workspace.text && mentions(errors, git_failures)) {
+		buffer_printf(
+			out,
+			"hint: if the repository lies outside the workspace, %s it with --project "
+			"in place of --workspace\n",
+			who);
+	}
+}
+
+/* True if more time would not have helped. */
+static bool waited_for_network(const struct context *c, const char *errors)
+{
+	auto_buffer struct buffer code = { 0 };
+
+	if (!has_denial(c, "what", "timeout") && !has_denial(c, "what", "max_timeout"))
+		return false;
+	buffer_puts(&code, "");
+	json_string(json_get(c->run->request, "code"), &code);
+	return c->tier.text && !reaches(c, c->tier, NULL) &&
+	       (mentions(errors, network_failures) || mentions(code.data, installers));
+}
+
 static void hint(struct buffer *out, const struct context *c, const char *errors)
 {
-	if (mentions(errors, network_failures))
+	if (mentions(errors, extension_failures))
+		buffer_puts(out, "hint: DuckDB seems to want an extension, and INSTALL cannot work "
+				 "in a run: "
+				 "do without it, or read the data in another language\n");
+	else if (mentions(errors, network_failures) || waited_for_network(c, errors) ||
+		 (mentions(errors, installer_failures) && !reaches(c, c->tier, NULL)))
 		hint_at_network(out, c);
+	hint_at_unseen(out, c, errors);
 	/* The daemon sees that limit only if scratch is still full when the run ends. */
 	if (mentions(errors, space_failures) && !has_denial(c, "what", "scratch"))
 		buffer_puts(out,
@@ -295,7 +399,7 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 			    "/tmp share a cap: write less, or ask the administrator to raise "
 			    "scratch\n");
 	if (mentions(errors, write_failures))
-		hint_at_write(out, c);
+		hint_at_write(out, c, errors);
 	if (mentions(errors, database_failures))
 		hint_at_database(out, c);
 	if (!is_not_pure(c, c->tier, NULL) && mentions(errors, pure_failures)) {
@@ -333,15 +437,20 @@ void advice_append(struct buffer *out, const struct failed_run *run)
 		.tier_name = reply_label(run->result, "tier"),
 	};
 	c.tier = info_tier(run->info, c.tier_name.text);
-	FOR_EACH_ITEM(denial, json_get(result, "denials"))
+	buffer_puts(&errors, run->errors ? run->errors : "");
+	json_string(json_get(result, "stderr"), &errors);
+
+	bool in_vain = !compiling && waited_for_network(&c, errors.data);
+	FOR_EACH_ITEM(denial, json_get(result, "denials")) {
+		if (in_vain && strstr(reply_label(denial, "what").text, "timeout"))
+			continue;
 		if (failed || json_equals(json_get(denial, "kind"), "limit"))
 			advise_on_denial(out, &c, denial);
+	}
 	/* A compiler quotes the code, so its wording is no sign of what was tried. */
 	if (!failed || compiling)
 		return;
 
-	buffer_puts(&errors, run->errors ? run->errors : "");
-	json_string(json_get(result, "stderr"), &errors);
 	hint(out, &c, errors.data);
 }
 

@@ -10,6 +10,7 @@ struct failed_run {
 	const char *errors; /* the end of stderr if it was streamed, else NULL */
 	bool by_model; /* the reader sets only `timeout_ms` and `memory_mb`, and has no flags */
 	const char *write_tier; /* which that reader has through the tool repl_write, or NULL */
+	bool may_look;          /* advice may show which files the host has */
 	bool cut;               /* it fails the command, whatever its exit code */
 };
 

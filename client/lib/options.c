@@ -19,9 +19,22 @@ static const struct flag {
 } flags[] = {
 	{ "lang", "NAME", AT(lang), "the language; see 'snipctl languages'", 'l', false },
 	{ "code", "CODE", AT(code), "the code itself, in place of FILE", 'c', false },
-	{ "tier", "NAME", AT(tier), "the rights: pure, read-only, workspace-write...", 't', false },
+	{ "tier", "NAME", AT(tier), "the rights: pure, read-only, draft...", 't', false },
 	{ "workspace", "DIR", AT(workspace), "show DIR, as the working directory", 'w', false },
+	{ "project", "DIR", AT(project), "show DIR's work tree, and what it needs", 'p', false },
+	{ "mount", "DIR", AT(mounts), "show DIR too, read-only", 0, true },
+	{ "cwd", "DIR", AT(cwd), "start in this part of the project or workspace", 0, false },
+	{ "patch", "FILE", AT(patch), "save a draft's changes", 0, false },
+	{ "apply", NULL, AT(apply), "show a draft's changes, ask, and apply them", 0, false },
 	{ "session", "NAME", AT(session), "keep state between the runs of this name", 's', false },
+	{ "checkpoint", "NAME", AT(checkpoint), "save the session's state if the run succeeds", 0,
+	  false },
+	{ "restore", "NAME", AT(restore), "first take the session back to a checkpoint", 0, false },
+	{ "recover", NULL, AT(recover), "undo a run that would lose the session (the default)", 0,
+	  false },
+	{ "no-recover", NULL, AT(no_recover), "let such a run lose it", 0, false },
+	{ "background", NULL, AT(background), "open a session that runs on between calls", 0,
+	  false },
 	{ "compare", "HOW", AT(compare), "lines (the default), tokens or exact", 0, false },
 	{ "tolerance", "NUMBER", AT(tolerance), "how far numbers may differ, such as 1e-6", 0,
 	  false },
@@ -47,7 +60,7 @@ static const struct flag {
 	{ "buffered", NULL, AT(buffered), "buffer output as the bare interpreter would", 0, false },
 	{ "id", "TEXT", AT(id), "the id that the reply carries", 0, false },
 	{ "jobs", "N", AT(jobs), "how many requests to keep in flight", 'j', false },
-	{ "yes", NULL, AT(yes), "answer yes to both questions", 'y', false },
+	{ "yes", NULL, AT(yes), "answer yes without being asked", 'y', false },
 	{ "json", NULL, AT(json), "print the reply as one line of JSON", 0, false },
 	{ "help", NULL, AT(help), "show this help", 'h', false },
 };
@@ -88,7 +101,7 @@ static struct taken flags_of(const struct command *command)
 	return taken;
 }
 
-static void add_word(struct words *words, const char *word)
+void words_add(struct words *words, const char *word)
 {
 	words->items = must(reallocarray(words->items, words->count + 1, sizeof(char *)));
 	words->items[words->count++] = word;
@@ -105,7 +118,7 @@ static void set(struct options *options, const struct taken *taken, int code, co
 	if (!flag->value)
 		*(bool *)field = true;
 	else if (flag->repeats)
-		add_word(field, value);
+		words_add(field, value);
 	else if (*(const char **)field)
 		die("--%s is given twice", flag->name);
 	else
@@ -120,7 +133,7 @@ static void set_operand(const struct command *command, struct options *options, 
 	else if (strstr(command->operands, "FOLDER") && !options->folder)
 		options->folder = word;
 	else if (strstr(command->operands, "NAME"))
-		add_word(&options->args, word);
+		words_add(&options->args, word);
 	else if (strstr(command->operands, "ARG"))
 		die("unexpected '%s': put the program's arguments after --", word);
 	else
@@ -159,7 +172,7 @@ void options_parse(const struct command *command, int argc, char **argv, struct 
 	}
 	for (int i = optind; i < argc; i++) {
 		if (strstr(command->operands, "ARG"))
-			add_word(&options->args, argv[i]);
+			words_add(&options->args, argv[i]);
 		else
 			set_operand(command, options, argv[i]);
 	}

@@ -9,15 +9,19 @@ struct words {
 	size_t count;
 };
 
+void words_add(struct words *words, const char *word);
+
 /* Each is as it was typed, or NULL. */
 struct options {
 	const char *file, *folder; /* the operands */
-	const char *lang, *code, *tier, *workspace, *session;
+	const char *lang, *code, *tier, *session, *checkpoint, *restore;
+	const char *workspace, *project, *cwd, *patch;
 	const char *stdin_file, *input, *database, *format, *out, *id, *jobs;
 	const char *compare, *tolerance, *checker, *checker_lang;
 	const char *limits[MAX_LIMITS]; /* by row of `limit_table` */
-	struct words env, files, fetch, args;
-	bool json, no_stdin, no_stream, buffered, stop_on_failure, binary, yes, help;
+	struct words env, files, fetch, mounts, args;
+	bool json, no_stdin, no_stream, buffered, stop_on_failure, binary, apply, yes, help;
+	bool recover, no_recover, background;
 };
 
 struct command {

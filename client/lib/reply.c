@@ -70,3 +70,13 @@ struct json info_tier(struct json info, const char *name)
 {
 	return reply_named(json_get(info, "tiers"), name);
 }
+
+bool info_can_recover(struct json info, const char *language, const char *tier, bool workspace)
+{
+	struct json entry = info_language(info, language);
+	struct json rights =
+		info_tier(info, *tier ? tier : reply_label(entry, "default_tier").text);
+
+	return json_is_true(json_get(entry, "checkpoints")) &&
+	       !(workspace && json_equals(json_get(rights, "workspace"), "draft"));
+}

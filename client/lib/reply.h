@@ -27,3 +27,10 @@ bool reply_lists(struct json array, const char *text);
 /* The entry of `info` for a name, an alias or an extension such as ".py". */
 struct json info_language(struct json info, const char *name);
 struct json info_tier(struct json info, const char *name);
+
+/*
+ * Whether a session's call may have `recover` though nobody asked for it. A draft refuses the
+ * field, and so does a daemon that is too old to list `checkpoints`. `tier` is "" for the
+ * language's own.
+ */
+bool info_can_recover(struct json info, const char *language, const char *tier, bool workspace);

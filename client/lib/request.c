@@ -81,15 +81,6 @@ void source_drop_mark(struct buffer *text)
 		buffer_consume(text, strlen("\uFEFF"));
 }
 
-char *request_workspace(const char *dir)
-{
-	char *path = realpath(dir, NULL);
-
-	if (!path)
-		die("--workspace %s: %s", dir, strerror(errno));
-	return path;
-}
-
 /* The JSON writer would replace such bytes, and so run something other than what was typed. */
 static const char *checked(const char *text)
 {
@@ -199,25 +190,58 @@ static void add_each(struct buffer *request, const char *key, const char bracket
 	buffer_add(request, &brackets[1], 1);
 }
 
-void request_add_flags(struct buffer *request, const struct options *options)
+static bool sets(const struct words *variables, const char *assignment)
 {
-	auto_free char *workspace =
-		options->workspace ? request_workspace(options->workspace) : NULL;
+	size_t length = strcspn(assignment, "=");
 
+	for (size_t i = 0; i < variables->count; i++)
+		if (strcspn(variables->items[i], "=") == length &&
+		    strncmp(variables->items[i], assignment, length) == 0)
+			return true;
+	return false;
+}
+
+void request_add_variables(struct buffer *request, const struct project *project,
+			   const char *language, const char *tier, const struct words *own)
+{
+	struct words needed = { 0 }, all = { 0 };
+
+	project_variables(project, language, tier, &needed);
+	for (size_t i = 0; i < needed.count; i++)
+		if (!sets(own, needed.items[i]))
+			words_add(&all, needed.items[i]);
+	for (size_t i = 0; i < own->count; i++)
+		words_add(&all, own->items[i]);
+	add_each(request, "env", "{}", &all, add_variable);
+	free(needed.items);
+	free(all.items);
+}
+
+void request_add_flags(struct buffer *request, const struct options *options,
+		       const struct project *project)
+{
 	request_add_text(request, "language", options->lang);
 	request_add_text(request, "tier", options->tier);
-	request_add_text(request, "workspace", workspace);
+	project_add_fields(request, project);
 	request_add_text(request, "session", options->session);
+	request_add_text(request, "checkpoint", options->checkpoint);
+	request_add_text(request, "restore", options->restore);
+	if (options->recover)
+		json_add_bool(request, "recover", true);
+	if (options->background)
+		json_add_bool(request, "background", true);
 	request_add_text(request, "database", options->database);
 	request_add_text(request, "format", options->format);
 	for (size_t i = 0; i < limit_count; i++)
 		add_limit(request, &limit_table[i], options->limits[i]);
 	if (options->buffered)
 		json_add_bool(request, "buffered", true);
+	if (options->patch || options->apply)
+		json_add_bool(request, "patch", true);
 	if (options->input)
 		add_input(request, options->input);
 	add_each(request, "args", "[]", &options->args, add_argument);
-	add_each(request, "env", "{}", &options->env, add_variable);
+	request_add_variables(request, project, options->lang, options->tier, &options->env);
 	add_each(request, "fetch", "[]", &options->fetch, add_pattern);
 	add_each(request, "files", "{}", &options->files, add_file);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/connection.h"
-#include "lib/options.h"
+#include "lib/project.h"
 
 /* Opens a file to read, or gives a copy of stdin for "-" and NULL. */
 int source_open(const char *path);
@@ -19,14 +19,16 @@ const char *source_extension(const char *path);
 /* Drops a leading byte-order mark. */
 void source_drop_mark(struct buffer *text);
 
-/* The absolute path of a --workspace, which the caller frees. */
-char *request_workspace(const char *dir) __attribute__((returns_nonnull));
-
 /* Adds a member to an open object, unless `text` is NULL. `text` must be UTF-8. */
 void request_add_text(struct buffer *request, const char *key, const char *text);
 
 /* Adds the fields that flags stand for, other than `id`, `code` and those of stdin and streams. */
-void request_add_flags(struct buffer *request, const struct options *options);
+void request_add_flags(struct buffer *request, const struct options *options,
+		       const struct project *project);
+
+/* Adds `env`: `own`, and what the project's toolchains need unless that is among them. */
+void request_add_variables(struct buffer *request, const struct project *project,
+			   const char *language, const char *tier, const struct words *own);
 
 /* Dies with an explanation if `result`, from a connection's function, is an error. */
 int request_check(int result);

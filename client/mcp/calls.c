@@ -6,6 +6,7 @@
 #include "base/json_write.h"
 #include "lib/connection.h"
 #include "lib/reply.h"
+#include "mcp/drafts.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
 #include "mcp/sessions.h"
@@ -22,6 +23,9 @@ struct call {
 	uint64_t number;        /* its id with snipd; 0 while it waits for policy */
 	uint64_t clearances;    /* how many there had been when it was sent */
 	struct buffer request;
+	struct buffer answer; /* if it has one, whatever snipd replies */
+	struct draft *draft;  /* which awaits the reply */
+	bool cancelled;
 };
 
 static TAILQ_HEAD(, call) calls = TAILQ_HEAD_INITIALIZER(calls);
@@ -36,7 +40,10 @@ static bool asking;
 static void call_free(struct call *call)
 {
 	TAILQ_REMOVE(&calls, call, link);
+	if (call->draft)
+		draft_end(call->draft, (struct json){ 0 });
 	buffer_free(&call->request);
+	buffer_free(&call->answer);
 	free(call->message);
 	free(call);
 }
@@ -59,8 +66,23 @@ static void answer_listing(struct call *call)
 	call_free(call);
 }
 
+/* Ends a call whose answer does not depend on snipd's reply. */
+static bool settle(struct call *call)
+{
+	if (!call->cancelled && !call->answer.size)
+		return false;
+	if (!call->cancelled) {
+		json_add_raw(rpc_result(&call->rpc), NULL, call->answer.data);
+		rpc_finish();
+	}
+	call_free(call);
+	return true;
+}
+
 static void refuse(struct call *call, const char *code, const char *message)
 {
+	if (settle(call))
+		return;
 	present_refusal(rpc_result(&call->rpc), code, message);
 	rpc_finish();
 	call_free(call);
@@ -113,11 +135,14 @@ static void start_run(struct call *call)
 		rpc_error(call->rpc.id, RPC_INVALID_PARAMS, order.why_not.data);
 		rpc_finish();
 		call_free(call);
-	} else if (order.answer.size) {
-		json_add_raw(rpc_result(&call->rpc), NULL, order.answer.data);
-		rpc_finish();
-		call_free(call);
+	} else if (order.answer.size && !order.answer_waits) {
+		buffer_puts(&call->answer, order.answer.data);
+		settle(call);
 	} else {
+		buffer_add(&call->answer, order.answer.data, order.answer.size);
+		call->draft = order.draft;
+		if (call->draft)
+			draft_begin(call->draft);
 		call->number = ++last_number;
 		if (order.closing.size)
 			close_session(order.closing.data);
@@ -179,16 +204,22 @@ static void answer_call(struct call *call, struct json reply, struct json error)
 		.by_model = true,
 		.write_tier = tools_write_tier(&setup),
 	};
+	struct draft *draft = call->draft;
 
-	if (made_room(call, json_get(error, "code"))) {
+	if (!call->cancelled && made_room(call, json_get(error, "code"))) {
 		send_run(call);
 		return;
 	}
+	if (draft)
+		draft_end(draft, reply);
+	call->draft = NULL;
+	if (settle(call))
+		return;
 	if (error.text) {
 		refuse(call, reply_label(error, "code").text, reply_label(error, "message").text);
 		return;
 	}
-	present_result(rpc_result(&call->rpc), &run);
+	present_result(rpc_result(&call->rpc), &run, draft);
 	rpc_finish();
 	call_free(call);
 }
@@ -263,13 +294,16 @@ void calls_cancel(struct json id)
 		FORMAT(cancel, "{\"op\":\"cancel\",\"id\":%" PRIu64 "}", call->number);
 		if (call->number)
 			connection_send(&snipd, cancel, strlen(cancel));
-		call_free(call);
+		/* What it changed until now is in its reply. */
+		call->cancelled = true;
+		if (!call->draft)
+			call_free(call);
 	}
 }
 
-void calls_start(const char *tier, const char *workspace)
+void calls_start(const char *tier, const struct project *project)
 {
-	setup = (struct setup){ .tier = tier ?: "read-only", .workspace = workspace };
+	setup = (struct setup){ .tier = tier ?: "read-only", .project = project };
 	policy_expires_us = 0;
 }
 
@@ -287,6 +321,7 @@ void calls_free(void)
 {
 	FOR_EACH_SAFE(call, &calls, link)
 		call_free(call);
+	drafts_free();
 	connection_close(&snipd);
 	buffer_free(&info);
 	buffer_free(&listed);

@@ -5,8 +5,9 @@
 #include <poll.h>
 
 #include "base/json_read.h"
+#include "lib/project.h"
 
-void calls_start(const char *tier, const char *workspace);
+void calls_start(const char *tier, const struct project *project);
 
 /* Takes a copy of the request, and answers it now or from calls_serve(). */
 void calls_add(struct json message);

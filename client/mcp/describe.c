@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "lib/reply.h"
+#include "mcp/scripts.h"
 #include "mcp/tier.h"
 
 static void describe_rights(struct buffer *text, const struct tool *tool)
 {
 	bool writable = json_equals(json_get(tool->tier, "workspace"), "rw");
+	const struct project *project = tool->setup->project;
 
 	if (tier_is_pure(tool)) {
 		buffer_puts(text,
@@ -15,14 +17,19 @@ static void describe_rights(struct buffer *text, const struct tool *tool)
 			    "call emit(value) exactly once with the answer, or fail(message).");
 		return;
 	}
-	buffer_puts(text, " Print what you want to see. In Python, plt.show() returns the plot as "
-			  "an image. /tmp is private scratch space.");
+	buffer_printf(
+		text, " Print what you want to see.%s /tmp is private scratch space.",
+		tier_has_draft(tool) ? "" : " In Python, plt.show() returns the plot as an image.");
 	if (tier_has_workspace(tool))
-		buffer_printf(text, " The working directory is %s, which %s.",
-			      tool->setup->workspace,
-			      writable ? "the code may change" : "is read-only");
-	else
+		buffer_printf(text, " The working directory is %s%s%s, which %s.",
+			      project->workspace, project->cwd ? "/" : "", project->cwd ?: "",
+			      writable || tier_has_draft(tool) ? "the code may change"
+							       : "is read-only");
+	else if (!project->mounts.count)
 		buffer_puts(text, " It sees none of the user's files.");
+	for (size_t i = 0; i < project->mounts.count; i++)
+		buffer_printf(text, "%s %s%s", i ? "," : " It can read", project->mounts.items[i],
+			      i + 1 == project->mounts.count ? "." : "");
 	if (tier_has_network(tool))
 		buffer_printf(text, " It can reach only these hosts: %s.",
 			      reply_label(tool->tier, "allow_hosts").text);
@@ -37,7 +44,8 @@ static void describe_policy(struct buffer *text, const struct tool *tool)
 	FOR_EACH_ITEM(language, json_get(tool->setup->info, "languages")) {
 		struct label engine = reply_label(language, "engine");
 
-		if (!tier_runs(tool, language))
+		if (!tier_runs(tool, language) ||
+		    (tier_has_draft(tool) && !scripts_can_run(reply_label(language, "name").text)))
 			continue;
 		buffer_printf(text, "%s%s", lead, reply_label(language, "name").text);
 		if (*engine.text)
@@ -47,11 +55,17 @@ static void describe_policy(struct buffer *text, const struct tool *tool)
 	buffer_printf(text,
 		      "\nLimits: %" PRIu64 " ms unless you set timeout_ms, and %" PRIu64 " MiB",
 		      tier_limit(tool, "timeout_ms"), tier_limit(tool, "memory_mb"));
-	lead = "\nTo load data once and keep variables, give `session`. That works in: ";
+	lead = tier_has_draft(tool)
+		       ? "\n`session` works in: "
+		       : "\nTo load data once and keep variables, give `session`. That works in: ";
 	FOR_EACH_ITEM(language, json_get(tool->setup->info, "languages")) {
 		if (!tier_keeps_sessions(tool, language))
 			continue;
-		buffer_printf(text, "%s%s", lead, reply_label(language, "name").text);
+		buffer_printf(text, "%s%s%s", lead, reply_label(language, "name").text,
+			      tier_has_checkpoints(tool) &&
+					      json_is_true(json_get(language, "checkpoints"))
+				      ? " (with checkpoints)"
+				      : "");
 		lead = ", ";
 	}
 	if (json_equals(json_get(tool->tier, "databases"), "none"))
@@ -72,9 +86,15 @@ void describe_repl(struct buffer *text, const struct tool *tool)
 {
 	struct tool reader = { .setup = tool->setup };
 
-	buffer_puts(text,
-		    "Run a code snippet in a fresh sandbox, and get its stdout, stderr and exit "
-		    "code. Each call starts afresh.");
+	if (tier_has_draft(tool))
+		buffer_puts(text,
+			    "Run code in a sandboxed draft of the project: edit, build, test and "
+			    "use git freely. The user's files change only through apply_changes. "
+			    "Calls share the draft, in any language, and shell keeps its directory "
+			    "and variables.");
+	else
+		buffer_puts(text, "Run a code snippet in a fresh sandbox, and get its stdout, "
+				  "stderr and exit code. Each call starts afresh.");
 	if (tool->writes && tier_for_reader(&reader))
 		buffer_puts(text, " Use this only to make changes; for all else use repl.");
 	if (!tool->setup->info.text) {
@@ -86,4 +106,13 @@ void describe_repl(struct buffer *text, const struct tool *tool)
 		describe_rights(text, tool);
 		describe_policy(text, tool);
 	}
+}
+
+void describe_apply(struct buffer *text, const struct tool *tool)
+{
+	buffer_printf(text,
+		      "Write the draft's changes, as its last result listed them, to the user's "
+		      "files in %s: all or none. Commits and files that git ignores stay in the "
+		      "draft.",
+		      tool->setup->project->workspace);
 }

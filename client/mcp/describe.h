@@ -1,6 +1,7 @@
-/* What a model is told of the tools that run code. */
+/* What a model is told of the tools. */
 #pragma once
 
 #include "mcp/tool.h"
 
 void describe_repl(struct buffer *text, const struct tool *tool);
+void describe_apply(struct buffer *text, const struct tool *tool);

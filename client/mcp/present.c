@@ -13,13 +13,23 @@
 #define MAX_IMAGES 8
 #define MAX_IMAGES_BYTES (6 * MIB)
 
+#define CHANGES_SCHEMA                                                                             \
+	"\"changes\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"                        \
+	"\"more_changes\":{\"type\":\"integer\"},"
+
+const char present_applied_schema[] =
+	"{\"type\":\"object\",\"properties\":{" CHANGES_SCHEMA "\"error\":{\"type\":\"object\"}}}";
+
 const char present_schema[] =
 	"{\"type\":\"object\",\"properties\":{"
 	"\"status\":{\"type\":\"string\"},"
 	"\"exit_code\":{\"type\":\"integer\"},"
 	"\"fault\":{\"type\":\"string\",\"description\":"
 	"\"internal or overload: the outcome is not the code's own, so try again\"},"
-	"\"session_state\":{\"type\":\"string\",\"description\":\"new, kept or lost\"},"
+	"\"session_state\":{\"type\":\"string\",\"description\":"
+	"\"new, kept, rolled_back or lost\"},"
+	"\"earlier\":{\"type\":\"object\",\"description\":"
+	"\"What the session printed between calls\"},"
 	"\"stdout\":{\"type\":\"string\"},"
 	"\"stderr\":{\"type\":\"string\"},"
 	"\"value\":{\"description\":\"What emit was given\"},"
@@ -27,7 +37,8 @@ const char present_schema[] =
 	"\"truncated\":{\"type\":\"object\",\"description\":"
 	"\"For each part that was cut, its whole size in bytes; for images, "
 	"how many are missing\"},"
-	"\"denials\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}},"
+	"\"denials\":{\"type\":\"array\",\"items\":{\"type\":\"object\"}}," CHANGES_SCHEMA
+	"\"draft\":{\"type\":\"string\"},"
 	"\"advice\":{\"type\":\"string\"},"
 	"\"duration_ms\":{\"type\":\"number\"},"
 	"\"cpu_wait_ms\":{\"type\":\"number\"},"
@@ -119,6 +130,36 @@ static void add_stream(struct view *view, const char *name)
 	json_put_string(&view->structure, text.data, text.size);
 }
 
+/* Both streams together get the room of one part. */
+static void add_earlier(struct view *view)
+{
+	static const char *const streams[] = { "stdout", "stderr" };
+	struct json earlier = json_get(view->result, "earlier");
+	bool cut = json_is_true(json_get(earlier, "truncated"));
+
+	if (!earlier.text)
+		return;
+	json_add_raw(&view->structure, "earlier", "{");
+	for (size_t i = 0; i < COUNT(streams); i++) {
+		auto_free char *name = format("earlier_%s", streams[i]);
+		auto_buffer struct buffer text = { 0 };
+
+		json_string(json_get(earlier, streams[i]), &text);
+
+		size_t size = tail_size(&text);
+		const char *tail = size ? text.data + text.size - size : "";
+
+		cut |= size < text.size;
+		add_section(view, name, tail, size);
+		json_key(&view->structure, streams[i]);
+		json_put_string(&view->structure, tail, size);
+	}
+	json_add_bool(&view->structure, "truncated", cut);
+	buffer_puts(&view->structure, "}");
+	if (cut)
+		buffer_puts(&view->text, "\nThat is only the end of the earlier output.");
+}
+
 /* Part of a value is no value, so a long one is only in the text. */
 static void add_value(struct view *view)
 {
@@ -198,6 +239,14 @@ static void add_advice(struct view *view, const struct failed_run *run)
 		json_add_text(&view->structure, "advice", advice.data);
 }
 
+static void add_draft(struct view *view, struct draft *draft)
+{
+	auto_buffer struct buffer text = { 0 };
+
+	draft_describe(draft, &text, &view->structure);
+	add_section(view, "draft", text.data, text.size);
+}
+
 static void finish(struct buffer *out, struct view *view, bool failed)
 {
 	json_add_raw(out, "content", "[{\"type\":\"text\",\"text\":");
@@ -215,7 +264,7 @@ static void finish(struct buffer *out, struct view *view, bool failed)
 	buffer_free(&view->images);
 }
 
-void present_result(struct buffer *out, const struct failed_run *run)
+void present_result(struct buffer *out, const struct failed_run *run, struct draft *draft)
 {
 	struct view view = { .result = run->result, .was_cut = json_get(run->result, "truncated") };
 	struct label status = reply_label(view.result, "status");
@@ -234,6 +283,7 @@ void present_result(struct buffer *out, const struct failed_run *run)
 		if (value.text)
 			rpc_add_json(&view.structure, plain_fields[i], value);
 	}
+	add_earlier(&view);
 	add_stream(&view, "stdout");
 	add_stream(&view, "stderr");
 	add_value(&view);
@@ -245,8 +295,19 @@ void present_result(struct buffer *out, const struct failed_run *run)
 		add_section(&view, "truncated", object, strlen(object));
 		json_add_raw(&view.structure, "truncated", object);
 	}
+	if (draft)
+		add_draft(&view, draft);
 	add_advice(&view, run);
 	finish(out, &view, !same(status.text, "ok"));
+}
+
+void present_text(struct buffer *out, const struct buffer *text, const struct buffer *structure)
+{
+	struct view view = { 0 };
+
+	buffer_add(&view.text, text->data, text->size);
+	buffer_add(&view.structure, structure->data, structure->size);
+	finish(out, &view, false);
 }
 
 void present_refusal(struct buffer *out, const char *code, const char *message)

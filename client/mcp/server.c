@@ -205,15 +205,17 @@ static int serve(struct input *input)
 
 int command_mcp(const struct options *options)
 {
-	auto_free char *workspace =
-		options->workspace ? request_workspace(options->workspace) : NULL;
+	const struct project *project = project_find(options);
+	auto_buffer struct buffer fields = { 0 };
 	struct input input = { 0 };
 
+	/* A path that no request can hold ends the server now, and not at its first call. */
+	project_add_fields(&fields, project);
 	if (isatty(STDIN_FILENO))
 		warnx("this is for an MCP host to start, and now waits for its messages: see "
 		      "snipctl-mcp(1)");
 	(void)signal(SIGPIPE, SIG_IGN);
-	calls_start(options->tier, workspace);
+	calls_start(options->tier, project);
 
 	int r = serve(&input);
 	calls_free();

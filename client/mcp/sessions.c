@@ -93,6 +93,11 @@ int sessions_add_name(struct buffer *request, struct json name, struct buffer *w
 	return 0;
 }
 
+const char *sessions_short_name(const char *name)
+{
+	return name + (starts_with(name, prefix) ? strlen(prefix) : 0);
+}
+
 static bool close_sessions(bool ours_too)
 {
 	auto_connection struct connection snipd = CONNECTION_CLOSED;

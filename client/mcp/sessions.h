@@ -10,6 +10,9 @@
 /* Appends the member `session` for the model's name, or says in `why_not` what is wrong with it. */
 int sessions_add_name(struct buffer *request, struct json name, struct buffer *why_not);
 
+/* The model's name without the prefix, should it have copied that. */
+const char *sessions_short_name(const char *name);
+
 /* Closes the sessions of servers that were killed, and blocks meanwhile. True if there were any. */
 bool sessions_close_orphans(void);
 

@@ -30,6 +30,13 @@ bool tier_for_reader(struct tool *tool)
 	return !tool->writes && (tool->tier.text || !tool->setup->info.text);
 }
 
+bool tier_for_applier(struct tool *tool)
+{
+	assign(tool, tool->setup->tier);
+	tool->applies = true;
+	return tier_has_draft(tool);
+}
+
 bool tier_is_pure(const struct tool *tool)
 {
 	return tool->tier.text ? json_is_true(json_get(tool->tier, "pure"))
@@ -48,7 +55,16 @@ bool tier_has_network(const struct tool *tool)
 
 bool tier_has_workspace(const struct tool *tool)
 {
-	return tool->setup->workspace && !json_equals(json_get(tool->tier, "workspace"), "none");
+	return tool->setup->project->workspace &&
+	       !json_equals(json_get(tool->tier, "workspace"), "none");
+}
+
+bool tier_has_draft(const struct tool *tool)
+{
+	return tier_has_workspace(tool) &&
+	       (tool->tier.text
+			? json_equals(json_get(tool->tier, "workspace"), "draft")
+			: same(tool->tier_name, "draft") || same(tool->tier_name, "network-draft"));
 }
 
 /* A language's limits in the tool's tier; absent if it cannot run there. */
@@ -88,4 +104,18 @@ bool tier_has_sessions(const struct tool *tool)
 		if (tier_keeps_sessions(tool, language))
 			return true;
 	return !tool->setup->info.text && !tier_is_pure(tool);
+}
+
+bool tier_has_checkpoints(const struct tool *tool)
+{
+	FOR_EACH_ITEM(language, json_get(tool->setup->info, "languages"))
+		if (tier_keeps_sessions(tool, language) &&
+		    json_is_true(json_get(language, "checkpoints")))
+			return !tier_has_draft(tool);
+	return false;
+}
+
+bool tier_has_background(const struct tool *tool)
+{
+	return tier_has_sessions(tool) && json_is_true(json_get(tool->tier, "background"));
 }

@@ -9,7 +9,7 @@ struct tool {
 	const struct setup *setup;
 	const char *tier_name;
 	struct json tier; /* absent if snipd is down, or does not grant it */
-	bool writes;
+	bool writes, applies;
 };
 
 struct argument {

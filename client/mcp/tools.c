@@ -55,13 +55,13 @@ static void add_input_schema(struct buffer *out, const struct tool *tool)
 /* Of a tier that we cannot see, the worst is assumed. A request to a host may change it. */
 static void add_annotations(struct buffer *out, const struct tool *tool)
 {
-	bool open_world = !tool->tier.text || tier_has_network(tool);
-	bool changes = open_world || tool->writes;
+	bool open_world = !tool->applies && (!tool->tier.text || tier_has_network(tool));
+	bool changes = open_world || tool->writes || tool->applies;
 
 	json_add_raw(out, "annotations", "{");
 	json_add_bool(out, "readOnlyHint", !changes);
 	json_add_bool(out, "destructiveHint", changes);
-	json_add_bool(out, "idempotentHint", !changes);
+	json_add_bool(out, "idempotentHint", !changes && !tier_has_draft(tool));
 	json_add_bool(out, "openWorldHint", open_world);
 	buffer_puts(out, "}");
 }
@@ -122,8 +122,9 @@ static int take_arguments(const struct tool *tool, struct json given, struct ord
 {
 	const char *lead = " with";
 
-	if (json_type(given) == JSON_OBJECT) {
-		for (struct json key, value = { 0 }; json_next(given, &key, &value);)
+	if (json_type(given) == JSON_OBJECT || (json_type(given) == JSON_NULL && tool->applies)) {
+		for (struct json key, value = { 0 };
+		     json_type(given) == JSON_OBJECT && json_next(given, &key, &value);)
 			TRY(take_argument(tool, key, value, order));
 		return 0;
 	}
@@ -146,7 +147,8 @@ int tools_call(const struct setup *setup, struct json params, struct order *orde
 
 		if (!json_equals(name, row->name) || !row->offer(&tool))
 			continue;
-		if (take_arguments(&tool, json_get(params, "arguments"), order) < 0 ||
+		order->arguments = json_get(params, "arguments");
+		if (take_arguments(&tool, order->arguments, order) < 0 ||
 		    row->call(&tool, order) < 0)
 			present_refusal(&order->answer, "bad_request", order->why_not.data);
 		return 0;

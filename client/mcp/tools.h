@@ -5,10 +5,12 @@
 #pragma once
 
 #include "base/json_read.h"
+#include "lib/project.h"
 
 struct setup {
-	const char *tier, *workspace; /* `workspace` may be NULL */
-	struct json info;             /* absent while snipd cannot be asked */
+	const char *tier;
+	const struct project *project;
+	struct json info; /* absent while snipd cannot be asked */
 };
 
 /* Appends the member `tools`. */
@@ -17,9 +19,12 @@ void tools_list(struct buffer *out, const struct setup *setup);
 /* What a call comes to. The first three hold members of an object, without its braces. */
 struct order {
 	struct buffer answer;  /* the tool's result, if it has one already; the rest is then void */
+	bool answer_waits;     /* but for `request`, which goes first */
 	struct buffer request; /* for snipd */
 	struct buffer closing; /* `session`, if one is to be closed first */
 	struct buffer why_not;
+	struct json arguments;
+	struct draft *draft; /* that the run works in, if any */
 };
 
 /* Checks a call's arguments and runs its handler. -ENOENT: there is no such tool; see `why_not`. */

@@ -22,7 +22,13 @@ interface Tier {
 }
 
 interface Info {
-  languages: { name: string; available: boolean; sessions: boolean; tiers: string[] }[];
+  languages: {
+    name: string;
+    available: boolean;
+    sessions: boolean;
+    checkpoints?: boolean;
+    tiers: string[];
+  }[];
   tiers: Tier[];
   databases: { name: string; engine: string }[];
 }
@@ -40,6 +46,7 @@ interface Result {
   session_state?: string;
   stdout: string;
   stderr: string;
+  earlier?: { stdout: string; stderr: string };
   images?: { mime_type: string; data: string }[];
   denials?: Denial[];
   compile?: { denials?: Denial[] };
@@ -98,7 +105,11 @@ function writes(tier: Tier): boolean {
 
 function describeTier(tier: Tier): string {
   if (tier.pure) return "no files or network; read the global `input`, and call emit(value) once";
-  const project = { ro: "reads the project", rw: "reads and writes the project" }[tier.workspace];
+  const project = {
+    ro: "reads the project",
+    draft: "builds and tests in a copy of the project, which is thrown away",
+    rw: "reads and writes the project",
+  }[tier.workspace];
   const network = tier.allow_hosts.length ? `reaches ${tier.allow_hosts.join(" ")}` : "no network";
   return `${project ?? "does not see the project"}; ${network}`;
 }
@@ -106,6 +117,7 @@ function describeTier(tier: Tier): string {
 function describe(info: Info | undefined): string {
   const languages = info?.languages.filter((language) => language.available) ?? [];
   const withSessions = languages.filter(({ sessions }) => sessions).map(({ name }) => name);
+  const goingBack = languages.filter(({ checkpoints }) => checkpoints).map(({ name }) => name);
   const usedIn = (tier: Tier) =>
     languages
       .filter(({ tiers }) => tiers.includes(tier.name))
@@ -123,6 +135,7 @@ function describe(info: Info | undefined): string {
     "nothing, so it needs no write permission. Print what you want to see. In Python, plt.show()",
     "returns the plot as an image. No variables are kept between calls unless you give `session`.",
     `Sessions work in: ${withSessions.join(", ") || "no language just now"}.`,
+    ...(goingBack.length ? [`Checkpoints work in: ${goingBack.join(", ")}.`] : []),
     ...tiers.map((tier) => `Tier ${tier.name} (${describeTier(tier)}): ${listFor(tier)}.`),
     ...(info?.databases ?? []).map(({ name, engine }) => `Database ${name} (${engine}).`),
   ].join("\n");
@@ -138,15 +151,18 @@ function shorten(text: string): string {
   return head.replace(/\p{Surrogate}$/u, "") + marker + tail.replace(/^\p{Surrogate}/u, "");
 }
 
-function present(result: Result): string {
+function present(result: Result, drafted: boolean): string {
   const denials = result.status === "compile_error" ? result.compile?.denials : result.denials;
   const parts = {
+    earlier_stdout: result.earlier?.stdout,
+    earlier_stderr: result.earlier?.stderr,
     stdout: result.stdout,
     stderr: result.stderr,
     value: JSON.stringify(result.value),
     tables: JSON.stringify(result.tables),
     truncated: JSON.stringify(result.truncated),
     blocked: denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
+    draft: drafted ? "This ran in a copy: none of the project's files changed." : "",
   };
   const fault = result.fault ? `, not the code's fault (${result.fault})` : "";
   const session = result.session_state ? `, session ${result.session_state}` : "";
@@ -177,6 +193,12 @@ const args = {
   close_session: sessionName
     .nullish()
     .describe("Rarely needed: a session to discard first, to start over or to make room"),
+  checkpoint: z.string().nullish().describe("Save the session's state under this name"),
+  restore: z.string().nullish().describe("Go back to this checkpoint before the code runs"),
+  background: z
+    .boolean()
+    .nullish()
+    .describe("true, as a session opens: its jobs and servers run on between calls"),
   input: z.unknown().optional().describe("In the tier pure: the JSON value of the global `input`"),
 };
 
@@ -192,9 +214,13 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   request.stdin ||= null;
   request.database ||= null;
   if (request.format === "csv") request.format = null;
+  // An older daemon refuses these even if they are null.
+  request.checkpoint ||= undefined;
+  request.restore ||= undefined;
+  request.background ||= undefined;
 
   const name = asked || "read-only";
-  const { tiers } = await ask<Info>({ op: "info" }, context.abort);
+  const { tiers, languages } = await ask<Info>({ op: "info" }, context.abort);
   const tier = tiers.find((granted) => granted.name === name);
   if (!tier) {
     const granted = tiers.map((other) => other.name).join(", ");
@@ -215,10 +241,16 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   if (!tier.pure && request.input === "") request.input = null;
   if (closing) await ask({ op: "session_close", session: own(closing) }, context.abort);
   const workspace = project === false || tier.workspace === "none" ? null : context.directory;
-  const result = await ask<Result>({ ...request, tier: name, workspace }, context.abort);
+  const drafted = tier.workspace === "draft" && workspace !== null;
+  // A draft refuses the field, and a language without checkpoints ignores it.
+  const recovers = request.session && !drafted && languages.some((entry) => entry.checkpoints);
+  const result = await ask<Result>(
+    { ...request, tier: name, workspace, ...(recovers && { recover: true }) },
+    context.abort,
+  );
   return {
     title: `${request.language} (${name})`,
-    output: present(result),
+    output: present(result, drafted),
     metadata: { status: result.status, exit: result.exit_code },
     attachments: result.images?.map(({ mime_type: mime, data }) => ({
       type: "file",

@@ -368,7 +368,7 @@ int command_batch(const struct options *options)
 	batch.window = batch.jobs;
 	batch.pause_us = FIRST_PAUSE_US;
 	buffer_puts(&defaults, "{");
-	request_add_flags(&defaults, options);
+	request_add_flags(&defaults, options, project_find(options));
 	buffer_puts(&defaults, "}");
 	batch.defaults = (struct json){ defaults.data, defaults.size };
 	batch.input_fd = source_open(options->file);

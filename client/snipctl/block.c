@@ -5,7 +5,6 @@
 #include <cmark.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <strings.h>
 #include <termios.h>
 
 #include "base/json_write.h"
@@ -14,11 +13,11 @@
 #include "lib/request.h"
 #include "lib/screen.h"
 #include "snipctl/commands.h"
+#include "snipctl/question.h"
 
 enum {
 	EXIT_RUN_FAILED = 1,
 	EXIT_NO_BLOCK = 3,
-	EXIT_DECLINED = 4,
 };
 
 /* The entry of `info` for a block's tag, if the tier serves that language. */
@@ -74,71 +73,35 @@ static void report_no_block(struct json info, const char *tier)
 	note("no fenced code block is tagged with a language of the tier %s:%s", tier, tags.data);
 }
 
-/* Shows `text` behind a margin, which sets its lines apart from snipctl's own. */
-static void show(struct buffer *shown, const struct buffer *text, bool numbered)
+static bool may_execute(int tty, const struct options *options, const struct project *project,
+			const struct buffer *code)
 {
-	size_t number = 0;
+	auto_buffer struct buffer question = { 0 }, rights = { 0 };
 
-	for (size_t at = 0; at < text->size;) {
-		const char *end = memchr(text->data + at, '\n', text->size - at);
-		size_t length = end ? (size_t)(end - text->data) - at : text->size - at;
-
-		if (numbered)
-			buffer_printf(shown, "%4zu", ++number);
-		buffer_puts(shown, " | ");
-		screen_review(shown, text->data + at, length);
-		buffer_puts(shown, "\n");
-		at += length + 1;
-	}
-}
-
-/* End-of-file, and any answer but yes or an empty line, mean no. */
-static bool ask(int tty, const struct buffer *question, bool by_default)
-{
-	auto_buffer struct buffer answer = { 0 };
-	char word[5], more;
-
-	if (write_all(tty, question->data, question->size) < 0)
-		return false;
-	do {
-		if (buffer_read(&answer, tty, 1) <= 0) {
-			write_all(tty, "\n", 1);
-			return false;
-		}
-	} while (answer.data[answer.size - 1] != '\n');
-
-	int words = sscanf(answer.data, "%4s %c", word, &more);
-	if (words <= 0)
-		return by_default;
-	return words == 1 && (strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0);
-}
-
-static bool may_execute(int tty, const struct options *options, const struct buffer *code)
-{
-	auto_buffer struct buffer question = { 0 };
-	auto_free char *rights =
-		format("Tier: %s%s%s%s%s", options->tier, options->workspace ? ", workspace: " : "",
-		       options->workspace ? options->workspace : "",
-		       options->database ? ", database: " : "",
-		       options->database ? options->database : "");
-
+	buffer_printf(&rights, "Tier: %s", options->tier);
+	if (project->workspace)
+		buffer_printf(&rights, ", workspace: %s", project->workspace);
+	for (size_t i = 0; i < project->mounts.count; i++)
+		buffer_printf(&rights, ", mount: %s", project->mounts.items[i]);
+	if (options->database)
+		buffer_printf(&rights, ", database: %s", options->database);
 	/* The rest of a pasted reply must not answer the question. */
 	if ((!options->file || same(options->file, "-")) && isatty(STDIN_FILENO))
 		tcflush(tty, TCIFLUSH);
 	buffer_puts(&question, "\033[0m");
-	show(&question, code, true);
-	screen_quote(&question, rights);
+	question_show(&question, code, true);
+	screen_quote(&question, rights.data);
 	buffer_printf(&question, "\nExecute %s code in sandbox? [y/N] ", options->lang);
-	return ask(tty, &question, false);
+	return question_ask(tty, &question, false);
 }
 
 static bool may_attach(int tty, const struct buffer *attachment)
 {
 	auto_buffer struct buffer question = { 0 };
 
-	show(&question, attachment, false);
+	question_show(&question, attachment, false);
 	buffer_puts(&question, "Attach output to conversation? [Y/n] ");
-	return ask(tty, &question, true);
+	return question_ask(tty, &question, true);
 }
 
 /* The fence is longer than any run of backticks inside, so nothing there can close it. */
@@ -184,6 +147,10 @@ static void add_attachment(struct buffer *out, const struct failed_run *run)
 		buffer_printf(out, "It was ended by %s.\n", reply_label(result, "signal").text);
 	if (json_next(json_get(result, "images"), NULL, &(struct json){ 0 }))
 		buffer_puts(out, "It drew images, which this message cannot carry.\n");
+	if (json_equals(
+		    json_get(info_tier(run->info, reply_label(result, "tier").text), "workspace"),
+		    "draft"))
+		buffer_puts(out, "It ran in a draft, so none of the user's files changed.\n");
 	add_stream(out, result, "stdout");
 	add_stream(out, result, "stderr");
 	advice_append(&advice, run);
@@ -207,8 +174,10 @@ int command_block(const struct options *typed)
 	}
 	options.tier = tier.text;
 	options.lang = name.text;
+
+	const struct project *project = project_find(&options);
 	buffer_puts(&request, "{");
-	request_add_flags(&request, &options);
+	request_add_flags(&request, &options, project);
 	json_add_text(&request, "code", code.data);
 	buffer_puts(&request, "}");
 
@@ -219,7 +188,7 @@ int command_block(const struct options *typed)
 		     "passes --yes");
 		return EXIT_DECLINED;
 	}
-	if (!options.yes && !may_execute(tty, &options, &code))
+	if (!options.yes && !may_execute(tty, &options, project, &code))
 		return EXIT_DECLINED;
 
 	run.request = (struct json){ request.data, request.size };

@@ -7,6 +7,7 @@
 #include "lib/request.h"
 #include "lib/screen.h"
 #include "snipctl/commands.h"
+#include "snipctl/draft.h"
 #include "snipctl/save.h"
 #include "snipctl/stream.h"
 
@@ -21,34 +22,29 @@ static void check_sources(const struct options *options)
 		die("give FILE or -c, not both; the program's arguments go after --");
 	if (options->stdin_file && options->no_stdin)
 		die("give --stdin or -n, not both");
+	if (options->recover && options->no_recover)
+		die("give --recover or --no-recover, not both");
 	if (options->file && !code_is_on_stdin(options) && access(options->file, F_OK) < 0 &&
 	    (errno == ENOENT || errno == ENAMETOOLONG || errno == ENOTDIR))
 		die("no such file: %.200s (to run this text as code, put -c before it)",
 		    options->file);
 }
 
-/* Empty if no such session is open. */
-static const char *language_of_session(const char *name)
+/* Its entry of `session_list`, which `store` holds. Absent if no such session is open. */
+static struct json find_session(const char *name, struct buffer *store)
 {
-	static struct label language;
-	auto_buffer struct buffer store = { 0 };
-	struct json reply = request_ask("{\"op\":\"session_list\"}", &store);
+	struct json reply = request_ask("{\"op\":\"session_list\"}", store);
 
 	request_check_reply(reply);
-	FOR_EACH_ITEM(session, json_get(reply, "sessions")) {
-		if (!json_equals(json_get(session, "name"), name))
-			continue;
-		language = reply_label(session, "language");
-		if (!*language.text)
-			die("session '%s' was lost with an earlier daemon; after 'snipctl session "
-			    "close %s', open it again with --lang",
-			    name, name);
-	}
-	return language.text;
+	FOR_EACH_ITEM(session, json_get(reply, "sessions"))
+		if (json_equals(json_get(session, "name"), name))
+			return session;
+	return (struct json){ 0 };
 }
 
-static const char *choose_language(const struct options *options)
+static const char *choose_language(const struct options *options, struct json session)
 {
+	static struct label kept;
 	const char *extension = source_extension(options->file);
 
 	if (options->lang)
@@ -56,9 +52,13 @@ static const char *choose_language(const struct options *options)
 	if (extension)
 		return extension;
 
-	const char *kept = options->session ? language_of_session(options->session) : "";
-	if (*kept)
-		return kept;
+	kept = reply_label(session, "language");
+	if (*kept.text)
+		return kept.text;
+	if (session.text)
+		die("session '%s' was lost with an earlier daemon; after 'snipctl session "
+		    "close %s', open it again with --lang",
+		    options->session, options->session);
 	if (options->database)
 		return "sql";
 	if (options->session)
@@ -141,7 +141,8 @@ static void report_unmatched(const struct options *options, struct json files)
 			note("--fetch '%s' matched no file in the sandbox", pattern);
 		else if (at >= names.size)
 			note("--fetch '%s' matched no file in $SNIP_FILES%s", pattern,
-			     options->workspace ? ", which is not the workspace" : "");
+			     options->workspace || options->project ? ", which is not the workspace"
+								    : "");
 	}
 }
 
@@ -156,8 +157,30 @@ static void report_session(const char *name, struct json result)
 		note("session '%s' has lost its state; a call with --lang and its other options "
 		     "opens it afresh",
 		     name);
+	else if (json_equals(state, "rolled_back"))
+		note("session '%s' was rolled back: it has its state from before this call", name);
 	else if (state.text && !json_equals(status, "ok") && !json_equals(status, "error"))
 		note("session '%s' has kept its state", name);
+}
+
+/* It is no part of this run's output, which a pipe may be reading, so all of it goes to stderr. */
+static void report_earlier(struct json earlier)
+{
+	static const char *const streams[] = { "stdout", "stderr" };
+
+	for (size_t i = 0; i < COUNT(streams); i++) {
+		auto_buffer struct buffer text = { 0 };
+
+		json_string(json_get(earlier, streams[i]), &text);
+		if (!text.size)
+			continue;
+		if (text.data[text.size - 1] != '\n')
+			buffer_puts(&text, "\n");
+		note("earlier, between calls, the session wrote to %s%s:", streams[i],
+		     json_is_true(json_get(earlier, "truncated")) ? " (only the end is kept)" : "");
+		screen_write(STDERR_FILENO, text.data, text.size);
+		screen_settle();
+	}
 }
 
 /* Prints all that follows the run's output, and returns the exit status. */
@@ -179,6 +202,7 @@ static int conclude(const struct options *options, struct stream *stream, struct
 		note("the program did not compile, so nothing ran");
 	else if (!json_get(json_get(result, "truncated"), "files").text)
 		report_unmatched(options, json_get(result, "files"));
+	report_earlier(json_get(result, "earlier"));
 	if (options->session)
 		report_session(options->session, result);
 
@@ -202,13 +226,37 @@ static int conclude(const struct options *options, struct stream *stream, struct
 	return !saved || run->cut ? EXIT_TROUBLE : status;
 }
 
+static bool can_recover(const struct options *options, const struct project *project,
+			struct json session)
+{
+	auto_buffer struct buffer store = { 0 };
+	struct label tier = reply_label(session, "tier");
+
+	return info_can_recover(request_info(&store), options->lang, options->tier ?: tier.text,
+				project->workspace || *reply_label(session, "workspace").text);
+}
+
 int command_exec(const struct options *typed)
 {
-	auto_buffer struct buffer request = { 0 };
+	auto_buffer struct buffer request = { 0 }, sessions = { 0 };
 	struct options options = *typed;
 
 	check_sources(&options);
-	options.lang = choose_language(&options);
+	draft_prepare(&options);
+
+	struct json session =
+		options.session ? find_session(options.session, &sessions) : (struct json){ 0 };
+	struct label kept = reply_label(session, "workspace");
+
+	options.lang = choose_language(&options, session);
+	if ((options.patch || options.apply) && !options.tier && !*kept.text)
+		options.tier = "draft";
+
+	const struct project *project = project_find(&options);
+	if (options.session && !session.text && project->programs.count)
+		note("give --project in the session's later calls too, to keep those on PATH");
+	if (options.session && !options.recover && !options.no_recover)
+		options.recover = can_recover(&options, project, session);
 	if (!options.format && !options.json && isatty(STDOUT_FILENO) && is_sql(options.lang))
 		options.format = "table";
 
@@ -218,19 +266,26 @@ int command_exec(const struct options *typed)
 		.input_fd = open_input(&options),
 	};
 	buffer_puts(&request, "{");
-	request_add_flags(&request, &options);
+	request_add_flags(&request, &options, project);
 	add_code(&request, &options);
 	json_add_bool(&request, "stream", !options.json && !options.no_stream);
 	stream_end_request(&stream, &request);
 	if (options.out)
 		save_prepare(options.out);
 
-	struct failed_run run = { .request = { request.data, request.size } };
+	struct failed_run run = { .request = { request.data, request.size }, .may_look = true };
 	run.result = stream_run(&stream, &request);
 	if (options.json)
 		screen_print_json(run.result);
 	request_check_reply(run.result);
+
+	int status = 0;
 	if (!options.json)
-		return conclude(&options, &stream, &run);
-	return !options.out || save_result(&options, run.result) ? 0 : EXIT_TROUBLE;
+		status = conclude(&options, &stream, &run);
+	else if (options.out && !save_result(&options, run.result))
+		status = EXIT_TROUBLE;
+
+	int outcome = draft_conclude(&options, project->workspace ?: kept.text, run.result);
+	screen_settle();
+	return outcome == EXIT_TROUBLE ? outcome : status ?: outcome;
 }

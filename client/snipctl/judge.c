@@ -89,7 +89,7 @@ static void write_head(struct judge *judge)
 	json_add_text(head, "id", judge->stream.id);
 	add_code(head, options->file);
 	options->lang = choose_language(options->lang, options->file, "--lang");
-	request_add_flags(head, options);
+	request_add_flags(head, options, project_find(options));
 	request_add_text(head, "compare", options->compare);
 	if (options->tolerance)
 		add_tolerance(head, options->tolerance);

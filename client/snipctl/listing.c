@@ -8,7 +8,7 @@
 #include "lib/screen.h"
 #include "snipctl/commands.h"
 
-#define MAX_COLUMNS 9
+#define MAX_COLUMNS 11
 /* A longer cell, such as a list of paths, pushes its own row out rather than every row. */
 #define WIDEST_COLUMN 44
 
@@ -80,7 +80,7 @@ static int list(const struct options *options, const char *op,
 
 	buffer_puts(&request, "{");
 	json_add_text(&request, "op", op);
-	request_add_flags(&request, options);
+	request_add_flags(&request, options, project_find(options));
 	buffer_puts(&request, "}");
 
 	struct json reply = request_ask(request.data, &store);
@@ -196,14 +196,40 @@ static struct label idle_time(struct json session)
 							       : (struct label){ "" };
 }
 
+static struct label memory_in_use(struct json session)
+{
+	struct label used = { "" };
+
+	if (json_get(session, "memory_bytes").text)
+		FORMAT(used.text, "%" PRIu64,
+		       (uint64_t)howmany(reply_number(session, "memory_bytes"), MIB));
+	return used;
+}
+
+static struct label session_state(struct json session)
+{
+	struct label state = reply_label(session, "state");
+
+	if (same(state.text, "idle") && json_is_true(json_get(session, "background")))
+		FORMAT(state.text, "background");
+	return state;
+}
+
 static void show_sessions(struct buffer *out, struct json reply)
 {
 	static const struct column columns[] = {
-		{ "SESSION", "name", NULL },        { "STATE", "state", NULL },
-		{ "LANGUAGE", "language", NULL },   { "TIER", "tier", NULL },
-		{ "MIB", "memory_mb", NULL },       { "CALLS", "calls", NULL },
-		{ "IDLE", NULL, idle_time },        { "DATABASE", "database", NULL },
-		{ "WORKSPACE", "workspace", NULL }, { 0 },
+		{ "SESSION", "name", NULL },
+		{ "STATE", NULL, session_state },
+		{ "LANGUAGE", "language", NULL },
+		{ "TIER", "tier", NULL },
+		{ "MIB", "memory_mb", NULL },
+		{ "USED", NULL, memory_in_use },
+		{ "CALLS", "calls", NULL },
+		{ "IDLE", NULL, idle_time },
+		{ "CHECKPOINTS", "checkpoints", NULL },
+		{ "DATABASE", "database", NULL },
+		{ "WORKSPACE", "workspace", NULL },
+		{ 0 },
 	};
 
 	add_table(out, NULL, columns, json_get(reply, "sessions"));

@@ -7,14 +7,16 @@
 
 static const struct command commands[] = {
 	{ "exec", "Run a snippet in a sandbox", command_exec,
-	  "lang code tier workspace limits env stdin no-stdin input database "
-	  "format file fetch out no-stream buffered id json session",
+	  "lang code tier project workspace mount cwd patch apply yes limits env stdin no-stdin "
+	  "input database format file fetch out no-stream buffered id json session checkpoint "
+	  "restore recover no-recover background",
 	  "[FILE | -c CODE] [-- ARG...]",
 	  "With neither FILE nor -c, the code is read from stdin. The exit status is the run's,\n"
 	  "or 125 if it was refused, if output was cut, or if snipctl failed.\n\n"
 	  "Examples:\n"
 	  "  snipctl exec --lang sql -c 'select 6 * 7 as answer'\n"
 	  "  snipctl exec report.py --workspace . -- 2024\n"
+	  "  snipctl exec --lang shell --project . --apply -c 'make format'\n"
 	  "  seq 100 | snipctl exec --lang ruby -c 'puts STDIN.sum(&:to_i)'\n"
 	  "  snipctl exec chart.py --file sales.csv --fetch '*.png' --out charts\n"
 	  "  snipctl exec --lang js --tier pure --input '[1,2]' -c 'emit(input.length)'\n" },
@@ -35,7 +37,7 @@ static const struct command commands[] = {
 	  "Example:\n"
 	  "  echo '{\"code\":\"print(6 * 7)\"}' | snipctl batch --lang python\n" },
 	{ "block", "Run the code block of a model's reply, once you approve it", command_block,
-	  "tier workspace limits input database yes", "[FILE]",
+	  "tier project workspace mount cwd limits input database yes", "[FILE]",
 	  "The tier defaults to pure. stdout gets Markdown to send back to the model. The exit\n"
 	  "status is 1 if the run failed, 3 if there is no block, and 4 if you declined.\n\n"
 	  "Example:\n"
@@ -46,10 +48,10 @@ static const struct command commands[] = {
 	  "Example:\n"
 	  "  snipctl prompt --tier read-only >> system-prompt.md\n" },
 	{ "mcp", "Serve a tool that runs code to an MCP host, on stdin and stdout", command_mcp,
-	  "tier workspace", "",
+	  "tier project workspace mount cwd", "",
 	  "The tier defaults to read-only. See snipctl-mcp(1).\n\n"
 	  "Example, as a host's configuration would start it:\n"
-	  "  snipctl mcp --tier workspace-write --workspace ~/project\n" },
+	  "  snipctl mcp --tier draft --project ~/project\n" },
 	{ "session", "List or close the sessions that 'exec --session' opened", command_session,
 	  "json", "[list | close NAME]",
 	  "Examples:\n"

@@ -62,7 +62,10 @@ static void add_plain_rules(struct buffer *out, struct json tier)
 			out,
 			"- If the user gives a workspace, it is the working directory, and you "
 			"can read it %s.\n",
-			json_equals(workspace, "rw") ? "and change it" : "but not change it");
+			json_equals(workspace, "rw") ? "and change it"
+			: json_equals(workspace, "draft")
+				? "and change a copy that is then thrown away"
+				: "but not change it");
 	if (*hosts.text)
 		buffer_printf(out, "- The network reaches only these hosts: %s.\n", hosts.text);
 	else

@@ -149,7 +149,11 @@ bool save_result(const struct options *options, struct json result)
 	bool saved = save_files(options, files, false, &taken);
 
 	saved &= save_files(options, files, true, &taken);
-	FOR_EACH_ITEM(image, json_get(result, "images"))
-		saved &= save(options->out, "figure.png", json_get(image, "data"), false);
+	FOR_EACH_ITEM(image, json_get(result, "images")) {
+		bool jpeg = json_equals(json_get(image, "mime_type"), "image/jpeg");
+
+		saved &= save(options->out, jpeg ? "figure.jpg" : "figure.png",
+			      json_get(image, "data"), false);
+	}
 	return saved;
 }

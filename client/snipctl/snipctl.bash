@@ -25,7 +25,7 @@ _snipctl_candidates() {
 	session) printf '%s\n' list close --json --help ;;
 	--compare) printf '%s\n' lines tokens exact ;;
 	--format) printf '%s\n' csv table markdown json ;;
-	-w | --workspace | -o | --out) compgen -d -- "$current" ;;
+	-w | --workspace | -p | --project | --mount | --cwd | -o | --out) compgen -d -- "$current" ;;
 	*)
 		[[ $current == -* ]] && "$snipctl" "${COMP_WORDS[1]}" --help 2>/dev/null |
 			sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p'
@@ -38,7 +38,7 @@ _snipctl() {
 	local candidate
 
 	COMPREPLY=()
-	case $3 in -w | --workspace | -o | --out) compopt -o filenames 2>/dev/null ;; esac
+	case $3 in -w | --workspace | -p | --project | --mount | --cwd | -o | --out) compopt -o filenames 2>/dev/null ;; esac
 	while IFS= read -r candidate; do
 		[[ $candidate == "$2"* ]] && COMPREPLY+=("$candidate")
 	done < <(_snipctl_candidates "$@")

@@ -36,7 +36,7 @@ def test_the_default_tool_is_read_only_and_says_so(host):
     }  # fmt: skip
     assert list(tools["repl"].inputSchema["properties"]) == [
         "language", "code", "timeout_ms", "memory_mb", "stdin", "database", "format", "session",
-        "close_session",
+        "close_session", "checkpoint", "restore", "background",
     ]  # fmt: skip
 
 

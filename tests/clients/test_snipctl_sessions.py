@@ -30,7 +30,7 @@ def test_sessions_are_listed_and_closed(start):
     listing = daemon.snipctl("session", "list").stdout
     reply = json.loads(daemon.snipctl("session", "--json").stdout)
 
-    assert re.search(r"^sums +idle +python +read-only +512 +1 +[\d.]+ s$", listing, re.M)
+    assert re.search(r"^sums +idle +python +read-only +512 +[1-9]\d* +1 +[\d.]+ s$", listing, re.M)
     assert [session["name"] for session in reply["sessions"]] == ["sums"]
     assert daemon.snipctl("session", "close", "sums").returncode == 0
     assert daemon.snipctl("session", "close", "sums").returncode == TROUBLE
@@ -54,7 +54,7 @@ def test_a_lost_state_is_said(start):
     daemon = start()
     call(daemon, "x = 6", "--lang", "python", "--memory", "64M")
 
-    done = call(daemon, "b'x' * 200_000_000")
+    done = call(daemon, "b'x' * 200_000_000", "--no-recover")
 
     assert done.returncode == 137 and "session 'sums' has lost its state" in done.stderr
 

@@ -3,8 +3,8 @@
 from ._async import AsyncClient, AsyncStream
 from ._sync import Client, Stream
 from ._types import (
-    Case, CaseResult, Checker, Compilation, Denial, Difference, Disconnected, Error, Image, Judged,
-    Options, Output, Refused, Result, Step, Table, Verdict,
+    Case, CaseResult, Change, Checker, Compilation, Denial, Difference, Disconnected, Earlier, Error,
+    Image, Judged, Options, Output, Refused, Result, Step, Table, Verdict,
 )  # fmt: skip
 
 __all__ = [
@@ -12,12 +12,14 @@ __all__ = [
     "AsyncStream",
     "Case",
     "CaseResult",
+    "Change",
     "Checker",
     "Client",
     "Compilation",
     "Denial",
     "Difference",
     "Disconnected",
+    "Earlier",
     "Error",
     "Image",
     "Judged",

@@ -46,10 +46,17 @@ class Options(TypedDict, total=False):
     files: Mapping[str, str | bytes] | None
     fetch: Sequence[str] | None
     workspace: str | os.PathLike[str] | None
+    cwd: str | os.PathLike[str] | None
+    mounts: Sequence[str | os.PathLike[str]] | None
+    patch: bool | None
     input: Any
     database: str | None
     format: Literal["csv", "table", "markdown", "json"] | None
     session: str | None
+    checkpoint: str | None
+    restore: str | None
+    recover: bool | None
+    background: bool | None
     beside_files: bool | None
     buffered: bool | None
     compile_timeout_ms: int | None
@@ -82,6 +89,21 @@ class Image(NamedTuple):
 class Table(NamedTuple):
     columns: list[str]
     rows: list[list[Any]]
+
+
+class Change(NamedTuple):
+    """A file that a draft changed, relative to the workspace."""
+
+    path: str
+    change: Literal["added", "modified", "deleted"]
+
+
+class Earlier(NamedTuple):
+    """The end of what a background session printed between two calls."""
+
+    stdout: str
+    stderr: str
+    truncated: bool
 
 
 class Denial(NamedTuple):
@@ -165,7 +187,7 @@ class Result:
     memory_peak_bytes: int | None = None
     message: str | None = None
     signal: str | None = None
-    session_state: Literal["new", "kept", "lost"] | None = None
+    session_state: Literal["new", "kept", "rolled_back", "lost"] | None = None
     value: Any = None
     truncated: dict[str, int] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
@@ -177,6 +199,10 @@ class Result:
     compile: Compilation | None = None
     cases: list[CaseResult] = field(default_factory=list)
     passed: int | None = None
+    changes: list[Change] | None = None
+    patch: str | None = field(default=None, repr=False)
+    patch_error: str | None = None
+    earlier: Earlier | None = None
 
     @property
     def ok(self) -> bool:

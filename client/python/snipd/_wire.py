@@ -6,12 +6,12 @@ import dataclasses
 import json
 import os
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ._types import (
-    CaseResult, Compilation, Denial, Difference, Disconnected, Error, Image, Judged, Output,
-    Refused, Result, Step, Table,
+    CaseResult, Change, Compilation, Denial, Difference, Disconnected, Earlier, Error, Image,
+    Judged, Output, Refused, Result, Step, Table,
 )  # fmt: skip
 
 Message = dict[str, Any]
@@ -47,6 +47,12 @@ def _base64(data: str | bytes) -> str:
     return b64encode(_bytes(data)).decode()
 
 
+def _directories(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
+    if isinstance(paths, (str, os.PathLike)):
+        raise TypeError("mounts is a list of directories, not one")
+    return [os.path.abspath(path) for path in paths]
+
+
 def _nests_within(value: object, depth: int) -> bool:
     if isinstance(value, dict):
         value = list(value.values())
@@ -74,6 +80,8 @@ _ENCODERS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "cases": ("cases", lambda cases: [_encoded(case) for case in cases]),
     "expected": ("expected_base64", _base64),
     "checker": ("checker", _encoded),
+    "cwd": ("cwd", os.fspath),
+    "mounts": ("mounts", _directories),
 }
 
 # Likewise for results.
@@ -81,6 +89,8 @@ _DECODERS: dict[str, Callable[[Any], object]] = {
     "files": lambda files: {name: b64decode(data) for name, data in files.items()},
     "images": lambda images: [Image(i["mime_type"], b64decode(i["data"])) for i in images],
     "tables": lambda tables: [Table(t["columns"], t["rows"]) for t in tables],
+    "changes": lambda changes: [Change(c["path"], c["change"]) for c in changes],
+    "earlier": lambda e: Earlier(e["stdout"], e["stderr"], bool(e.get("truncated"))),
     "denials": lambda denials: [Denial(d["kind"], d["what"], d["rule"]) for d in denials],
     "compile": lambda step: _decoded(Compilation, step),
     "cases": lambda cases: [_decoded(CaseResult, case) for case in cases],

@@ -26,10 +26,17 @@ export interface Options {
   files?: Readonly<Record<string, string | Uint8Array>>;
   fetch?: readonly string[];
   workspace?: string;
+  cwd?: string;
+  mounts?: readonly string[];
+  patch?: boolean;
   input?: unknown;
   database?: string;
   format?: "csv" | "table" | "markdown" | "json";
   session?: string;
+  checkpoint?: string;
+  restore?: string;
+  recover?: boolean;
+  background?: boolean;
   beside_files?: boolean;
   buffered?: boolean;
   compile_timeout_ms?: number;
@@ -109,7 +116,13 @@ export interface Result extends Omit<Step, "status"> {
   language: string;
   tier: string;
   status: Step["status"] | "compile_error";
-  session_state?: "new" | "kept" | "lost";
+  session_state?: "new" | "kept" | "rolled_back" | "lost";
+  /** The end of what a background session printed since its last call. */
+  earlier?: { stdout: string; stderr: string; truncated?: boolean };
+  /** With the option `patch`. There is then either `patch` or `patch_error`. */
+  changes?: { path: string; change: "added" | "modified" | "deleted" }[];
+  patch?: string;
+  patch_error?: string;
   value?: Value;
   tables?: { columns: string[]; rows: Value[][] }[];
   files: Record<string, Uint8Array>;
@@ -143,16 +156,18 @@ export interface Info {
     default_tier: string;
     available: boolean;
     sessions: boolean;
-    /** snipd 0.1.0 does not give it. */
+    /** snipd 0.1.0 gives neither. */
     compiled?: boolean;
+    checkpoints?: boolean;
     limits: Record<string, Record<string, number>>;
   }[];
   tiers: {
     name: string;
-    workspace: "none" | "ro" | "rw";
+    workspace: "none" | "ro" | "draft" | "rw";
     databases: "none" | "ro" | "rw";
     allow_hosts: string[];
     pure: boolean;
+    background?: boolean;
   }[];
   databases: { name: string; engine: string; writable: boolean }[];
 }
@@ -168,6 +183,9 @@ export interface Session {
   calls?: number;
   age_ms?: number;
   idle_ms?: number;
+  memory_bytes?: number;
+  background?: boolean;
+  checkpoints?: string[];
 }
 
 /** A request that got no result. */

@@ -37,7 +37,7 @@ function encodeCase({ stdin, expected, ...plain }: Case): Message {
 }
 
 export function execRequest(language: string, code: string, options: Options): Message {
-  const { stdin, files, workspace, cases, checker, signal, ...plain } = options;
+  const { stdin, files, workspace, mounts, cases, checker, signal, ...plain } = options;
   signal?.throwIfAborted();
   return {
     ...plain,
@@ -46,6 +46,7 @@ export function execRequest(language: string, code: string, options: Options): M
     stdin_base64: stdin && base64(stdin),
     files: files && mapValues(files, base64),
     workspace: workspace && resolve(workspace),
+    mounts: mounts?.map((directory) => resolve(directory)),
     cases: cases?.map(encodeCase),
     checker: checker && { ...checker, files: checker.files && mapValues(checker.files, base64) },
   };

@@ -60,6 +60,7 @@ int __wrap_connection_pump(struct connection *connection UNUSED)
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
 	static const char *const tiers[] = { "read-only", "workspace-write", "pure" };
+	static const struct project none, project = { .workspace = WORKSPACE };
 	struct input input = { 0 };
 
 	if (size == 0)
@@ -68,7 +69,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 	dup2(messages, STDIN_FILENO);
 	dup2(answers, STDOUT_FILENO);
 	configured = tiers[(unsigned char)*data % COUNT(tiers)];
-	calls_start(configured, same(configured, "pure") ? NULL : WORKSPACE);
+	calls_start(configured, same(configured, "pure") ? &none : &project);
 	while (!input.ended && read_input(&input) == 0)
 		calls_serve();
 	assert(!calls_pending());
