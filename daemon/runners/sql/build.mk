@@ -21,7 +21,8 @@ $(SQL_LIBRARIES): daemon/runners/sql/exports.map
 	$(LINK) -shared -Wl,--version-script=daemon/runners/sql/exports.map $(filter %.o %.a,$^) \
 		$(SQL_LIBS) -o $@
 
-$(B)/lib/snip-duckdb: $(call sql_objects,duckdb duckdb_api duckdb_rows split) $(SQL_SESSION) \
-	$(SQL_SHARED)
+$(B)/lib/snip-duckdb: $(call sql_objects,duckdb duckdb_api duckdb_rows duckdb_spill split) \
+	$(SQL_SESSION) $(SQL_SHARED)
 	@mkdir -p $(@D)
-	$(LINK) -pie $^ $(SQL_LIBS) -o $@
+	$(LINK) -pie -Wl,--export-dynamic-symbol=open,--export-dynamic-symbol=remove $^ \
+		$(SQL_LIBS) -o $@

@@ -1,13 +1,17 @@
 /* snip-duckdb [--session] LIBRARY: runs SQL on libduckdb, a statement at a time. Runs confined. */
 #include "runners/sql/duckdb_rows.h"
+#include "runners/sql/duckdb_spill.h"
 #include "runners/sql/script.h"
 #include "runners/sql/session.h"
 #include "runners/sql/split.h"
 
 #include <err.h>
+#include <inttypes.h>
 
 /* DuckDB counts only its large buffers. The rest is for its other needs, and for spilled data. */
 #define MEMORY_PERCENT 60
+/* Of a disk's free space, as DuckDB would choose. */
+#define DISK_PERCENT 90
 
 static void *database, *connection;
 
@@ -16,7 +20,7 @@ static void open_database(const char *path, bool read_only)
 {
 	const char *settings[][2] = {
 		{ "threads", "1" },
-		{ "temp_directory", "/tmp/duckdb" },
+		{ "temp_directory", DUCK_SPILL_DIR },
 		{ "autoinstall_known_extensions", "false" },
 		{ "access_mode", read_only ? "read_only" : "read_write" },
 	};
@@ -32,15 +36,30 @@ static void open_database(const char *path, bool read_only)
 	duck.destroy_config(&config);
 }
 
-static void fit_limits(void)
+static uint64_t limit(const char *variable)
 {
-	unsigned long memory_mb = strtoul(getenv("SNIP_MEMORY_MB") ?: "", NULL, 10);
-	unsigned long cpus = strtoul(getenv("SNIP_CPUS") ?: "", NULL, 10);
-	auto_free char *sql = format("SET memory_limit = '%luKiB'; SET threads = %lu",
-				     memory_mb * 1024 * MEMORY_PERCENT / 100, cpus);
-	struct duck_result result = duck_run(connection, sql);
+	return strtoull(getenv(variable) ?: "", NULL, 10);
+}
+
+static bool set(const char *name, uint64_t number, const char *unit)
+{
+	auto_free char *sql = format("SET %s = '%" PRIu64 "%s'", name, number, unit);
+	struct duck_result result;
+	bool ok = !duck.query(connection, sql, &result);
 
 	duck.destroy_result(&result);
+	return ok;
+}
+
+/* A session's memory may grow. Until it does, a limit that a snippet has set stays. */
+static void fit_memory(void)
+{
+	static uint64_t fitted_mb;
+	uint64_t memory_mb = limit("SNIP_MEMORY_MB");
+
+	if (memory_mb != fitted_mb &&
+	    set("memory_limit", memory_mb * KIB * MEMORY_PERCENT / 100, "KiB"))
+		fitted_mb = memory_mb;
 }
 
 static bool failed(const char *message)
@@ -99,7 +118,11 @@ static void settle_in(const struct script *script)
 {
 	if (script->database)
 		open_database(script->database, script->read_only);
-	fit_limits();
+	fit_memory();
+	set("threads", limit("SNIP_CPUS"), "");
+	uint64_t disk_bytes = duck_spill_find_disk(script->database);
+	if (disk_bytes)
+		set("max_temp_directory_size", disk_bytes / 100 * DISK_PERCENT, "B");
 }
 
 /* DuckDB parses all that it is given first, so a late mistake would keep the rest from running. */
@@ -124,6 +147,7 @@ static int run_call(const struct script *script)
 	if (!is_settled)
 		settle_in(script);
 	is_settled = true;
+	fit_memory();
 	int status = run_script(script);
 
 	/* The file may be fetched now. A failure here must not abort the snippet's transaction. */
