@@ -96,6 +96,18 @@ static void add_settings(struct buffer *job, const struct request *source,
 		add_field(job, "ESNIP_CHECKER=", "1");
 }
 
+/* They are placed before a session goes back, and must outlast that. */
+static void add_file_names(struct buffer *job, const struct buffer *files)
+{
+	struct frame frame;
+	const char *name;
+
+	for (size_t at = 0; (name = frame_next(files, &at, &frame));) {
+		buffer_printf(job, "N%.*s", (int)frame.name_size, name);
+		buffer_add(job, "", 1);
+	}
+}
+
 static bool is_taken(const struct buffer *files, const char *file)
 {
 	size_t length = strlen(file);
@@ -149,6 +161,8 @@ void job_compose(struct call *call)
 		add_fields(&job, &source->fields, step == STEP_COMPILE ? 'E' : 0);
 	add_fields(&job, &own->fields, 0);
 	add_settings(&job, source, terms);
+	if (*own->ask.restore)
+		add_file_names(&job, &own->files);
 	if (source->buffered && step != STEP_COMPILE)
 		add_field(&job, "ESNIP_BUFFERED=", "1");
 	if (beside)

@@ -220,4 +220,7 @@ void wording_of_verdict(const struct verdict *verdict, struct buffer *out)
 	if (verdict->session == SESSION_ROLLED_BACK)
 		buffer_printf(out, "%s. The session is as it was before this call",
 			      verdict->cause.type ? "" : "the interpreter ended");
+	if (verdict->session == SESSION_ROLLED_BACK && verdict->status == STATUS_MEMORY_LIMIT)
+		buffer_puts(out, ". With recover, what a call frees or overwrites is held until it "
+				 "ends, so free memory in a call of its own");
 }

@@ -131,6 +131,12 @@ static bool hear_of_copies(pid_t *keeper)
 	return true;
 }
 
+/* A keeper is our child, unless it has been reaped. The clerk would take __WALL. */
+static bool is_waiting(pid_t keeper)
+{
+	return keeper && waitpid(keeper, NULL, WNOHANG) == 0;
+}
+
 /* Returns RUNNER_SPOKE or RUNNER_ENDED. */
 static enum event await_end(struct fds *fds, struct note *end)
 {
@@ -143,15 +149,19 @@ static enum event await_end(struct fds *fds, struct note *end)
 
 		if (event == RUNNER_SPOKE && hear_of_copies(&keeper))
 			continue;
-		/* An orphan now, it is our child, unless it has been reaped. */
-		if (event == RUNNER_ENDED && keeper && !end->rolled_back &&
-		    waitpid(keeper, NULL, WNOHANG | __WALL) == 0) {
+		/* Its answer has crossed the signal that kills it. */
+		if (event == RUNNER_SPOKE && interrupting && command.type == COMMAND_ABORT &&
+		    watch.said == 'D' && read(INIT_RUNNER_FD, &watch.said, 1) == 1)
+			continue;
+		if (event == RUNNER_ENDED && !end->rolled_back && is_waiting(keeper)) {
 			end->value = watch.runner_status;
 			end->rolled_back = true;
 			watch.runner = keeper;
 			interrupting = false;
 			continue;
 		}
+		if (event == RUNNER_SPOKE && is_waiting(keeper))
+			kill(keeper, SIGKILL);
 		if (event == RUNNER_SPOKE || event == RUNNER_ENDED)
 			return event;
 		if (event == FRONT_LEFT) {

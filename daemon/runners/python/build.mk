@@ -3,7 +3,7 @@ PYTHON_RUNNER := $(call placed,python,daemon/runners/python/s*.py)
 PYTHON_SESSION := $(call placed,session,daemon/runners/python/session/*.py)
 FONT_MANAGER := $(wildcard /usr/lib/python3*/*-packages/matplotlib/font_manager.py)
 
-all: $(PYTHON_RUNNER) $(PYTHON_SESSION) $(B)/lib/python/template.py \
+all: $(PYTHON_RUNNER) $(PYTHON_SESSION) $(B)/lib/python/template.py $(B)/lib/session/copy.so \
 	$(if $(FONT_MANAGER),$(B)/lib/python/fonts)
 
 # The byte code carries no time stamp, so it stays valid when it is installed.
@@ -14,6 +14,10 @@ $(PYTHON_RUNNER): $(B)/lib/%: daemon/runners/%
 $(PYTHON_SESSION): $(B)/lib/%: daemon/runners/python/%
 	install -D -m 644 $< $@
 	$(PYTHON) -m compileall -q -f --invalidation-mode unchecked-hash -d /snip/lib/session $@
+
+$(B)/lib/session/copy.so: $(call bare_objects,daemon/runners/python/session/copy.c) $(BARE_BASE)
+	@mkdir -p $(@D)
+	$(LINK) -shared $^ -o $@
 
 $(B)/lib/python/template.py: daemon/runners/python/template.py
 	install -D -m 644 $< $@

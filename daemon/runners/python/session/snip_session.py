@@ -12,6 +12,7 @@ import sys
 import time
 
 import snip_cell
+import snip_copies
 import snip_exit
 import snip_processes
 import snip_streams
@@ -25,14 +26,16 @@ EXIT_INTERRUPTED = 130
 INT_SIZE = 4
 
 channel = _socket.socket(fileno=snip_runner.JOB_FD)
-is_interruptible = False
+is_interruptible = was_interrupted = False
 # For each variable that the latest call set, what it was before.
 shadowed: "dict[str, str | None]" = {}
 exported: "list[str]" = []
 
 
 def interrupt(*_: object) -> None:
+    global was_interrupted
     if is_interruptible:
+        was_interrupted = True
         raise KeyboardInterrupt
 
 
@@ -181,10 +184,11 @@ def serve() -> "NoReturn":
             del sys.modules[name]
     names = snip_runner.new_main(job["F"][0])
     snip_cell.set_up()
-    pid = os.getpid()
     _signal.signal(_signal.SIGINT, interrupt)
 
-    while True:
+    def run(job: "dict[str, list[str]]") -> int:
+        global was_interrupted
+        pid, was_interrupted = os.getpid(), False
         snip_streams.begin_call()
         code = run_call(job, names)
         if os.getpid() != pid:
@@ -193,6 +197,11 @@ def serve() -> "NoReturn":
         snip_streams.end_call()
         # The snippet may have put a handler of its own there.
         _signal.signal(_signal.SIGINT, interrupt)
-        channel.send(bytes((ord("D"), code)))
+        # Whatever the code made of it, an interrupted call does not end `ok`, and is not saved.
+        return EXIT_INTERRUPTED if was_interrupted and "P" in job else code
+
+    while True:
+        channel.send(bytes((ord("D"), snip_copies.serve_call(job, run))))
+        snip_copies.end_call()
         snip_cell.await_call(channel.fileno())
         job = parse(receive())
