@@ -12,6 +12,7 @@
 #define HISTORY STATE_DIR "/history"
 /* How much is read only for the record. Past that, a file that the host touches has changed. */
 #define RECORD_BYTES (256 * MIB)
+#define BYTES_PER_OPEN (16 * KIB)
 /* A file written twice within a tick of the kernel's clock keeps its ctime. */
 #define TICK_NS 20000000
 /* The mode of an origin that was gone before it could be read. */
@@ -139,9 +140,10 @@ void history_judge(struct scan *scan, bool between_calls)
 static struct version for_record(struct file *file, enum side side, uint64_t *budget)
 {
 	struct version *version = side == HOST ? &file->host : &file->draft;
+	uint64_t cost = (uint64_t)version->st.st_size + BYTES_PER_OPEN;
 
-	if (!version->id.hex[0] && (uint64_t)version->st.st_size <= *budget) {
-		*budget -= (uint64_t)version->st.st_size;
+	if (version->mode && !version->id.hex[0] && cost <= *budget) {
+		*budget -= cost;
 		version_read(file, side, NULL);
 	}
 	struct version kept = *version;

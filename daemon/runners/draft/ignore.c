@@ -5,15 +5,24 @@ static char *in_work_tree(const struct ignore *rules, const char *path)
 	return format("%s%s", rules->prefix, path + strlen(rules->top));
 }
 
-/* 1 if a pattern excludes `path`, 0 if none does, and -1 if git has given up. */
-static int check(struct ignore *rules, const char *path)
+static void ask(struct ignore *rules, const char *path)
 {
 	/* "./" keeps a leading colon from being read as magic. */
-	auto_free char *question = format("./%s", path), *field = NULL;
+	buffer_printf(&rules->questions, "./%s%c", path, '\0');
+	rules->unanswered++;
+}
+
+/* For the oldest question: 1 if a pattern excludes it, 0 if none does, -1 if git has given up. */
+static int hear(struct ignore *rules)
+{
+	auto_free char *field = NULL;
 	bool excluded = false;
 	size_t size = 0;
+	int r = write_all(rules->checker.input, rules->questions.data, rules->questions.size);
 
-	if (write_all(rules->checker.input, question, strlen(question) + 1) < 0)
+	buffer_free(&rules->questions);
+	rules->unanswered--;
+	if (r < 0)
 		return -1;
 	/* The source, its line, the pattern and the path. */
 	for (int i = 0; i < 4; i++) {
@@ -33,7 +42,8 @@ static bool try_repository(struct ignore *rules, const char *git_dir, const char
 	auto_free char *probe = must(*prefix ? strndup(prefix, strlen(prefix) - 1) : strdup("x"));
 
 	rules->checker = git_start(git_dir, work_tree, args);
-	int excluded = check(rules, probe);
+	ask(rules, probe);
+	int excluded = hear(rules);
 
 	/* A repository that ignores the whole workspace is not the workspace's. */
 	if (excluded < 0 || (*prefix && excluded)) {
@@ -125,7 +135,7 @@ bool ignore_tracks(struct ignore *rules, const char *path)
 	return bsearch(name, rules->tracked, rules->count, sizeof(char *), compare_whole);
 }
 
-bool ignore_leaves_out(struct ignore *rules, const char *path)
+void ignore_ask_ahead(struct ignore *rules, const char *path)
 {
 	start(rules);
 	auto_free char *name = in_work_tree(rules, path);
@@ -134,7 +144,14 @@ bool ignore_leaves_out(struct ignore *rules, const char *path)
 	/* With the slash, a pattern for all that is in a directory would match it too. */
 	if (*last == '/')
 		*last = '\0';
-	int excluded = check(rules, name);
+	ask(rules, name);
+}
+
+bool ignore_leaves_out(struct ignore *rules, const char *path)
+{
+	if (!rules->unanswered)
+		ignore_ask_ahead(rules, path);
+	int excluded = hear(rules);
 
 	if (excluded < 0)
 		refuse("git cannot tell whether %.300s is ignored", path);

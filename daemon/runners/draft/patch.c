@@ -15,8 +15,8 @@
 #define BATCH_FILES 2000
 /* A changed file is compared in memory. One that is larger than this and the limit is refused. */
 #define LARGEST_FILE (64 * MIB)
-/* No part's header is shorter, with its two ids. */
-#define HEADER_BYTES 100
+/* No part's header is shorter, with its two ids, and without its names. */
+#define HEADER_BYTES 110
 
 /* One "diff --git". Either may be NULL; they differ in a move. */
 struct part {
@@ -204,16 +204,24 @@ static size_t list_parts(struct scan *scan, struct part *parts)
 	return (size_t)(next - parts);
 }
 
+/* What a file gains or loses counts uncompressed, in a binary one too. */
+static uint64_t least_size(const struct part *part)
+{
+	uint64_t change = MAX(old_size(part), new_size(part)) - MIN(old_size(part), new_size(part));
+	size_t name = strlen((part->new ? part->new : part->old)->path);
+
+	return HEADER_BYTES + 2 * name + change;
+}
+
 void patch_make(struct scan *scan, uint64_t limit, struct buffer *patch)
 {
 	auto_free struct part *parts = must(calloc(2 * scan->count + 1, sizeof(*parts)));
 	size_t count = list_parts(scan, parts);
 	uint64_t least = 0;
 
-	/* What files gained or lost counts uncompressed, so most refusals need no comparison. */
+	/* Most refusals need no comparison. */
 	for (const struct part *part = parts; part < parts + count; part++)
-		least += HEADER_BYTES + MAX(old_size(part), new_size(part)) -
-			 MIN(old_size(part), new_size(part));
+		least += least_size(part);
 	if (least > limit)
 		refuse_large(least, limit);
 	atexit(remove_copies);

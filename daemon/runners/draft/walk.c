@@ -15,6 +15,7 @@ struct folder {
 	bool changed;     /* on the host, or the nearest folder above that the host has */
 	struct ignore *rules[UPPER];
 	struct scan *scan;
+	size_t unsettled; /* the scan's last files, of which git has yet to answer */
 	int64_t since_ns;
 };
 
@@ -43,7 +44,26 @@ static bool is_left_out(const struct folder *folder, const char *path, bool on_h
 	       !ignore_tracks(folder->rules[HOST], path);
 }
 
-static void visit_file(const struct folder *folder, const char *path, const struct stat *st)
+/* Drops the ignored ones among the files that have been asked about. */
+static void settle(struct folder *folder)
+{
+	struct scan *scan = folder->scan;
+	const struct file *end = scan->files + scan->count;
+
+	scan->count -= folder->unsettled;
+	folder->unsettled = 0;
+	for (struct file *file = scan->files + scan->count; file < end; file++) {
+		if (is_left_out(folder, file->path, file->host.mode)) {
+			free(file->path);
+			continue;
+		}
+		file->missed = !file->host.mode && folder->changed &&
+			       ignore_tracks(folder->rules[HOST], file->path);
+		scan->files[scan->count++] = *file;
+	}
+}
+
+static void visit_file(struct folder *folder, const char *path, const struct stat *st)
 {
 	struct file file = { .folder_changed = folder->changed };
 	struct scan *scan = folder->scan;
@@ -52,18 +72,23 @@ static void visit_file(const struct folder *folder, const char *path, const stru
 		file.draft = (struct version){ .mode = blob_mode(&st[DRAFT]), .st = st[DRAFT] };
 	if (blob_mode(&st[HOST]))
 		file.host = (struct version){ .mode = blob_mode(&st[HOST]), .st = st[HOST] };
-	if ((!file.draft.mode && !file.host.mode) || is_left_out(folder, path, file.host.mode))
+	if (!file.draft.mode && !file.host.mode)
 		return;
 	file.path = must(strdup(path));
 	if (blob_mode(&st[UPPER]))
 		file.written_ns = ns_of(st[UPPER].st_ctim);
 	if (file.written_ns && st[DRAFT].st_ino != st[UPPER].st_ino)
 		file.source_ino = layer_ino(&st[DRAFT]);
-	file.missed =
-		!file.host.mode && folder->changed && ignore_tracks(folder->rules[HOST], path);
 	if (scan->count % 1024 == 0)
 		scan->files = must(reallocarray(scan->files, scan->count + 1024, sizeof(file)));
 	scan->files[scan->count++] = file;
+
+	struct ignore *rules = folder->rules[file.host.mode ? HOST : DRAFT];
+
+	ignore_ask_ahead(rules, path);
+	folder->unsettled++;
+	if (rules->questions.size > IGNORE_AHEAD_BYTES)
+		settle(folder);
 }
 
 static void visit_folder(const struct folder *parent, const char *path, const struct stat *st)
@@ -90,7 +115,7 @@ static void visit(const void *node, VISIT order, void *context)
 {
 	if (order != postorder && order != leaf)
 		return;
-	const struct folder *folder = context;
+	struct folder *folder = context;
 	auto_free char *path = format("%s%s", folder->path, *(char *const *)node);
 	struct stat st[SIDES];
 
@@ -98,7 +123,10 @@ static void visit(const void *node, VISIT order, void *context)
 		st[side] = look(folder, side, path);
 	folder->scan->fingerprint += st[UPPER].st_ino + (uint64_t)ns_of(st[UPPER].st_ctim);
 	visit_file(folder, path, st);
-	visit_folder(folder, path, st);
+	if (S_ISDIR(st[DRAFT].st_mode) || S_ISDIR(st[HOST].st_mode)) {
+		settle(folder);
+		visit_folder(folder, path, st);
+	}
 }
 
 static int compare_names(const void *a, const void *b)
@@ -141,6 +169,7 @@ static void walk_folder(struct folder folder)
 		list(&folder, HOST, &names);
 	}
 	twalk_r(names, visit, &folder);
+	settle(&folder);
 	tdestroy(names, free);
 }
 
