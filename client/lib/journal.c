@@ -3,7 +3,8 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/stat.h>
+
+#include "base/gitdir.h"
 
 enum action {
 	SPARE,
@@ -34,13 +35,13 @@ static bool is_git(int dir_fd, const char *name)
 	struct stat git, st;
 
 	return fstatat(dir_fd, ".git", &git, 0) == 0 &&
-	       fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && st.st_dev == git.st_dev &&
-	       st.st_ino == git.st_ino;
+	       fstatat(dir_fd, name, &st, AT_SYMLINK_NOFOLLOW) == 0 && is_same_file(&git, &st);
 }
 
 int journal_reach(const struct journal *journal, const char *path, const char **rest)
 {
 	auto_close int fd = fcntl(journal->root_fd, F_DUPFD_CLOEXEC, 0);
+	struct stat repository = { 0 }, st;
 
 	TRY_SYS(fd);
 	for (*rest = path;; *rest = strchr(*rest, '/') + 1) {
@@ -56,8 +57,12 @@ int journal_reach(const struct journal *journal, const char *path, const char **
 		if (next == -ENOENT || next == -ENOTDIR)
 			return take_fd(&fd);
 		TRY(next);
+		gitdir_look(fd, "", &repository);
 		close(fd);
 		fd = next;
+		TRY_SYS(fstat(fd, &st));
+		if (is_same_file(&repository, &st))
+			return -EPERM;
 	}
 }
 

@@ -13,7 +13,7 @@ struct journal {
 
 /*
  * Opens the directory that holds `path`, or else the deepest on the way there; `rest` gets what
- * is left of `path`. -EPERM if the file system takes a name on the way to mean .git.
+ * is left of `path`. -EPERM if a name on the way means .git, or is where a .git points.
  */
 int journal_reach(const struct journal *journal, const char *path, const char **rest);
 

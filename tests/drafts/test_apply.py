@@ -124,6 +124,8 @@ def test_a_git_directory_is_known_by_any_name(project):
     sh(project, "mkdir -p sub/store; ln -s store sub/.git")
 
     assert "not permitted" in refusal(project, part("sub/store/config", new="y"))
+    sh(project, "mkdir -p tree/deep/bare; echo gitdir: deep/bare >tree/.git")
+    assert "not permitted" in refusal(project, part("tree/deep/bare/hooks/pre-commit", new="y"))
     assert "belongs to git" in apply(project / ".git", part("config", "x", "y")).why
     assert apply(project, part("sub/.gitignore", new="y")).why == ""
 

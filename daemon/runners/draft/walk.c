@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <search.h>
 
+#include "base/gitdir.h"
 #include "runners/draft/ignore.h"
 
 struct folder {
@@ -14,6 +15,7 @@ struct folder {
 	bool merged;      /* a name that is not in UPPER shows the host's file */
 	bool changed;     /* on the host, or the nearest folder above that the host has */
 	struct ignore *rules[UPPER];
+	struct stat repository; /* where the host's nearest .git leads, in either view */
 	struct scan *scan;
 	size_t unsettled; /* the scan's last files, of which git has yet to answer */
 	int64_t since_ns;
@@ -96,6 +98,9 @@ static void visit_folder(const struct folder *parent, const char *path, const st
 	auto_free char *slashed = format("%s/", path);
 	struct folder folder = *parent;
 
+	if (is_same_file(&folder.repository, &st[HOST]) ||
+	    is_same_file(&folder.repository, &st[DRAFT]))
+		return;
 	folder.path = slashed;
 	for (enum side side = 0; side < SIDES; side++)
 		folder.on[side] = S_ISDIR(st[side].st_mode);
@@ -161,8 +166,10 @@ static void walk_folder(struct folder folder)
 	/* A submodule or a nested repository has rules of its own. */
 	if (!*folder.path || look(&folder, DRAFT, git).st_mode)
 		folder.rules[DRAFT] = &draft;
-	if (!*folder.path || look(&folder, HOST, git).st_mode)
+	if (!*folder.path || look(&folder, HOST, git).st_mode) {
 		folder.rules[HOST] = &host;
+		gitdir_look(roots[HOST].fd, folder.path, &folder.repository);
+	}
 	list(&folder, UPPER, &names);
 	if (!folder.merged) {
 		list(&folder, DRAFT, &names);
