@@ -13,13 +13,25 @@ struct patch {
 	size_t size;
 };
 
+static bool is_change(struct json value)
+{
+	struct json kind = json_get(value, "change"), key, member = { 0 };
+	size_t count = 0;
+
+	if (json_type(json_get(value, "path")) != JSON_STRING)
+		return false;
+	while (json_next(value, &key, &member))
+		count++;
+	return count == 2 && (json_equals(kind, "added") || json_equals(kind, "modified") ||
+			      json_equals(kind, "deleted"));
+}
+
 static void parse_lines(const char *line, const char *last, struct patch *patch)
 {
 	struct json value;
 
 	for (const char *end; (end = memchr(line, '\n', (size_t)(last - line))); line = end + 1) {
-		if (report_take_line(line, end, "change ", &value) &&
-		    json_type(value) == JSON_OBJECT) {
+		if (report_take_line(line, end, "change ", &value) && is_change(value)) {
 			json_key(&patch->changes, NULL);
 			buffer_add(&patch->changes, value.text, value.size);
 		} else if (report_take_line(line, end, "refused ", &value) &&

@@ -16,15 +16,18 @@
 
 #define TEXT_LIST(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
-/* An overlay would leave such a mount out, and show what it covers. */
-static int check_no_mount_within(int proc_fd, const char *path, struct cause *why)
+/* An overlay would leave such a mount out, and show what it covers. `place` shows `path`. */
+static int check_no_mount_within(int proc_fd, const char *place, const char *path,
+				 struct cause *why)
 {
+	char mount[PATH_MAX];
 	FILE *table = fdopen(openat(proc_fd, "self/mounts", O_RDONLY | O_CLOEXEC), "r");
 	int r = table ? 0 : step_failed(why, "list the mounts", -errno);
 
 	for (struct mntent *entry; r == 0 && (entry = getmntent(table));)
-		if (path_within(entry->mnt_dir, path) && !same(entry->mnt_dir, path))
-			r = because(why, CAUSE_DRAFT_HAS_MOUNT, path, entry->mnt_dir);
+		if (path_within(entry->mnt_dir, place) && !same(entry->mnt_dir, place))
+			r = because(why, CAUSE_DRAFT_HAS_MOUNT, path,
+				    FORMAT(mount, "%s%s", path, entry->mnt_dir + strlen(place)));
 	if (table)
 		(void)fclose(table);
 	return r;
@@ -77,12 +80,14 @@ static int open_upper(void)
 
 int draft_make(int proc_fd, int lower, const struct draft *draft, int *upper, struct cause *why)
 {
-	TRY(check_no_mount_within(proc_fd, draft->path, why));
+	TRY(check_no_mount_within(proc_fd, draft->path, draft->path, why));
 	int r = lay_out(lower, draft);
 	if (r >= 0 && upper)
 		r = *upper = open_upper();
 	if (r < 0)
 		return step_failed(why, "lay out the draft", r);
+	/* A rename can slip a mount past the first look. Only that one sees an unbindable mount. */
+	TRY(check_no_mount_within(proc_fd, LOWER, draft->path, why));
 
 	/* None of these is left to how the kernel was built. */
 	r = make_mount("overlay", TEXT_LIST("lowerdir", LOWER, "upperdir", LAYERS "/upper",

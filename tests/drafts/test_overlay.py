@@ -141,9 +141,18 @@ def test_the_clerk_is_out_of_reach(drafts, project):
     assert result.stdout == "3\n" and "not permitted" in result.stderr
 
 
-def test_a_mount_within_is_refused_rather_than_left_out(drafts, project):
+@pytest.mark.guest
+@pytest.mark.parametrize(
+    "mount, why",
+    [
+        ("-t tmpfs none {}/old", "other file system at {}/old"),
+        ("-t tmpfs --make-unbindable none {}/old", "other file system at {}/old"),
+        ("-t ramfs none {}", "the mount at {} (ramfs) cannot be idmapped"),
+    ],
+)
+def test_a_mount_within_is_refused_rather_than_left_out(drafts, project, mount, why):
     script = f"""
-mount -t tmpfs none {project}/old
+mount {mount.format(project)}
 exec "$0" exec -l shell --tier draft --workspace {project} -c 'ls old'
 """
     done = subprocess.run(
@@ -151,7 +160,7 @@ exec "$0" exec -l shell --tier draft --workspace {project} -c 'ls old'
         env=drafts.env, capture_output=True, text=True, stdin=subprocess.DEVNULL,
     )  # fmt: skip
 
-    assert done.stdout == "" and f"other file system at {project}/old" in done.stderr
+    assert done.stdout == "" and why.format(project) in done.stderr
 
 
 def test_a_patch_needs_a_draft_and_a_workspace(drafts, project):

@@ -185,6 +185,15 @@ def test_submodules_and_nested_repositories_have_their_own_rules(daemon, project
     }  # fmt: skip
 
 
+@pytest.mark.parametrize(
+    "pointer", ["echo gitdir: ./s/store >.git", 'echo "gitdir: $PWD/s/store" >.git', "ln -s s/store .git"]
+)  # fmt: skip
+def test_a_git_directory_of_another_name_is_left_out(daemon, project, pointer):
+    sh(project, f"echo a >a; {REPOSITORY}; mkdir s; mv .git s/store; {pointer}")
+
+    assert changes(draft(daemon, project, "echo b >a; git commit -qam b")) == {"a": "modified"}
+
+
 def test_no_program_of_the_projects_runs_to_make_a_patch(call, project):
     sh(project, IGNORING + """
     printf '#!/bin/sh\\necho >>/tmp/ran\\n' >.git/spy; chmod +x .git/spy
@@ -217,6 +226,13 @@ def test_a_patch_past_its_limit_is_refused_whole(start, project, code):
     assert "patch" not in result and "max_patch, which is 64 KiB" in result.patch_error
     assert len(result.changes) == 2
     assert "+more\n" in draft(daemon, project, "echo more >>numbers").patch
+
+
+def test_too_many_changes_to_list_are_blamed_on_the_limit(start, project):
+    daemon = start("[defaults]\nmax_patch = 64K\n")
+    result = draft(daemon, project, "seq -f %0250g 5000 | xargs touch")
+
+    assert "changes" not in result and "max_patch, which is 64 KiB" in result.patch_error
 
 
 def test_a_patch_is_refused_without_git(start, project):
@@ -261,6 +277,25 @@ def test_a_directory_that_was_moved_and_applied_follows_the_host(call, project, 
     sh(project, "for d in */; do echo new >$d/new; done")
     third = call(show)
     assert third.changes == [] and third.stdout.count("\n") == len(tree(project))
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("linked", [False, True])
+def test_git_in_a_session_follows_the_persons_commits(call, project, linked):
+    main = project.parent / "main" if linked else project
+    main.mkdir(exist_ok=True)
+    sh(main, f"echo a >a; {REPOSITORY}" + "; git worktree add -q ../project" * linked)
+    shared = {"mounts": [str(main / ".git")]} if linked else {}
+    # Enough objects on both sides that some have the same prefix.
+    code = "echo 1 >>a; for n in {1..60}; do echo $n | git hash-object -w --stdin; done"
+    assert apply(project, call(f"{code}; git add a", **shared).patch).why == ""
+    call("echo s >staged; git add staged", **shared)
+    sh(project, "for n in {1..60}; do echo host $n >$n; done; git add -A; git commit -qm second")
+
+    look = "git fsck --no-dangling; git status --short; git log -1 --format=%s"
+    assert call(look, **shared).stdout == "A  staged\nsecond\n"
+    sh(project, "echo host | tee a staged; git add -A; git commit -qm third")
+    assert call(look, patch=False, **shared).stdout == " M staged\nthird\n"
 
 
 @pytest.mark.parametrize("edit", ["echo draft >>a", "rm a", "echo draft >new"])

@@ -71,7 +71,7 @@ static inline uint64_t layer_ino(const struct stat *st)
 }
 
 /* report.c: the answer. A refusal ends the program. */
-void report_change(const struct file *file);
+void report_changes(const struct scan *scan, uint64_t limit);
 void report_patch(const struct buffer *patch);
 void refuse(const char *pattern, ...) printf_like(1) __attribute__((noreturn));
 void refuse_large(uint64_t bytes, uint64_t limit) __attribute__((noreturn));
@@ -96,6 +96,10 @@ void history_save(struct scan *scan);
 
 /* follow.c: gives the draft the host's version of each file that is BEHIND. */
 void follow_host(struct scan *scan);
+
+/* repository.c: lets git in a session follow the host's commits. */
+void repository_after_call(void);
+void repository_before_call(void);
 
 /* moves.c: sets the twins. */
 void moves_find(struct scan *scan);

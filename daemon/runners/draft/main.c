@@ -44,6 +44,10 @@ int main(int argc, char **argv)
 		root->fd = need(or_errno(open(root->path, O_PATH | O_DIRECTORY | O_CLOEXEC)),
 				"open", root->path);
 
+	if (before)
+		repository_before_call();
+	else
+		repository_after_call();
 	walk(&scan, history_load());
 	history_judge(&scan, before);
 	if (before)
@@ -52,9 +56,7 @@ int main(int argc, char **argv)
 	if (!same(argv[1], "patch"))
 		return 0;
 
-	FOR_EACH_FILE(file, &scan)
-		if (file->verdict == OFFERED || file->verdict == CONFLICT)
-			report_change(file);
+	report_changes(&scan, limit);
 	refuse_conflicts(&scan);
 	patch_make(&scan, limit, &patch);
 	report_patch(&patch);

@@ -14,7 +14,7 @@ static void flush(const struct buffer *text)
 		exit(1);
 }
 
-void report_change(const struct file *file)
+static void report_change(const struct file *file)
 {
 	bool existed = file->origin.mode;
 
@@ -23,6 +23,20 @@ void report_change(const struct file *file)
 	json_add_text(&lines, "change",
 		      !file->draft.mode ? "deleted" : (existed ? "modified" : "added"));
 	buffer_puts(&lines, "}\n");
+}
+
+void report_changes(const struct scan *scan, uint64_t limit)
+{
+	FOR_EACH_FILE(file, scan)
+		if (file->verdict == OFFERED || file->verdict == CONFLICT)
+			report_change(file);
+	uint64_t size = lines.size;
+
+	/* Init would pass none of it on. The patch would be longer still. */
+	if (size > limit + MIB / 2) {
+		buffer_free(&lines);
+		refuse_large(size, limit);
+	}
 }
 
 void report_patch(const struct buffer *patch)
