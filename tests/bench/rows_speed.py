@@ -48,6 +48,7 @@ LATENCY_TARGETS = {
     "pandas": (0.04, "bare"),
     "session": (0.06, "bare"),
     "workspace": (0.3, "bare"),
+    "draft": (0.3, "bare"),
 }
 # The least that the sustained rate may be, as a multiple of bubblewrap's; for the others, 1.
 RATE_TARGETS = {"python": 4, "ruby": 5, "javascript": 0.9}

@@ -15,7 +15,10 @@ static struct policy *policy(void)
 						     (char[POLICY_ERROR_SIZE]){ 0 })));
 }
 
-/* Texts come first, a line each, so that seeds can be typed. What is left overlays the struct. */
+/*
+ * Texts come first, a line each, so that seeds can be typed. Colons part the mounts, and an empty
+ * line after them asks for a patch. What is left overlays the struct.
+ */
 static void fill(struct ask *ask, struct buffer *input)
 {
 #define TAKE(field)                                                                                \
@@ -33,8 +36,27 @@ static void fill(struct ask *ask, struct buffer *input)
 	TAKE(workspace);
 	TAKE(database_path);
 	TAKE(imports);
+	TAKE(cwd);
+	TAKE(mounts);
+	for (char *colon; (colon = memchr(ask->mounts, ':', sizeof(ask->mounts)));)
+		*colon = '\n';
+	ask->patch = input->size && *input->data == '\n';
+	buffer_consume(input, ask->patch);
 	for (size_t i = 0; i < MIN(input->size, sizeof(*ask)); i++)
 		((char *)ask)[i] ^= input->data[i];
+}
+
+static void check_shares(const struct permit *permit, const struct ask *ask)
+{
+	struct share_list list = { 0 };
+
+	permit_shares(permit, ask, &list);
+	for (const struct share *share = list.all; share < list.all + list.count; share++) {
+		assert(!share->writable);
+		if (share->type == MOUNT_WORKSPACE || share->type == MOUNT_DIRECTORY)
+			assert(path_within(share->path, "/srv/work") &&
+			       path_is_plain(share->path + 1));
+	}
 }
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
@@ -59,14 +81,15 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 
 	const char *language = permit.profile->language->name, *tier = permit.profile->tier->name;
 	assert(same(language, "python") || same(language, "lua") || same(language, "sqlite"));
-	assert(same(tier, "read-only") || same(tier, "pure"));
-	assert(permit_limit(&permit, timeout_ms) <= 60000 &&
-	       permit_limit(&permit, cpu_limit_ms) <= 60000);
+	assert(same(tier, "read-only") || same(tier, "pure") || same(tier, "draft"));
+	assert(same(tier, "draft") || (permit_limit(&permit, timeout_ms) <= 60000 &&
+				       permit_limit(&permit, cpu_limit_ms) <= 60000));
 	assert(terms.memory_bytes > 0 && terms.memory_bytes <= 256 * MIB);
 	assert(!permit.database || same(permit.database->name, "theirs"));
-	assert(!terms.workspace_writable && !terms.database_writable);
-	assert(!*terms.workspace ||
-	       (path_within(terms.workspace, "/srv/work") && !strstr(terms.workspace, "/../")));
-	assert(!terms.wall || !(*terms.workspace || permit.database || terms.session));
+	assert((!terms.workspace_writable || same(tier, "draft")) && !terms.database_writable);
+	assert(!ask.patch || terms.draft);
+	check_shares(&permit, &ask);
+	assert(!terms.wall ||
+	       !(*terms.workspace || *terms.mounts || permit.database || terms.session));
 	return 0;
 }

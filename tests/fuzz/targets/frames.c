@@ -1,6 +1,7 @@
 /*
- * What a sandbox prints and sends back: frames, and the runner's report in them. Whatever they
- * hold, the reply is well-formed, and there is one. The first byte picks the kind of run.
+ * What a sandbox prints and sends back: frames, and the reports of the runner and of snip-draft.
+ * Whatever they hold, the reply is well-formed, and there is one. The first byte picks the kind of
+ * run.
  */
 #include "../front.h"
 
@@ -13,6 +14,10 @@ enum {
 	/* The rest is the content of one frame, whose type the upper bits give. */
 	FRAMED = 8,
 };
+
+/* The seeds depend on this order. */
+static const enum frame_type types[] = { FRAME_FILE,  FRAME_PATCH,  FRAME_EARLIER, FRAME_END,
+					 FRAME_IMAGE, FRAME_REPORT, FRAME_GO };
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
@@ -31,10 +36,12 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 
 	buffer_puts(&request, "{\"id\":1,\"language\":\"x\",\"code\":\"\",\"format\":\"json\"");
 	json_add_raw(&request, "fetch", "[\"*\"]");
+	json_add_text(&request, "workspace", "/w");
+	json_add_bool(&request, "patch", true);
 	json_add_bool(&request, "stream", kind & STREAMED);
 	buffer_puts(&request, "}");
 	if (kind & FRAMED) {
-		frame_add(&frames, kind >> 4 & 7, "name", data, size);
+		frame_add(&frames, types[(kind >> 4) % COUNT(types)], "name", data, size);
 		frame_add(&frames, FRAME_END, "", &(struct left_out){ 0 }, sizeof(struct left_out));
 	} else {
 		buffer_add(&frames, data, size);

@@ -16,6 +16,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 		if (ask->type != ASK_EXEC)
 			continue;
 		FORMAT(terms.workspace, "%s", ask->workspace);
+		FORMAT(terms.cwd, "%s", ask->cwd);
+		FORMAT(terms.mounts, "%s", ask->mounts);
 		FORMAT(terms.database_path, "%s", ask->database_path);
 		front_run(call, &terms, "", 0);
 		runs++;
