@@ -11,7 +11,7 @@
 #define MIN_LENGTH 16
 /* Those of a bearer token in RFC 6750. A URL's path may hold them as they are. */
 #define TOKEN_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~+/="
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 
 static struct buffer file;
 static const char *tokens[MAX_TOKENS];
@@ -62,8 +62,13 @@ void tokens_load(const char *path)
 	char *rest = file.data;
 	if (rest && starts_with(rest, "\uFEFF"))
 		rest += strlen("\uFEFF");
-	for (unsigned number = 1; rest; number++)
-		take_line(strsep(&rest, "\n"), path, number);
+	for (unsigned number = 1; rest; number++) {
+		bool crlf = starts_with(rest + strcspn(rest, "\r\n"), "\r\n");
+
+		take_line(strsep(&rest, "\r\n"), path, number);
+		if (crlf)
+			rest++;
+	}
 	if (token_count == 0)
 		errx(EXIT_FAILURE, "%s holds no token: make one with 'openssl rand -hex 32'", path);
 }

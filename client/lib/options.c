@@ -60,6 +60,10 @@ static const struct flag {
 	{ "buffered", NULL, AT(buffered), "buffer output as the bare interpreter would", 0, false },
 	{ "id", "TEXT", AT(id), "the id that the reply carries", 0, false },
 	{ "jobs", "N", AT(jobs), "how many requests to keep in flight", 'j', false },
+	{ "user", "USER", AT(user), "for root: this user's, by name or uid", 'u', false },
+	{ "all", NULL, AT(all), "for root: list everyone's", 'a', false },
+	{ "prometheus", NULL, AT(prometheus), "print metrics in Prometheus's text format", 0,
+	  false },
 	{ "yes", NULL, AT(yes), "answer yes without being asked", 'y', false },
 	{ "json", NULL, AT(json), "print the reply as one line of JSON", 0, false },
 	{ "help", NULL, AT(help), "show this help", 'h', false },
@@ -132,7 +136,7 @@ static void set_operand(const struct command *command, struct options *options, 
 		options->file = word;
 	else if (strstr(command->operands, "FOLDER") && !options->folder)
 		options->folder = word;
-	else if (strstr(command->operands, "NAME"))
+	else if (strstr(command->operands, "NAME") || same(command->operands, "RUN"))
 		words_add(&options->args, word);
 	else if (strstr(command->operands, "ARG"))
 		die("unexpected '%s': put the program's arguments after --", word);

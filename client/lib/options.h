@@ -16,19 +16,19 @@ struct options {
 	const char *file, *folder; /* the operands */
 	const char *lang, *code, *tier, *session, *checkpoint, *restore;
 	const char *workspace, *project, *cwd, *patch;
-	const char *stdin_file, *input, *database, *format, *out, *id, *jobs;
+	const char *stdin_file, *input, *database, *format, *out, *id, *jobs, *user;
 	const char *compare, *tolerance, *checker, *checker_lang;
 	const char *limits[MAX_LIMITS]; /* by row of `limit_table` */
 	struct words env, files, fetch, mounts, args;
 	bool json, no_stdin, no_stream, buffered, stop_on_failure, binary, apply, yes, help;
-	bool recover, no_recover, background;
+	bool recover, no_recover, background, all, prometheus;
 };
 
 struct command {
 	const char *name, *summary;
 	int (*run)(const struct options *options);
 	const char *flags;    /* long names, with spaces between; `limits` is every limit's */
-	const char *operands; /* as in the usage line; NAME and ARG go to `args` */
+	const char *operands; /* as in the usage line; NAME, RUN and ARG go to `args` */
 	const char *details;  /* the end of its help */
 };
 

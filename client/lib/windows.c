@@ -50,6 +50,15 @@ static bool decode_utf16(const struct buffer *data, struct buffer *text)
 	return whole && has_only_characters(text);
 }
 
+/* An editor or a shell may have put one LF after the last CR. */
+static bool lines_end_in_cr(const char *text, const char *end)
+{
+	if (end - text >= 2 && end[-2] == '\r' && end[-1] == '\n')
+		end -= 2;
+	return !memchr(text, '\n', (size_t)(end - text)) &&
+	       memchr(text, '\r', (size_t)(end - text));
+}
+
 bool windows_to_unix(struct buffer *data)
 {
 	auto_buffer struct buffer decoded = { 0 };
@@ -68,10 +77,11 @@ bool windows_to_unix(struct buffer *data)
 	if (!is_plain_text(at, (size_t)(end - at)))
 		return false;
 
+	bool only_cr = lines_end_in_cr(at, end);
 	char *to = text->data;
 	for (; at < end; at++)
 		if (at[0] != '\r' || at[1] != '\n')
-			*to++ = *at;
+			*to++ = only_cr && *at == '\r' ? '\n' : *at;
 	*to = '\0';
 
 	size_t before = data->size, size = (size_t)(to - text->data);
@@ -81,5 +91,5 @@ bool windows_to_unix(struct buffer *data)
 		decoded = (struct buffer){ 0 };
 	}
 	data->size = size;
-	return wide || size != before;
+	return wide || only_cr || size != before;
 }

@@ -8,6 +8,7 @@ bool is_plain_text(const char *data, size_t size);
 
 /*
  * Makes text what it would be if saved on Unix: UTF-8 for UTF-16 that has its mark, no mark, LF for
- * CRLF, and no Ctrl-Z at the end. Whatever is not text is left alone. True if anything changed.
+ * CRLF and for the CRs of a file that has no other line end, and no Ctrl-Z at the end. Whatever is
+ * not text is left alone. True if anything changed.
  */
 bool windows_to_unix(struct buffer *data);

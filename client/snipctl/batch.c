@@ -44,6 +44,7 @@ struct batch {
 	struct buffer input;
 	size_t scanned; /* the bytes of `input` that are known to hold no newline */
 	bool skipping;  /* the rest of a line that was too long */
+	bool after_cr;
 	uint64_t line, taken, printed;
 	uint64_t jobs, in_flight, deferred;
 	uint64_t window; /* how many may be in flight: `jobs`, or fewer after `busy` */
@@ -184,6 +185,13 @@ static void submit(struct batch *batch, const char *text, size_t size)
 		send_slot(batch, slot);
 }
 
+static const char *line_end(const char *at, const char *end)
+{
+	while (at < end && *at != '\n' && *at != '\r')
+		at++;
+	return at < end ? at : NULL;
+}
+
 /* Returns false if no whole line has been read. */
 static bool take_line(struct batch *batch)
 {
@@ -192,7 +200,7 @@ static bool take_line(struct batch *batch)
 	if (input->size == 0)
 		return false;
 
-	const char *end = memchr(input->data + batch->scanned, '\n', input->size - batch->scanned);
+	const char *end = line_end(input->data + batch->scanned, input->data + input->size);
 	size_t size = end ? (size_t)(end - input->data) + 1 : input->size;
 	if (!end && batch->input_fd >= 0 && !batch->skipping && size <= CONNECTION_MAX_LINE) {
 		batch->scanned = size;
@@ -204,11 +212,13 @@ static bool take_line(struct batch *batch)
 
 		source_drop_mark(input);
 		size -= before - input->size;
-		batch->line++;
+		/* The LF of a CRLF ends no line of its own. */
+		batch->line += !batch->after_cr || input->data[0] != '\n';
 		if (size && strspn(input->data, " \t\r\n") < size)
 			submit(batch, input->data, size);
 	}
 	batch->skipping = !end;
+	batch->after_cr = end && input->data[size - 1] == '\r';
 	batch->scanned = 0;
 	buffer_consume(input, size);
 	return true;

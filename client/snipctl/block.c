@@ -13,6 +13,7 @@
 #include "lib/request.h"
 #include "lib/screen.h"
 #include "snipctl/commands.h"
+#include "snipctl/fences.h"
 #include "snipctl/question.h"
 
 enum {
@@ -39,14 +40,15 @@ static struct json language_of(cmark_node *node, struct json info, const char *t
 
 /* Appends the first block that the tier can run, and returns its language. */
 static struct json find_block(const char *path, struct json info, const char *tier,
-			      struct buffer *code)
+			      struct buffer *code, struct answer *answer)
 {
-	auto_buffer struct buffer markdown = { 0 };
+	auto_buffer struct buffer reply = { 0 }, markdown = { 0 };
 	struct json language = { 0 };
 
-	source_read_text(path, &markdown);
-	if (strlen(markdown.data) != markdown.size)
+	source_read_text(path, &reply);
+	if (strlen(reply.data) != reply.size)
 		die("the reply holds a NUL byte; save it as UTF-8 text");
+	fences_read(reply.data, &markdown, answer);
 
 	cmark_node *root = must(cmark_parse_document(markdown.data, markdown.size, 0));
 	cmark_iter *nodes = must(cmark_iter_new(root));
@@ -62,7 +64,7 @@ static struct json find_block(const char *path, struct json info, const char *ti
 	return language;
 }
 
-static void report_no_block(struct json info, const char *tier)
+static void report_no_block(struct json info, const char *tier, const struct answer *answer)
 {
 	auto_buffer struct buffer tags = { 0 };
 
@@ -70,11 +72,20 @@ static void report_no_block(struct json info, const char *tier)
 	FOR_EACH_ITEM(language, json_get(info, "languages"))
 		if (reply_lists(json_get(language, "tiers"), tier))
 			buffer_printf(&tags, " %s", reply_label(language, "name").text);
-	note("no fenced code block is tagged with a language of the tier %s:%s", tier, tags.data);
+	note("no fenced code block%s is tagged with a language of the tier %s:%s",
+	     answer->has_reasoning ? " outside the model's reasoning" : "", tier, tags.data);
+}
+
+static const char *cut_off(const struct answer *answer)
+{
+	if (answer->cut_in_fence)
+		return "the reply was cut off: its last fence is never closed, so code may be "
+		       "missing";
+	return answer->cut_in_reasoning ? "the reply was cut off: its reasoning never ends" : NULL;
 }
 
 static bool may_execute(int tty, const struct options *options, const struct project *project,
-			const struct buffer *code)
+			const struct buffer *code, const char *warning)
 {
 	auto_buffer struct buffer question = { 0 }, rights = { 0 };
 
@@ -90,6 +101,8 @@ static bool may_execute(int tty, const struct options *options, const struct pro
 		tcflush(tty, TCIFLUSH);
 	buffer_puts(&question, "\033[0m");
 	question_show(&question, code, true);
+	if (warning)
+		buffer_printf(&question, "Warning: %s.\n", warning);
 	screen_quote(&question, rights.data);
 	buffer_printf(&question, "\nExecute %s code in sandbox? [y/N] ", options->lang);
 	return question_ask(tty, &question, false);
@@ -164,12 +177,16 @@ int command_block(const struct options *typed)
 	auto_buffer struct buffer attachment = { 0 };
 	struct failed_run run = { .info = request_info(&info) };
 	struct label tier = reply_label(request_tier(run.info, typed->tier), "name");
-	struct json language = find_block(typed->file, run.info, tier.text, &code);
+	struct answer answer = { 0 };
+	struct json language = find_block(typed->file, run.info, tier.text, &code, &answer);
+	const char *warning = cut_off(&answer);
 	struct label name = reply_label(language, "name");
 	struct options options = *typed;
 
+	if (warning && (options.yes || !language.text))
+		note("%s", warning);
 	if (!language.text) {
-		report_no_block(run.info, tier.text);
+		report_no_block(run.info, tier.text, &answer);
 		return EXIT_NO_BLOCK;
 	}
 	options.tier = tier.text;
@@ -188,12 +205,14 @@ int command_block(const struct options *typed)
 		     "passes --yes");
 		return EXIT_DECLINED;
 	}
-	if (!options.yes && !may_execute(tty, &options, project, &code))
+	if (!options.yes && !may_execute(tty, &options, project, &code, warning))
 		return EXIT_DECLINED;
 
 	run.request = (struct json){ request.data, request.size };
 	run.result = request_ask(request.data, &result);
 	request_check_reply(run.result);
+	if (warning)
+		buffer_printf(&attachment, "Warning: %s.\n", warning);
 	add_attachment(&attachment, &run);
 
 	bool attached = options.yes || may_attach(tty, &attachment);

@@ -13,4 +13,5 @@ int command_languages(const struct options *options);
 int command_databases(const struct options *options);
 int command_policy(const struct options *options);
 int command_status(const struct options *options);
+int command_cancel(const struct options *options);
 int command_doctor(const struct options *options);

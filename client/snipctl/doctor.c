@@ -54,6 +54,23 @@ char *doctor_outcome(struct json reply)
 		      *errors.text ? ": " : "", last ? last + 1 : errors.text);
 }
 
+static void check_reload(struct doctor *doctor, struct connection *connection)
+{
+	auto_buffer struct buffer store = { 0 };
+	struct json status = { 0 };
+
+	if (connection_ask(connection, "{\"op\":\"status\"}", &store, &status) < 0 ||
+	    !json_is_true(json_get(status, "reload_failed")))
+		return;
+
+	struct label why = reply_label(status, "reload_error");
+	auto_free char *detail =
+		format("the last reload failed, so the policy from before it is in force%s%s",
+		       *why.text ? ": " : "", why.text);
+	doctor_report(doctor, FINDING_FAILED, "policy", detail,
+		      "as root, correct what 'snipd --check' names, and reload snipd");
+}
+
 static void examine(struct doctor *doctor)
 {
 	auto_connection struct connection connection = CONNECTION_CLOSED;
@@ -73,6 +90,7 @@ static void examine(struct doctor *doctor)
 		doctor_check_access(doctor, json_get(doctor->info, "error"));
 		return;
 	}
+	check_reload(doctor, &connection);
 	doctor_check_protections(doctor);
 	doctor_check_runtimes(doctor);
 }

@@ -83,6 +83,12 @@ static void add_code(struct buffer *request, const struct options *options)
 	auto_buffer struct buffer code = { 0 };
 
 	if (options->code) {
+		const char *last = strrchr(options->code, '\r');
+
+		/* As from -c "$(cat FILE)". Elsewhere in one line, a CR may be meant. */
+		if (last && !last[1] && last != strchr(options->code, '\r') &&
+		    !strchr(options->code, '\n'))
+			die("the lines after -c end in CR alone; give the file itself, or use LF");
 		request_add_text(request, "code", options->code);
 		return;
 	}

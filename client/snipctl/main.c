@@ -53,26 +53,33 @@ static const struct command commands[] = {
 	  "Example, as a host's configuration would start it:\n"
 	  "  snipctl mcp --tier draft --project ~/project\n" },
 	{ "session", "List or close the sessions that 'exec --session' opened", command_session,
-	  "json", "[list | close NAME]",
+	  "all user json", "[list | close NAME]",
 	  "Examples:\n"
 	  "  snipctl exec --session sums --lang python -c 'x = 6'\n"
 	  "  snipctl exec --session sums -c 'x * 7'\n"
 	  "  snipctl session list\n"
-	  "  snipctl session close sums\n" },
-	{ "languages", "List the languages that you may run", command_languages, "json", "",
+	  "  snipctl session close sums\n"
+	  "  sudo snipctl session list --all\n"
+	  "  sudo snipctl session close --user ann sums\n" },
+	{ "languages", "List the languages that you may run", command_languages, "user json", "",
 	  "Example:\n"
 	  "  snipctl languages\n" },
-	{ "databases", "List the databases that you may open", command_databases, "json", "",
+	{ "databases", "List the databases that you may open", command_databases, "user json", "",
 	  "Example:\n"
 	  "  snipctl databases\n" },
 	{ "policy", "Show the rules that bind you, and where each is set", command_policy,
-	  "lang tier json", "",
+	  "lang tier user json", "",
 	  "Example:\n"
 	  "  snipctl policy --lang python --tier read-only\n" },
-	{ "status", "Show runs, the queue, pools and counters", command_status, "json", "",
+	{ "status", "Show runs, the queue, pools and counters", command_status, "prometheus json",
+	  "",
 	  "Only root sees the runs of others.\n\n"
 	  "Example:\n"
 	  "  watch snipctl status\n" },
+	{ "cancel", "Stop a run, by its number in 'snipctl status'", command_cancel, "json", "RUN",
+	  "Only root may stop the runs of others.\n\n"
+	  "Example:\n"
+	  "  snipctl cancel 1042\n" },
 	{ "doctor", "Try each protection and runtime, and say how to mend what fails",
 	  command_doctor, "json", "",
 	  "The exit status is 1 if a check fails.\n\n"

@@ -22,7 +22,8 @@ _snipctl_candidates() {
 			grep -o '"tiers":\["[^]]*' | cut -d '[' -f 2 | tr -d '"' | tr , '\n' | sort -u
 		;;
 	-s | --session | close) _snipctl_names "$snipctl" session ;;
-	session) printf '%s\n' list close --json --help ;;
+	session) printf '%s\n' list close --all --user --json --help ;;
+	-u | --user) compgen -u -- "$current" ;;
 	--compare) printf '%s\n' lines tokens exact ;;
 	--format) printf '%s\n' csv table markdown json ;;
 	-w | --workspace | -p | --project | --mount | --cwd | -o | --out) compgen -d -- "$current" ;;

@@ -117,9 +117,10 @@ def test_tokens_stay_out_of_logs_metrics_and_answers(gateway):
     assert all(answers) and TOKEN[:16] not in b"".join(answers).decode() + gateway.log()
 
 
-def test_a_token_file_may_hold_several_as_an_editor_saves_them(daemon):
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_a_token_file_may_hold_several_as_an_editor_saves_them(daemon, end):
     first, second = "a" * 16, "b" * 16
-    text = f"\ufeff{first}\r\n\r\n# the old one\r\n  {second}  # for CI"
+    text = f"\ufeff{first}{end}{end}# the old one{end}  {second}  # for CI"
     with Gateway(daemon, tokens=text.encode()) as gateway:
         statuses = [gateway.get(f"/t/{token}/v1/ping", {})[0] for token in (first, second, TOKEN)]
 

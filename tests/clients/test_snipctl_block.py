@@ -168,3 +168,56 @@ def test_the_prompt_follows_live_policy(start):
     assert "- `lua`: 321 ms, 64 MiB of memory, 64 KiB of code, 200 lines or 64 KiB" in text
     assert "a value of 9 KiB" in text and "`javascript`" not in text
     assert approve(daemon, text).returncode == 0
+
+
+DRAFT, ANSWER = "```js\nemit(1)\n```", "```js\nemit(42)\n```"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"<think>\n{DRAFT}\n</think>\n{ANSWER}\n",
+        f"<think>\n\nTry:\n\n{DRAFT}\n\n</think>\n\n{ANSWER}\n",
+        f"<think>{DRAFT}</think>{ANSWER}",
+        f"Try:\n{DRAFT}\nSo it is 42.</think>\n{ANSWER}",
+        f"Try:\n```js\nemit(1)\n</think>\n{ANSWER}",
+        f"<think>\n```js\nemit(1)\n</think>\n{ANSWER}",
+        f"<think>\n```js\nemit('</think>')\n```\nOr `</think>`:\n{DRAFT}\n</think>\n{ANSWER}",
+        f"<thinking>\n{DRAFT}\n</thinking>\nWait. <thinking>\n{DRAFT}\n</thinking>\n{ANSWER}",
+        f"[THINK]\n{DRAFT}\n[/THINK]{ANSWER}",
+        f"<answer>\n{ANSWER}\n</answer>",
+        f"<answer> <code lang='js'>{ANSWER}</code></answer> Done.",
+        f"<details>\n<summary>Code</summary>\n{ANSWER}\n</details>\n<think>\n{DRAFT}\n</think>",
+        f"This strips `<think>` tags:\n{ANSWER}",
+        f"<think>\r{DRAFT}\r</think>\r{ANSWER}\r".replace("\n", "\r"),
+    ],
+)
+def test_reasoning_is_never_run_and_tags_hide_no_fence(daemon, reply):
+    done = approve(daemon, reply)
+
+    assert done.stdout.endswith("```json\n42\n```\n") and "cut off" not in done.stdout + done.stderr
+
+
+def test_tags_and_fences_in_the_code_stay_as_they_are(daemon):
+    text = "\n<think>\n    ```\n<b>\n> ```\n</think>\n\t```\n</answer>\n"
+
+    done = approve(daemon, f"```lua\nemit([[.{text}]])\n```")
+
+    assert json.loads(done.stdout.splitlines()[-2]) == "." + text
+
+
+@pytest.mark.parametrize("end, cut", [("\n</think>\nIt is 1.", False), ("\nHmm, or", True)])
+def test_a_block_that_is_only_in_the_reasoning_is_no_block(daemon, end, cut):
+    done = approve(daemon, f"<think>\n\n{DRAFT}{end}")
+
+    assert (done.returncode, done.stdout) == (NO_BLOCK, "") and "reasoning" in done.stderr
+    assert ("cut off" in done.stderr) == cut
+
+
+def test_a_reply_that_was_cut_off_is_said_to_be_before_the_question(daemon, folder):
+    terminal = ask(daemon, folder, "```js\nemit(4")
+    terminal.answer(EXECUTE, "n\n")
+    assert terminal.finish() == DECLINED and "cut off" in terminal.text.split(EXECUTE)[0]
+
+    done = approve(daemon, "```js\nemit(4)\n")
+    assert "cut off" in done.stderr and done.stdout.startswith("Warning: the reply was cut off")

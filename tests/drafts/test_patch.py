@@ -393,6 +393,20 @@ def test_random_edits_give_the_same_tree_directly_and_through_a_draft(daemon, pr
 
 @pytest.mark.sampled(4)
 @pytest.mark.parametrize("case", range(100))
+def test_random_edits_give_the_same_tree_directly_and_through_snipctl(daemon, project, rng, case):
+    sh(project, random_edits(rng, 40) + (f"\n{REPOSITORY}" if case % 2 else ""))
+    direct = shutil.copytree(project, project.parent / "direct", symlinks=True, ignore=lambda *_: [".git"])
+    code = random_edits(rng, 25).replace("-mindepth 1", "-mindepth 1 -name .git -prune -o")
+    sh(direct, code)
+
+    done = daemon.snipctl("exec", "-l", "shell", "-w", project, "--apply", "--yes", input=code, umask=0o022)
+
+    assert done.returncode == 0, done.stderr
+    assert tree(project) == tree(direct)
+
+
+@pytest.mark.sampled(4)
+@pytest.mark.parametrize("case", range(100))
 def test_random_edits_by_a_session_and_the_person_in_turn_lose_nothing(call, project, rng, case):
     direct = project.parent / "direct"
     direct.mkdir()

@@ -203,6 +203,7 @@ class Result:
     patch: str | None = field(default=None, repr=False)
     patch_error: str | None = None
     earlier: Earlier | None = None
+    run: int | None = None
 
     @property
     def ok(self) -> bool:

@@ -113,6 +113,8 @@ export type CaseResult =
 
 /** How a run ended. A snippet that fails is still a result. */
 export interface Result extends Omit<Step, "status"> {
+  /** Its number in the daemon's status and audit log. snipd 0.1.0 does not give it. */
+  run?: number;
   language: string;
   tier: string;
   status: Step["status"] | "compile_error";
