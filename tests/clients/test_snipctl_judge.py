@@ -177,7 +177,7 @@ def test_files_saved_on_windows_judge_the_same(daemon, folder, save):
 def test_binary_data_is_not_altered(daemon, folder):
     blobs = [
         b"\0\r\n\x1a", b"\xef\xbb\xbf\1\r\n", b"\xff\xfe" + bytes(range(256)), b"\xff\xfe\0\1\r\n",
-        b"\xff\xfea\0\0\0", b"\xfe\xff\0a\n", b"\x1a", b"caf\xe9\r",
+        b"\xff\xfea\0\0\0", b"\xfe\xff\0a\n", b"\x1a", b"caf\xe9\r.\n",
     ]  # fmt: skip
     suite = cases(*((blob, blob.hex()) for blob in blobs), (b"a\r\n", "610d0a"))
     files = {"main.py": "print(open(0, 'rb').read().hex())", **suite}

@@ -131,7 +131,9 @@ def test_a_run_has_one_record_with_no_code_or_output(start, folder):
     assert record.pop("cpu_wait_ms") >= 0
     assert [denial["what"] for denial in record.pop("denials")] == ["unshare"]
     assert record == {
+        "run": 1,
         "uid": 0,
+        "user": "root",
         "pid": os.getpid(),
         "status": "error",
         "exit_code": 1,
@@ -181,7 +183,7 @@ def test_the_audit_log_is_opened_again_on_sighup(start):
     daemon.reload("[defaults]\nbroken")
     daemon.shell("exit 2")
 
-    assert [record.exit_code for record in daemon.audit()] == [2]
+    assert [record.get("exit_code") for record in daemon.audit()] == [None, 2]
     assert rotated.read_text().count("\n") == 1
 
 

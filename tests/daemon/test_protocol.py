@@ -18,6 +18,7 @@ def test_a_result_keeps_stdout_stderr_and_the_exit_code_apart(daemon):
 
     usage = [result.pop(name) for name in ("duration_ms", "queue_ms", "cpu_ms", "cpu_wait_ms")]
     assert result.pop("memory_peak_bytes") > 0 and all(ms >= 0 for ms in usage)
+    assert result.pop("run") > 0
     assert result == {
         "id": "a",
         "language": "shell",

@@ -52,6 +52,7 @@ def test_an_audit_log_that_cannot_be_opened_again_holds_nothing_up(start):
     assert_serves(daemon)
 
     with daemon.audit_file.open() as reader:
+        assert '"event":"reload"' in reader.readline()
         assert '"status":"timeout"' in reader.readline()
 
 

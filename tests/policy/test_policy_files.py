@@ -153,7 +153,7 @@ def test_every_error_is_reported(check):
         (["[language ruby]\nworkspace = none"], "'workspace' is shadowed by"),
         (["[language lua]\ntasks = 5", "[tier pure]\ntasks = 6"], "partly shadowed by 1.conf:2"),
         (["[user no-such-user]\ntiers = pure"], "there is no user 'no-such-user'"),
-        (["[defaults]\nmemory = 1G\n[language ruby]\nmemory = 2G"], ""),
+        (["[defaults]\nmax_files = 9\n[language ruby]\nmax_files = 8"], ""),
     ],
 )
 def test_a_drop_in_that_has_no_effect_gets_a_warning(check, texts, warning):
