@@ -27,10 +27,13 @@ static void make_key(const struct want *want, uint8_t key[SHA256_DIGEST_LENGTH])
 {
 	const struct request *source = want->source;
 	const struct buffer *fields = &source->fields;
+	struct outline outline;
 	SHA2_CTX hash;
 
+	memcpy(&outline, &want->outline, sizeof(outline));
+	outline.run = 0;
 	SHA256Init(&hash);
-	hash_part(&hash, &want->outline, sizeof(want->outline));
+	hash_part(&hash, &outline, sizeof(outline));
 	hash_part(&hash, &source->is_checker, sizeof(source->is_checker));
 	hash_part(&hash, source->code.data, source->code.size);
 	hash_part(&hash, source->files.data, source->files.size);

@@ -19,8 +19,7 @@ struct job *job_new(struct peer *peer, const struct ask *ask)
 	struct job *job = must(malloc(sizeof(*job)));
 
 	*job = (struct job){ .peer = peer, .ask = *ask, .asked_us = now_us() };
-	/* The steps of one request share a number. It gives no right, so the front may say which.
-	 */
+	/* A request's steps share a number. It gives no right, so the front may say which. */
 	if (!ask->run || ask->run > last_run)
 		job->ask.run = ++last_run;
 	return job;

@@ -72,8 +72,7 @@ struct ask {
 	char mounts[MOUNTS_SIZE]; /* each ends with a newline, and they are sorted */
 	char user[NAME_SIZE];
 	union {
-		char imports[256]; /* words that may be modules, with a space before and after each
-				    */
+		char imports[256]; /* words that may be modules, with a space around each */
 		char reason[256];
 	};
 };
