@@ -109,7 +109,7 @@ enum on_reload {
 	X(FORMATS, "formats", IN_PROFILE, SPARE, NAMES)                                            \
 	X(ENV, "env", IN_PROFILE, SPARE, VARIABLES)                                                \
 	X(ROOT, "root", IN_PROFILE, END, PATH, NEEDED)                                             \
-	X(SYSTEM, "system", IN_PROFILE, END, PATHS)                                                \
+	X(SYSTEM, "system", IN_PROFILE, END, MOUNTS)                                               \
 	X(MOUNTS, "mounts", IN_PROFILE, END, MOUNTS)                                               \
 	X(COMPILE, "compile", IN_PROFILE, SPARE, WORDS, OFFERED)                                   \
 	X(SYNTAX, "syntax", IN_PROFILE, SPARE, WORDS)                                              \

@@ -7,7 +7,7 @@
 #include "wire/plan.h"
 #include "wire/proxy.h"
 
-/* An item of `mounts` is SOURCE or SOURCE:TARGET. Returns the source, which the caller frees. */
+/* An item is SOURCE or SOURCE:TARGET. Returns the source, which the caller frees. */
 static char *split_mount(const struct item *item, const char **target)
 {
 	const char *colon = strchr(item->text, ':');
@@ -22,8 +22,11 @@ static void add_mounts(struct buffer *rows, const struct value *values, const ch
 
 	row_add(rows, PLAN_MOUNT, lib_dir, LIB_DIR);
 	row_add(rows, PLAN_ROOT, values[KEY_ROOT].text);
-	FOR_EACH_ITEM(pattern, &values[KEY_SYSTEM])
-		row_add(rows, PLAN_SYSTEM, pattern->text);
+	FOR_EACH_ITEM(item, &values[KEY_SYSTEM]) {
+		auto_free char *pattern = split_mount(item, &target);
+
+		row_add(rows, PLAN_SYSTEM, pattern, target == item->text ? "" : target);
+	}
 	FOR_EACH_ITEM(item, &values[KEY_MOUNTS]) {
 		auto_free char *source = split_mount(item, &target);
 

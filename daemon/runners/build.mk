@@ -3,6 +3,8 @@
 JOB := $(call bare_objects,daemon/runners/common/job.c) $(BARE_BASE)
 VARIABLES := $(call bare_objects,daemon/runners/common/variables.c)
 CALL := $(call bare_objects,daemon/runners/common/call.c)
+VENV := $(call bare_objects,daemon/runners/project/venv.c)
+PROJECT := $(call bare_objects,daemon/runners/project/shell.c) $(VENV)
 WALL := $(call bare_objects,daemon/runners/common/wall.c)
 
 # $(call placed,FOLDER,SOURCES) names the sources' copies in /snip/lib/FOLDER.

@@ -52,11 +52,11 @@ static int add_host_part(struct parts *parts, const char *source, const char *pa
 	return add_part(parts, open_resolving(AT_FDCWD, source, O_PATH, 0), path, attributes);
 }
 
-static int add_system_part(struct parts *parts, int system, const char *path)
+static int add_system_part(struct parts *parts, int system, const char *path, const char *inside)
 {
 	int fd = open_resolving(system, path, O_PATH | O_NOFOLLOW, RESOLVE_IN_ROOT);
 
-	return fd == -ENOENT ? 0 : add_part(parts, fd, path, LOCKED_DOWN);
+	return fd == -ENOENT ? 0 : add_part(parts, fd, *inside ? inside : path, LOCKED_DOWN);
 }
 
 static int is_fatal(const char *path UNUSED, int error)
@@ -88,7 +88,7 @@ static void close_listing(void *dir)
 }
 
 /* `system` is the working directory too. */
-static int add_matches(struct parts *parts, int system, const char *pattern)
+static int add_matches(struct parts *parts, int system, const char *pattern, const char *inside)
 {
 	__attribute__((cleanup(globfree))) glob_t found = {
 		.gl_opendir = open_listing,
@@ -107,7 +107,7 @@ static int add_matches(struct parts *parts, int system, const char *pattern)
 	if (r != 0 && r != GLOB_NOMATCH)
 		return -EIO;
 	for (size_t i = 0; i < found.gl_pathc; i++)
-		TRY(add_system_part(parts, system, FORMAT(path, "/%s", found.gl_pathv[i])));
+		TRY(add_system_part(parts, system, FORMAT(path, "/%s", found.gl_pathv[i]), inside));
 	return 0;
 }
 
@@ -123,7 +123,7 @@ int parts_find(struct parts *parts, const struct plan *plan)
 		if (row.type == PLAN_MOUNT)
 			TRY(add_host_part(parts, row.text[0], row.text[1], LOCKED_DOWN));
 		if (row.type == PLAN_SYSTEM)
-			TRY(add_matches(parts, system, row.text[0]));
+			TRY(add_matches(parts, system, row.text[0], row.text[1]));
 		if (row.type != PLAN_ROOT)
 			continue;
 		parts->culprit = row.text[0];

@@ -18,10 +18,10 @@
 
 /* Each is listed with its texts. */
 enum plan_row {
-	PLAN_ROOT,     /* the host's directory that the next kind lie in */
-	PLAN_SYSTEM,   /* a pattern: whatever matches is shown read-only, at the same path */
-	PLAN_MOUNT,    /* a path on the host, and where it is shown read-only */
-	PLAN_SEARCH,   /* a directory to look for the program in */
+	PLAN_ROOT,   /* the host's directory that the next kind lie in */
+	PLAN_SYSTEM, /* a pattern: whatever matches is shown read-only, there or at a second path */
+	PLAN_MOUNT,  /* a path on the host, and where it is shown read-only */
+	PLAN_SEARCH, /* a directory to look for the program in */
 	PLAN_STARTER,  /* what is executed in the program's place, with the program as arguments */
 	PLAN_PROGRAM,  /* its name */
 	PLAN_ARGUMENT, /* one of its arguments */

@@ -8,6 +8,7 @@
 
 #include "runners/common/variables.h"
 #include "runners/go/limit.h"
+#include "runners/project/shell.h"
 
 typedef int main_function(int argc, char **argv, char **envp);
 typedef int start_function(main_function *main, int argc, char **argv, void *init, void *fini,
@@ -49,6 +50,8 @@ static int parked_main(int argc, char **argv, char **envp UNUSED)
 	if (job.is_checker)
 		job_set_variable(bash_checker);
 	go_limit_memory(job_set_variable);
+	if (same(program_invocation_short_name, "bash"))
+		project_enter();
 	argv = job_command(&job, argv);
 	/* These come too late for a program that is already linked. */
 	for (char **variable = environ; *variable; variable++)

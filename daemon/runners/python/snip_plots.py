@@ -1,26 +1,12 @@
 """Makes matplotlib's show() hand figures to the caller, whatever the backend. Runs confined."""
 
-import contextlib
 import functools
 import os
-import sys
 import time
 from importlib.machinery import ModuleSpec
 from typing import Any
 
 IMAGES = "/snip/out/images"
-
-
-def place_font_cache(folder: str) -> None:
-    """Copies in this interpreter's list of fonts, or the build's. Else matplotlib makes its own."""
-    import shutil
-
-    for lists in f"{sys.prefix}/share/snipd/fonts", f"{folder}/fonts":
-        with contextlib.suppress(OSError):
-            for name in os.listdir(lists):
-                target = os.path.join(sys.modules["matplotlib"].get_cachedir(), name)
-                if not os.path.exists(target):
-                    shutil.copyfile(f"{lists}/{name}", target)
 
 
 def show_figure(figure: Any, warn: bool = True) -> None:

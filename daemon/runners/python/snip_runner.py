@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec
     from types import ModuleType
-    from typing import Any, Callable, NoReturn
+    from typing import Any, Callable, Mapping, NoReturn
 
 HERE = os.path.dirname(__file__)
 JOB_FD = 3
@@ -53,16 +53,21 @@ def load_helper(name: str) -> "ModuleType":
 class PlotFinder:
     """Steps in when matplotlib is imported, so that other runs pay nothing for plots."""
 
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> "ModuleSpec | None":
-        if name == "matplotlib.font_manager":
-            load_helper("snip_plots").place_font_cache(HERE)
-        elif name == "matplotlib.pyplot":
-            spec: "ModuleSpec | None" = importer.PathFinder.find_spec(name, path, target)
-            if spec:
-                load_helper("snip_plots").capture_when_loaded(spec)
-            return spec
-        return None
+    fonts: "ModuleType | None" = None
+
+    @classmethod
+    def find_spec(
+        cls, name: str, path: object = None, target: object = None
+    ) -> "ModuleSpec | None":
+        if name not in ("matplotlib.font_manager", "matplotlib.pyplot"):
+            return None
+        spec: "ModuleSpec | None" = importer.PathFinder.find_spec(name, path, target)
+        if spec and name == "matplotlib.pyplot":
+            load_helper("snip_plots").capture_when_loaded(spec)
+        elif spec:
+            cls.fonts = load_helper("snip_fonts")
+            cls.fonts.update_when_loaded(spec)
+        return spec
 
 
 sys.meta_path.insert(0, PlotFinder)
@@ -132,8 +137,21 @@ def buffer_output() -> bool:
     return True
 
 
-def restart(python: str, argv: "list[str]") -> "NoReturn":
-    os.execv(python, [python, f"{HERE}/start.py", *argv])
+def may_have_own_python(settings: "Mapping[bytes, bytes]") -> bool:
+    """A quick look, which spares most runs a new interpreter. snip-python decides."""
+    mounts, workspace = settings.get(b"SNIP_MOUNTS"), settings.get(b"SNIP_WORKSPACE")
+    if mounts and settings.get(b"PATH", b"").startswith(tuple(filter(None, mounts.split(b"\n")))):
+        return True
+    directory = os.getcwdb() if workspace else b""
+    while workspace and len(directory) >= len(workspace):
+        if os.access(directory + b"/.venv", os.F_OK, follow_symlinks=False):
+            return True
+        directory = directory.rpartition(b"/")[0]
+    return False
+
+
+def become_projects(*args: str) -> "NoReturn":
+    os.execv("/snip/lib/snip-python", ["snip-python", sys.executable, *args])
 
 
 def take_stock() -> "set[str]":
@@ -161,10 +179,12 @@ def serve(warmed: "set[str]") -> "NoReturn":
         # The request's own wins over `buffered`, and policy's does not.
         if b"\0EPYTHONUNBUFFERED=" not in fields and not buffer_output():
             is_late = True
-    if b"SNIP_WORKSPACE" in variables and os.path.exists(".venv/pyvenv.cfg"):
-        restart(load_helper("snip_venv").activate(f"{directory}/.venv"), argv)
+    if may_have_own_python(variables):
+        become_projects(f"{HERE}/start.py", *argv)
     if is_late or (warmed and is_shadowed(warmed, directory)):
-        restart(sys.executable, argv)
+        os.execv(sys.executable, [sys.executable, f"{HERE}/start.py", *argv])
+    if PlotFinder.fonts:
+        PlotFinder.fonts.update()
     run_file(argv)
 
 

@@ -5,6 +5,8 @@ A script is compiled at every start, so all the work is in a module, which is no
 
 import sys
 
+if sys.hexversion < 0x3080000:
+    sys.exit("snipd: " + sys.executable + " is older than Python 3.8: start it from shell")
 sys.path.insert(0, __file__.rpartition("/")[0])
 import snip_runner  # noqa: E402
 

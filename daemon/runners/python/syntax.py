@@ -4,12 +4,9 @@ import os
 import sys
 
 file = sys.argv[1]
-is_project = "SNIP_WORKSPACE" in os.environ and os.path.exists(".venv/pyvenv.cfg")
-if is_project and not sys.argv[2:]:
-    import snip_venv
-
-    python = snip_venv.activate(os.path.abspath(".venv"))
-    os.execv(python, [python, "-S", __file__, file, "--as-is"])
+if ("SNIP_WORKSPACE" in os.environ or "SNIP_MOUNTS" in os.environ) and not sys.argv[2:]:
+    command = ["snip-python", sys.executable, "-S", __file__, file, "--as-is"]
+    os.execv("/snip/lib/snip-python", command)
 
 sys.tracebacklimit = 0
 with open(file, "rb") as source:

@@ -6,6 +6,7 @@
  */
 #include "runners/common/call.h"
 #include "runners/go/limit.h"
+#include "runners/project/shell.h"
 #include "runners/shell/bash.h"
 #include "runners/shell/jobs.h"
 
@@ -93,6 +94,7 @@ static _Noreturn int serve(void *words UNUSED)
 			set_working_directory(job->directory);
 			setenv("PWD", job->directory, 1);
 		}
+		project_begin_call(job->variables, export);
 		call_export(get_string_value, variable_changed);
 		if (is_first)
 			go_limit_memory(export);

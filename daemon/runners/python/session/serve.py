@@ -2,6 +2,8 @@
 
 import sys
 
+if sys.hexversion < 0x3080000:
+    sys.exit("snipd: " + sys.executable + " is older than Python 3.8: start it from shell")
 sys.path[:1] = "/snip/lib/session", "/snip/lib/python"
 import snip_session  # noqa: E402
 

@@ -14,7 +14,9 @@ import time
 import snip_cell
 import snip_copies
 import snip_exit
+import snip_packages
 import snip_processes
+import snip_project
 import snip_streams
 
 TYPE_CHECKING = False
@@ -67,6 +69,7 @@ def parse(data: bytes) -> "dict[str, list[str]]":
 
 def export(assignments: "list[str]") -> None:
     """Takes back the previous call's variables, and sets these."""
+    assignments = snip_project.adjust(assignments)
     # Most calls bring only the same few of the daemon's own.
     if assignments == exported and all(name.startswith("SNIP_") for name in shadowed):
         return
@@ -145,29 +148,18 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
     return code
 
 
-def move_to_venv(directory: str, data: bytes) -> "NoReturn":
-    python = snip_runner.load_helper("snip_venv").activate(f"{directory}/.venv")
-    # Builds for older systems, such as conda's, have no os.memfd_create().
-    with open(os.open("/tmp", os.O_TMPFILE | os.O_RDWR, 0o600), "w+b") as handover:
-        handover.write(data)
-        handover.seek(0)
-        os.set_inheritable(handover.fileno(), True)
-        os.set_inheritable(channel.fileno(), True)
-        os.execv(python, [python, f"{HERE}/serve.py", str(handover.fileno())])
-
-
 def first_job() -> "dict[str, list[str]]":
     """Waits for it, and settles in its project."""
     if sys.argv[1:]:
         with open(int(sys.argv[1]), "rb") as handover:
-            return parse(handover.read())
+            job = parse(handover.read())
+        snip_project.settle(job["E"])
+        return job
     channel.send(b"R")
     data = receive()
     job = parse(data)
-    directory = job["C"][0]
-    os.chdir(directory)
-    if f"SNIP_WORKSPACE={directory}" in job["E"] and os.path.exists(".venv/pyvenv.cfg"):
-        move_to_venv(directory, data)
+    os.chdir(job["C"][0])
+    snip_project.move(job["E"], data, channel.fileno())
     return job
 
 
@@ -183,6 +175,7 @@ def serve() -> "NoReturn":
         if os.path.exists(f"{name}.py") or os.path.exists(f"{name}/__init__.py"):
             del sys.modules[name]
     names = snip_runner.new_main(job["F"][0])
+    snip_packages.watch()
     snip_cell.set_up()
     _signal.signal(_signal.SIGINT, interrupt)
 
