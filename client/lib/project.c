@@ -33,8 +33,7 @@ static const char *find_top(const char *dir)
 
 	if (survey_holds_home(dir))
 		die("--project %s: that is a home directory, or holds one; name a project in it, "
-		    "or "
-		    "share it whole with --workspace",
+		    "or share it whole with --workspace",
 		    dir);
 	for (const char *top = dir; *top && stat(dir, &own) == 0; top = survey_parent(top)) {
 		const char *path = survey_text("%s/.git", top);
@@ -174,6 +173,8 @@ void project_variables(const struct project *project, const char *language, cons
 				buffer_printf(&path, ":%s", dir);
 	}
 	words_add(variables, survey_text("PATH=%s", path.data + 1));
+	if (project->environment)
+		words_add(variables, project->environment);
 	/* With a network, cargo needs a home that it can download into. */
 	if (project->cargo_home && !network) {
 		words_add(variables, survey_text("CARGO_HOME=%s", project->cargo_home));

@@ -8,6 +8,7 @@ struct project {
 	const char *workspace, *cwd; /* each may be NULL */
 	struct words mounts;
 	struct words programs;  /* the directories that come first on the run's PATH */
+	const char *environment; /* NAME=PREFIX, of the Python environment that is active */
 	const char *cargo_home; /* if its crates are among the mounts */
 };
 

@@ -85,7 +85,7 @@ static bool share_python(struct project *project, const char *prefix, const char
 	       share_prefix(project, survey_parent(home), interpreter);
 }
 
-/* The first directory of the caller's PATH that has `program`, outside the project. Or "". */
+/* The first directory of the caller's PATH that has `program`, outside any `project`. Or "". */
 static const char *on_path(const struct project *project, const char *program)
 {
 	auto_free char *path = must(strdup(getenv("PATH") ?: ""));
@@ -93,9 +93,10 @@ static const char *on_path(const struct project *project, const char *program)
 	for (char *rest = path, *dir; (dir = strsep(&rest, ":"));) {
 		const char *real = *dir == '/' ? survey_real(dir) : "";
 
-		if (*real && !path_within(dir, project->workspace) &&
-		    !path_within(real, project->workspace) &&
-		    access(survey_text("%s/%s", real, program), X_OK) == 0)
+		if (project &&
+		    (path_within(dir, project->workspace) || path_within(real, project->workspace)))
+			continue;
+		if (*real && access(survey_text("%s/%s", real, program), X_OK) == 0)
 			return real;
 	}
 	return "";
@@ -128,7 +129,7 @@ static void share_nvm(struct project *project)
 	const char *prefix = survey_parent(on_path(project, "node"));
 
 	if (is_within(prefix, "node") && is_within(survey_parent(prefix), "versions") &&
-	    survey_share_installation(project, prefix, "nvm's node, for PATH"))
+	    survey_share_installation(project, prefix, "nvm's node, for shell but not javascript"))
 		put_on_path(project, prefix);
 }
 
@@ -215,6 +216,27 @@ static void share_rustup(struct project *project, const char *dir)
 		project->cargo_home = cargo_home;
 }
 
+/* The environment that the caller has activated, if its Python is the one that PATH selects. */
+static bool share_active(struct project *project)
+{
+	static const char *const names[] = { "VIRTUAL_ENV", "CONDA_PREFIX" };
+	const char *bin = on_path(NULL, "python3");
+
+	for (size_t i = 0; i < COUNT(names); i++) {
+		const char *prefix = survey_real(getenv(names[i]) ?: "");
+
+		if (!*prefix || !same(survey_parent(bin), prefix))
+			continue;
+		if (!share_python(project, prefix, "the active environment"))
+			return true;
+		note("using the active environment: %s", prefix);
+		put_on_path(project, prefix);
+		project->environment = survey_text("%s=%s", names[i], prefix);
+		return true;
+	}
+	return false;
+}
+
 void toolchains_share(struct project *project, const char *dir)
 {
 	const char *owner = nearest(dir, project->workspace, ".venv");
@@ -224,7 +246,7 @@ void toolchains_share(struct project *project, const char *dir)
 	if (owner && (stat(survey_text("%s/.venv", owner), &st) < 0 || S_ISDIR(st.st_mode)))
 		share_python(project, survey_resolve(project, owner, ".venv"),
 			     "the environment behind .venv");
-	else
+	else if (!share_active(project))
 		share_pyenv(project, dir);
 	share_nvm(project);
 	share_rustup(project, dir);

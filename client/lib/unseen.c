@@ -13,7 +13,7 @@ static bool tells_of_absence(const char *line)
 	return false;
 }
 
-static bool is_shown(const char *path, struct json request, bool may_look)
+static bool is_shown(const char *path, struct json request)
 {
 	static const char *const always[] = { "/snip", "/usr",  "/bin", "/sbin", "/lib",
 					      "/dev",  "/proc", "/sys", "/run" };
@@ -25,29 +25,46 @@ static bool is_shown(const char *path, struct json request, bool may_look)
 	FOR_EACH_ITEM(mount, json_get(request, "mounts"))
 		if (path_within(path, label_of(mount).text))
 			return true;
-	if (*workspace.text && path_within(path, workspace.text))
-		return true;
-	return may_look ? access(path, F_OK) < 0 : path_within(path, "/tmp");
+	return *workspace.text && path_within(path, workspace.text);
+}
+
+static bool is_unseen(const char *path, struct json request, bool may_look)
+{
+	return !is_shown(path, request) &&
+	       (may_look ? access(path, F_OK) == 0 : !path_within(path, "/tmp"));
+}
+
+static struct label up_to(const char *text, const char *ends)
+{
+	size_t size = strcspn(text, ends);
+	struct label path;
+
+	while (size && text[size - 1] == ' ')
+		size--;
+	FORMAT(path.text, "%.*s", (int)size, text);
+	return path;
 }
 
 struct label unseen_path(const char *errors, struct json request, bool may_look)
 {
 	auto_free char *lines = must(strdup(errors));
-	struct label path;
 
 	for (char *rest = lines, *line; (line = strsep(&rest, "\n"));) {
 		if (!tells_of_absence(line))
 			continue;
 		for (const char *at = line; (at = strchr(at, '/')); at++) {
 			int before = at == line ? ' ' : at[-1];
-			size_t size = strcspn(at, before == '\'' || before == '"' ? "'\"" : " :,)");
+			bool is_quoted = before == '\'' || before == '"';
+			/* Without quotes, a space may or may not end it. */
+			struct label word = up_to(at, is_quoted ? "'\"" : " :,)");
+			struct label words = up_to(at, is_quoted ? "'\"" : ":,()");
 
-			if (!strchr(" '\"(", before) || size < 2)
+			if (!strchr(" '\"(", before) || !word.text[1] || is_shown(words.text, request))
 				continue;
-			FORMAT(path.text, "%.*s", (int)size, at);
-			if (!is_shown(path.text, request, may_look))
-				return path;
-			at += size - 1;
+			if (is_unseen(word.text, request, may_look))
+				return word;
+			if (may_look && is_unseen(words.text, request, may_look))
+				return words;
 		}
 	}
 	return (struct label){ "" };

@@ -10,10 +10,10 @@
 /* An item is SOURCE or SOURCE:TARGET. Returns the source, which the caller frees. */
 static char *split_mount(const struct item *item, const char **target)
 {
-	const char *colon = strchr(item->text, ':');
+	const char *colon = strstr(item->text, ":/");
 
 	*target = colon ? colon + 1 : item->text;
-	return must(strndup(item->text, strcspn(item->text, ":")));
+	return must(strndup(item->text, colon ? (size_t)(colon - item->text) : SIZE_MAX));
 }
 
 static void add_mounts(struct buffer *rows, const struct value *values, const char *lib_dir)

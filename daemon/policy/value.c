@@ -69,7 +69,7 @@ static const char *item_fault(enum key key, char *item)
 {
 	enum value_type type = policy_keys[key].type;
 	struct call_rule call;
-	char *colon = strchr(item, ':');
+	char *colon = strstr(item, key == KEY_SYSTEM ? ":/" : ":");
 
 	if (type == PATH || type == PATHS || type == SUBPATHS || type == MOUNTS)
 		for (size_t length = strlen(item); length > 1 && item[length - 1] == '/';)

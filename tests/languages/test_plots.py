@@ -2,8 +2,10 @@
 
 import base64
 import struct
+from pathlib import Path
 
 import pytest
+from fontTools.ttLib import TTFont
 
 PLT = "import matplotlib.pyplot as plt\n"
 
@@ -67,3 +69,18 @@ def test_no_font_cache_is_rebuilt(daemon):
     log = daemon.python(code, env={"TZ": "UTC"}).stderr
 
     assert "Using fontManager instance from" in log and "generated new fontManager" not in log
+
+
+def test_a_font_that_is_installed_later_is_found(start, folder):
+    script = 'mount --bind "$0" /usr/local/share/fonts && exec "$@"'
+    daemon = start(wrapper=["unshare", "--mount", "sh", "-c", script, folder])
+    code = PLT + "plt.title('a', family='Latecomer'); plt.show()"
+    assert "Latecomer" in daemon.python(code).stderr
+
+    font = TTFont(next(Path("/usr/share").rglob("DejaVuSans.ttf")))
+    for record in font["name"].names:
+        record.string = "Latecomer"
+    font.save(folder / "late.ttf")
+
+    for fields in {}, {"env": {"TZ": "UTC"}}, {"session": "s"}:
+        assert sizes(daemon.python(code, **fields)) == [(640, 480)]

@@ -89,7 +89,7 @@ def test_a_venv_on_an_unseen_interpreter_names_the_mount_to_add(start, folder, o
     refused = daemon.python(**request)
     daemon.reload(f"[language python]\nmounts += {base}\n")
 
-    assert refused.exit_code == 126 and f'"mounts += {base}"' in refused.message
+    assert refused.exit_code == 126 and f"--mount {base}" in refused.message
     assert daemon.python(**request).stdout == "installed\n"
 
 

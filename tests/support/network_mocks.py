@@ -8,6 +8,7 @@ import socket
 import socketserver
 import ssl
 import subprocess
+import tarfile
 import zipfile
 
 import dnslib
@@ -24,6 +25,26 @@ def make_wheel():
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{info}/RECORD", "")
     return data.getvalue()
+
+
+def make_tarball():
+    data = io.BytesIO()
+    files = {
+        "package.json": b'{"name": "greeting", "version": "1.0.0"}',
+        "index.js": b"module.exports = 'hello from a tarball'",
+    }
+    with tarfile.open(fileobj=data, mode="w:gz") as archive:
+        for name, content in files.items():
+            entry = tarfile.TarInfo(f"package/{name}")
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return data.getvalue()
+
+
+def describe_tarball(host):
+    release = {"name": "greeting", "version": "1.0.0"}
+    release["dist"] = {"tarball": f"https://{host}/npm/greeting/-/greeting-1.0.0.tgz"}
+    return {"name": "greeting", "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": release}}
 
 
 def make_certificates(folder):
@@ -117,6 +138,10 @@ class Web(http.server.BaseHTTPRequestHandler):
                 self.reply(link.encode(), **{"Content-Type": "text/html"})
             case [name] if name == WHEEL:
                 self.reply(make_wheel())
+            case ["npm", "greeting"]:
+                self.reply(json.dumps(describe_tarball(self.headers["Host"])).encode())
+            case ["npm", "greeting", "-", _]:
+                self.reply(make_tarball())
             case _:
                 self.reply(b"hello\n")
 

@@ -22,22 +22,6 @@ static _Noreturn void refuse(const char *problem)
 	_exit(EXIT_CANNOT_RUN);
 }
 
-/* The one that PATH selects, if the request shares it. Or NULL. */
-static char *toolchain(void)
-{
-	auto_free char *path = must(strdup(getenv("PATH") ?: ""));
-
-	for (char *rest = path, *dir;
-	     (dir = strsep(&rest, ":")) && venv_is_mounted(environ, dir);) {
-		char *python = format("%s/python3", dir);
-
-		if (access(python, X_OK) == 0)
-			return python;
-		free(python);
-	}
-	return NULL;
-}
-
 int main(int argc, char **argv)
 {
 	struct venv venv = venv_find(environ);
@@ -49,7 +33,7 @@ int main(int argc, char **argv)
 			      venv.problem));
 	if (venv.prefix)
 		venv_activate(venv.prefix, getenv("PATH") ?: "", job_set_variable);
-	argv[1] = venv.prefix ? format("%s/bin/python", venv.prefix) : toolchain() ?: argv[1];
+	argv[1] = venv.prefix ? format("%s/bin/python", venv.prefix) : venv_on_path(environ) ?: argv[1];
 	execv(argv[1], argv + 1);
 	refuse(format("%s cannot be run: %s", argv[1], strerror(errno)));
 }

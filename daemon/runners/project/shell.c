@@ -33,7 +33,7 @@ void project_begin_call(char **variables, void (*set)(char *assignment))
 		const char *path = venv_variable(variables, "PATH") ?: "";
 
 		opening = format("PATH=%s", path);
-		lasts = venv_is_mounted(variables, path);
+		lasts = venv_is_shared(variables, path);
 		if (lasts)
 			set(opening);
 		prefix = activate(variables, set);

@@ -21,15 +21,31 @@ const char *venv_variable(char *const *variables, const char *name)
 	return value;
 }
 
-bool venv_is_mounted(char *const *variables, const char *path)
+bool venv_is_shared(char *const *variables, const char *path)
 {
-	auto_free char *mounts = must(strdup(venv_variable(variables, "SNIP_MOUNTS") ?: ""));
+	auto_free char *mounts = format("%s\n%s", venv_variable(variables, "SNIP_WORKSPACE") ?: "",
+					venv_variable(variables, "SNIP_MOUNTS") ?: "");
 	auto_free char *first = must(strndup(path, strcspn(path, ":")));
 
 	for (char *rest = mounts, *mount; (mount = strsep(&rest, "\n"));)
 		if (*mount && path_within(first, mount))
 			return true;
 	return false;
+}
+
+char *venv_on_path(char *const *variables)
+{
+	auto_free char *path = must(strdup(venv_variable(variables, "PATH") ?: ""));
+
+	for (char *rest = path, *dir;
+	     (dir = strsep(&rest, ":")) && venv_is_shared(variables, dir);) {
+		char *python = format("%s/python3", dir);
+
+		if (access(python, X_OK) == 0)
+			return python;
+		free(python);
+	}
+	return NULL;
 }
 
 static bool has(const char *dir, const char *name)
@@ -100,8 +116,7 @@ static char *home_of(const char *prefix)
 /* What is missing from such a place is missing on the host too. */
 static bool is_shown(char *const *variables, const char *path)
 {
-	return path_within(path, venv_variable(variables, "SNIP_WORKSPACE")) ||
-	       path_within(path, "/usr") || venv_is_mounted(variables, path);
+	return path_within(path, "/usr") || venv_is_shared(variables, path);
 }
 
 static char *missing(char *const *variables, const char *prefix, const char *needs, char *dir)
@@ -128,10 +143,9 @@ static char *problem_of(char *const *variables, const char *prefix)
 	if (access(prefix, X_OK) < 0 && (stat(prefix, &st) < 0 || S_ISDIR(st.st_mode)))
 		return format("%s cannot be entered: %s", prefix, strerror(errno));
 	if (!S_ISDIR(st.st_mode))
-		return format(
-			"%s is a file: make it a link to the environment, and share that with "
-			"--project or --mount",
-			prefix);
+		return format("%s is a file: activate the environment or make .venv a link to it, "
+			      "and use --project",
+			      prefix);
 	/* An interpreter that was copied would make do with the system's library. */
 	if (home && access(home, F_OK) < 0)
 		return missing(variables, prefix, "needs the interpreter in", home);
@@ -148,11 +162,16 @@ static char *problem_of(char *const *variables, const char *prefix)
 	return NULL;
 }
 
-/* An empty directory only marks where a tool is to make one. */
-static bool is_meant(const char *prefix)
+/* An empty directory only marks where a tool is to make one, and a file names one to activate. */
+static bool is_meant(char *const *variables, const char *prefix)
 {
 	struct stat st;
 
+	if (stat(prefix, &st) == 0 && S_ISREG(st.st_mode)) {
+		auto_free char *active = venv_on_path(variables);
+
+		return !active;
+	}
 	return lstat(prefix, &st) == 0 &&
 	       (!S_ISDIR(st.st_mode) || access(prefix, X_OK) < 0 || has(prefix, "pyvenv.cfg") ||
 		has(prefix, "conda-meta") || has(prefix, "bin/python"));
@@ -169,7 +188,7 @@ struct venv venv_find(char *const *variables)
 	for (; dir && *dir && path_within(dir, workspace); go_up(dir)) {
 		auto_free char *prefix = format("%s/.venv", dir);
 
-		if (!is_meant(prefix))
+		if (!is_meant(variables, prefix))
 			continue;
 
 		char *problem = problem_of(variables, prefix);

@@ -21,5 +21,8 @@ void venv_activate(const char *prefix, const char *path, void (*set)(char *assig
 /* NULL if neither has it. */
 const char *venv_variable(char *const *variables, const char *name);
 
-/* True if `path`, or the first directory of such a list, lies in one of the request's mounts. */
-bool venv_is_mounted(char *const *variables, const char *path);
+/* True if `path`, or the first directory of such a list, is in the workspace or a mount. */
+bool venv_is_shared(char *const *variables, const char *path);
+
+/* The Python that PATH selects, if the request shares it. Or NULL. The caller frees it. */
+char *venv_on_path(char *const *variables);

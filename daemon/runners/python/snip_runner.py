@@ -140,7 +140,10 @@ def buffer_output() -> bool:
 def may_have_own_python(settings: "Mapping[bytes, bytes]") -> bool:
     """A quick look, which spares most runs a new interpreter. snip-python decides."""
     mounts, workspace = settings.get(b"SNIP_MOUNTS"), settings.get(b"SNIP_WORKSPACE")
-    if mounts and settings.get(b"PATH", b"").startswith(tuple(filter(None, mounts.split(b"\n")))):
+    if not (mounts or workspace):
+        return False
+    shared = filter(None, (workspace, *(mounts or b"").split(b"\n")))
+    if settings.get(b"PATH", b"").startswith(tuple(shared)):
         return True
     directory = os.getcwdb() if workspace else b""
     while workspace and len(directory) >= len(workspace):
