@@ -229,6 +229,7 @@ static const char *const network_failures[] = {
 	"Unable to connect. Is the",
 	"Was there a typo in the url",
 	"fetch is not defined",
+	"UnknownHostException",
 	NULL,
 };
 static const char *const write_failures[] = { "Read-only file system", "EROFS", NULL };
@@ -249,6 +250,7 @@ static const char *const pure_failures[] = {
 static const char *const emit_failures[] = { "emit is not defined", "(global 'emit')", NULL };
 
 static const char *const git_failures[] = { "not a git repository", NULL };
+static const char *const browser_failures[] = { "No usable sandbox", NULL };
 static const char *const extension_failures[] = {
 	"installing and loading the",   "Install it first using",      "to install the extension",
 	"Failed to download extension", "Extension Autoloading Error", NULL,
@@ -351,8 +353,8 @@ static void hint_at_unseen(struct buffer *out, const struct context *c, const ch
 		name[strcspn(name, "/")] = '\0';
 		buffer_printf(out,
 			      "hint: it seems to want a part of /etc that runs do not see: if that "
-			      "holds no secret, "
-			      "ask the administrator to add \"system += /etc/%.64s\" to policy\n",
+			      "holds no secret, ask the administrator to add "
+			      "\"system += /etc/%.64s\" to policy\n",
 			      *name && *name != '.' && has_name_characters(name) ? name : "NAME");
 	} else if (*path.text) {
 		buffer_printf(
@@ -386,12 +388,14 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 {
 	if (mentions(errors, extension_failures))
 		buffer_puts(out, "hint: DuckDB seems to want an extension, and INSTALL cannot work "
-				 "in a run: "
-				 "do without it, or read the data in another language\n");
+				 "in a run: do without it, or read the data in another language\n");
 	else if (mentions(errors, network_failures) || waited_for_network(c, errors) ||
 		 (mentions(errors, installer_failures) && !reaches(c, c->tier, NULL)))
 		hint_at_network(out, c);
 	hint_at_unseen(out, c, errors);
+	if (mentions(errors, browser_failures))
+		buffer_puts(out, "hint: Chromium cannot make a sandbox of its own within a run: "
+				 "start it with --no-sandbox\n");
 	/* The daemon sees that limit only if scratch is still full when the run ends. */
 	if (mentions(errors, space_failures) && !has_denial(c, "what", "scratch"))
 		buffer_puts(out,

@@ -7,9 +7,9 @@
 struct project {
 	const char *workspace, *cwd; /* each may be NULL */
 	struct words mounts;
-	struct words programs;  /* the directories that come first on the run's PATH */
+	struct words programs;   /* the directories that come first on the run's PATH */
 	const char *environment; /* NAME=PREFIX, of the Python environment that is active */
-	const char *cargo_home; /* if its crates are among the mounts */
+	const char *cargo_home;  /* if its crates are among the mounts */
 };
 
 /* Says on stderr what --project shares, and what it does not. Dies on a wrong flag. */

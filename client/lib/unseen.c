@@ -59,7 +59,8 @@ struct label unseen_path(const char *errors, struct json request, bool may_look)
 			struct label word = up_to(at, is_quoted ? "'\"" : " :,)");
 			struct label words = up_to(at, is_quoted ? "'\"" : ":,()");
 
-			if (!strchr(" '\"(", before) || !word.text[1] || is_shown(words.text, request))
+			if (!strchr(" '\"(", before) || !word.text[1] ||
+			    is_shown(words.text, request))
 				continue;
 			if (is_unseen(word.text, request, may_look))
 				return word;

@@ -194,7 +194,8 @@ static void hear(struct call *step, const struct tell *tell, const struct refusa
 		/* Another connection may have other rights, and another request more time. */
 		bool applies = want == leader || program->listed ||
 			       (why ? why->code == INTERNAL
-				    : !program->cancelled_by && want->source->ask.compile_timeout_ms == limit_ms);
+				    : !program->cancelled_by &&
+						want->source->ask.compile_timeout_ms == limit_ms);
 
 		SET_LISTED(&program->waiting, want, link, false);
 		want->cached = want != leader;

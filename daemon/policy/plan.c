@@ -25,7 +25,9 @@ static void add_mounts(struct buffer *rows, const struct value *values, const ch
 	FOR_EACH_ITEM(item, &values[KEY_SYSTEM]) {
 		auto_free char *pattern = split_mount(item, &target);
 
-		row_add(rows, PLAN_SYSTEM, pattern, target == item->text ? "" : target);
+		/* A mount upon another would cost each sandbox a root of its own. */
+		if (value_find(&values[KEY_SYSTEM], item->text) == item)
+			row_add(rows, PLAN_SYSTEM, pattern, target == item->text ? "" : target);
 	}
 	FOR_EACH_ITEM(item, &values[KEY_MOUNTS]) {
 		auto_free char *source = split_mount(item, &target);

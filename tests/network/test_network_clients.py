@@ -106,3 +106,25 @@ def test_a_redirect_is_checked_like_any_request(lab):
 
     assert result.stdout == "snipd: other.example.test:80 is not in allow_hosts\n"
     assert lab.web.requests == ["/redirect/other.example.test"]
+
+
+JAVA = """echo 'class A { public static void main(String[] a) throws Exception {
+    new java.net.URL("http://HOST/").openStream().transferTo(System.out); } }' > A.java
+java OPTION A.java"""
+PHP = """php -r '$context = stream_context_create(["http" => [OPTION]]);
+    echo file_get_contents("http://HOST/", false, $context);'"""
+
+
+@pytest.mark.parametrize(
+    "code, option",
+    [
+        (JAVA, "-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=3128"),
+        (PHP, '"proxy" => "tcp://127.0.0.1:3128", "request_fulluri" => true'),
+    ],
+    ids=["java", "php"],
+)
+def test_a_client_that_ignores_the_proxy_works_once_it_is_told(lab, code, option):
+    code = code.replace("HOST", API)
+
+    assert "hello" not in lab.shell(code.replace("OPTION", "")).stdout and lab.web.reached == []
+    assert lab.shell(code.replace("OPTION", option)).stdout == "hello\n"

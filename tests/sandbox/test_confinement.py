@@ -226,7 +226,7 @@ def test_what_policy_names_is_read_only_though_anyone_may_write_it(start, inside
 def test_every_file_in_the_root_is_named_by_policy_or_made_up(daemon, inside):
     (profile,) = daemon.ask(op="policy", language=inside.language, tier="read-only").profiles
     rules = [rule["value"] for rule in profile["rules"] if rule["key"] == "system"]
-    named = " ".join(rules).split()
+    named = [item.rpartition(":")[2] for item in " ".join(rules).split()]
     made_up = {f"/etc/{name}" for name in "passwd group hosts hostname nsswitch.conf mtab".split()}
 
     found = inside(
@@ -383,7 +383,7 @@ def test_session_signals_and_umask_are_clean(inside):
 def test_the_environment_holds_nothing_of_the_daemons(inside):
     names = inside("list(os.environ)")
     known = r"SNIP_\w+|\w+_NUM_THREADS|PATH|HOME|USER|LOGNAME|LANG|SHELL|TMPDIR|PWD|SHLVL"
-    runtimes = r"|PYTHONUNBUFFERED|MPLBACKEND|npm_config_\w+"
+    runtimes = r"|PYTHONUNBUFFERED|MPLBACKEND|PIP_RETRIES|npm_config_\w+"
     runtimes += r"|GOMAXPROCS|GOMEMLIMIT|JDK_ALTERNATE_VM|LSAN_OPTIONS|PHPRC"
 
     assert (

@@ -84,7 +84,7 @@ def test_a_task_hog_is_held_at_its_limit(hog, path):
     result = hog(
         f"""
 import os, time
-for made in range(200):
+for made in range(600):
     try:
         if os.posix_spawn("/bin/sleep", ["sleep", "{LONG}"], {{}}) == 0:
             break
@@ -95,8 +95,8 @@ print(made)
         path,
     )
 
-    assert result.status == "ok" and 120 < int(result.stdout) < 128
-    assert rule_text(denied(result)["tasks"]) == "tasks = 128"
+    assert result.status == "ok" and 504 < int(result.stdout) < 512
+    assert rule_text(denied(result)["tasks"]) == "tasks = 512"
 
 
 @BOTH

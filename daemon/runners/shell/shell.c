@@ -4,9 +4,9 @@
  * `exit`, `set -e` and `set -u` all end a script by jumping to bash's top level. Here that lands in
  * the loop over calls, which unwinds as an interactive shell does after Ctrl-C.
  */
+#include "runners/project/shell.h"
 #include "runners/common/call.h"
 #include "runners/go/limit.h"
-#include "runners/project/shell.h"
 #include "runners/shell/bash.h"
 #include "runners/shell/jobs.h"
 

@@ -56,7 +56,7 @@ const run = open({
     remember(file, source, script);
     return script;
   },
-  importer: (standIn) => (name, options) =>
+  importer: (standIn) => async (name, options) =>
     import(bun.resolveSync(name, standIn.replace(/[^/]*$/, '')), options),
   describe(/** @type {any} */ error) {
     const faults = error?.errors ?? [error];
