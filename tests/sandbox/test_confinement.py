@@ -181,7 +181,7 @@ def test_each_run_has_its_own_cgroup_with_its_limits(daemon, inside):
         ]
 
     assert members == [str(run.pid)]
-    assert limits == [str(100 << 20), "100000", "128"]
+    assert limits == [str(100 << 20), "100000", "512"]
     for name, group in groups.items():
         assert group.parent.parent == (monitor[name] if host.HYBRID else monitor[name].parent)
     assert {line.split(":")[2] for line in inside('read("/proc/self/cgroup").split()')} == {"/"}
