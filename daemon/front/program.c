@@ -240,7 +240,9 @@ void program_want(struct want *want)
 		program = must(calloc(1, sizeof(*program)));
 		memcpy(program->key, key, sizeof(key));
 		TAILQ_INIT(&program->waiting);
-		program->listed = shared && must(tsearch(program, &by_key, compare_keys));
+		program->listed = shared;
+		if (shared)
+			must(tsearch(program, &by_key, compare_keys));
 		total_bytes += sizeof(*program);
 	}
 	SET_LISTED(&unused, program, link, false);

@@ -23,7 +23,7 @@ $(TARGETS:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/targets/%.c $(
 	clang -fsanitize=fuzzer $(FUZZ_SANITIZERS) $(FUZZ_LINK) $^ \
 		$(MONITOR_LIBS) -lmd -lz $(HOP_LIBS) $(BASE_LIBS) -o $@
 
-$(FUZZ)/request $(FUZZ)/frames: $(call fuzz_objects,tests/fuzz/front.c \
+$(FUZZ)/request $(FUZZ)/frames $(FUZZ)/steps: $(call fuzz_objects,tests/fuzz/front.c \
 	$(filter-out %/main.c %/link.c $(JAIL_SOURCES),$(FRONT_SOURCES)))
 $(FUZZ)/ask $(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
 $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*.c)) \
