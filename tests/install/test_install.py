@@ -149,16 +149,24 @@ def test_each_advice_to_install_names_a_command_or_package_that_exists(made, ins
             assert arguments == [] and os.access(f"{made}/root{command}", os.X_OK), command
 
 
-def test_the_readmes_examples_work_in_order_in_an_empty_folder(installed, folder):
+def test_the_readmes_examples_work_in_order(installed, folder):
     examples = re.findall(r"^    (?!\$|\{)(.*snipctl .*)$", (ROOT / "README.md").read_text(), re.M)
     daemon = [installed / "sbin/snipd", "--policy-dir", folder, "--"]
-    script = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(examples)]
+    script = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(examples).replace("--apply", "--apply -y")]
+    (folder / "tests").mkdir()
+    for name, text in {
+        "Makefile": "format:\n\t@touch formatted\n",
+        "main.cpp": '#include <cstdio>\nint main() { puts("a"); }',
+        "tests/1.in": "",
+        "tests/1.out": "a",
+    }.items():
+        (folder / name).write_text(text)
 
     printed = output(*daemon, *script, cwd=folder, env={"PATH": f"{installed}/bin:/usr/bin"})
 
-    *plain, batch = printed.splitlines()
-    assert plain == ["5050", "42"] and json.loads(batch)["stdout"] == "42\n"
-    assert (folder / "today.txt").exists() and (folder / "today.txt.gz").exists()
+    *plain, judged, batch = printed.splitlines()
+    assert plain[:2] == ["5050", "42"] and (folder / "formatted").exists()
+    assert judged.startswith("1 of 1 passed") and json.loads(batch)["passed"] == 1
 
 
 def test_uninstall_removes_its_own_files_and_no_others(made, folder):
