@@ -5,6 +5,8 @@
  */
 #include "snipctl/fences.h"
 
+#include <strings.h>
+
 /* What may stand before a fence, in a list or a quote. */
 #define MARGIN " \t>-+*.)0123456789"
 #define BLANKS " \t"
@@ -21,6 +23,8 @@ static const struct marks {
 	{ "[THINK]", "[/THINK]" },
 	{ "◁think▷", "◁/think▷" },
 	{ "<|begin_of_thought|>", "<|end_of_thought|>" },
+	{ "<|START_THINKING|>", "<|END_THINKING|>" },
+	{ "<|channel|>analysis<|message|>", "<|channel|>final<|message|>" },
 };
 
 struct reader {
@@ -34,11 +38,33 @@ struct reader {
 	} fence;
 };
 
+/* Of the <tag> or [TAG] that starts here, or 0. */
+static size_t tag_length(const char *at)
+{
+	size_t length = *at == '<'   ? strcspn(at, ">")
+			: *at == '[' ? 1 + strspn(at + 1, "/_ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+				     : 0;
+
+	return length && at[length] == (*at == '<' ? '>' : ']') ? length + 1 : 0;
+}
+
 static const char *skip_tags(const char *at)
 {
-	for (at += strspn(at, BLANKS); *at == '<' && strchr(at, '>'); at += strspn(at, BLANKS))
-		at = strchr(at, '>') + 1;
+	for (at += strspn(at, BLANKS); tag_length(at); at += strspn(at, BLANKS))
+		at += tag_length(at);
 	return at;
+}
+
+/* Of `mark` if it starts here, or 0. A <tag> may be in any case, and have attributes. */
+static size_t mark_length(const char *at, const char *mark)
+{
+	size_t last = strlen(mark) - 1;
+
+	if ((*mark == '<' ? strncasecmp : strncmp)(at, mark, last) != 0)
+		return 0;
+	if (mark[last] == '>' && at[last] == ' ')
+		last += strcspn(at + last, "<>");
+	return at[last] == mark[strlen(mark) - 1] ? last + 1 : 0;
 }
 
 static size_t count_quotes(const char *line, size_t size)
@@ -57,18 +83,18 @@ static size_t fence_length(const char *at)
 	return length >= 3 ? length : 0;
 }
 
-/* The first mark of reasoning in prose, where one in quotes is only being talked about. */
+/* What follows the first mark of reasoning in prose. One in quotes is only being talked about. */
 static const char *find_mark(const char *line, const struct marks **marks, bool *opens)
 {
 	for (const char *at = line; *at; at++) {
 		for (size_t i = 0; i < COUNT(reasoning_marks); i++) {
 			*marks = &reasoning_marks[i];
-			*opens = starts_with(at, (*marks)->open);
-			if (!*opens && !starts_with(at, (*marks)->close))
-				continue;
-			if (at == line || !strchr("`'\"", at[-1]) ||
-			    at[-1] != at[strlen(*opens ? (*marks)->open : (*marks)->close)])
-				return at;
+			*opens = mark_length(at, (*marks)->open);
+			size_t length = mark_length(at, *opens ? (*marks)->open : (*marks)->close);
+
+			if (length &&
+			    (at == line || !strchr("`'\"", at[-1]) || at[-1] != at[length]))
+				return at + length;
 		}
 	}
 	return NULL;
@@ -103,13 +129,12 @@ static const char *read_prose(struct reader *reader, const char *line)
 {
 	const struct marks *marks;
 	bool opens;
-	const char *mark = find_mark(line, &marks, &opens);
+	const char *rest = find_mark(line, &marks, &opens);
 
-	if (mark) {
+	if (rest) {
 		keep(reader, "\n", 1);
 		pass_mark(reader, marks, opens);
-		mark += strlen(opens ? marks->open : marks->close);
-		return mark + strspn(mark, BLANKS);
+		return rest + strspn(rest, BLANKS);
 	}
 
 	size_t margin = strspn(line, MARGIN);
@@ -128,10 +153,13 @@ static const char *read_prose(struct reader *reader, const char *line)
 static bool ends_reasoning(struct reader *reader, const char *line)
 {
 	if (reader->reasoning)
-		return starts_with(line, reader->reasoning->close);
+		return mark_length(line, reader->reasoning->close);
 	for (size_t i = 0; i < COUNT(reasoning_marks) && !reader->answer->has_reasoning; i++) {
-		reader->fence.names_reasoning |= strstr(line, reasoning_marks[i].open) != NULL;
-		if (same(line, reasoning_marks[i].close))
+		size_t length = mark_length(line, reasoning_marks[i].close);
+		const char *rest = line + length + strspn(line + length, BLANKS);
+
+		reader->fence.names_reasoning |= strcasestr(line, reasoning_marks[i].open) != NULL;
+		if (length && (!*rest || fence_length(rest)))
 			return !reader->fence.names_reasoning;
 	}
 	return false;
@@ -142,7 +170,9 @@ static const char *read_code(struct reader *reader, const char *line)
 	size_t margin = strspn(line, BLANKS ">");
 	size_t length = line[margin] == reader->fence.sign ? fence_length(line + margin) : 0;
 	const char *rest = line + margin + length;
-	bool tag_follows = starts_with(rest + strspn(rest, BLANKS), "</");
+	const char *next = rest + strspn(rest, BLANKS);
+	bool tag_follows =
+		starts_with(next, "</") || starts_with(next, "[/") || starts_with(next, "<|");
 
 	if (ends_reasoning(reader, line)) {
 		reader->fence.sign = 0;
