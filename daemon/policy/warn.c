@@ -101,6 +101,9 @@ static void check_mount(const struct critic *critic, const struct item *item)
 
 	if (fault)
 		warn(critic, item->rule, "mounts: %s %s", source, fault);
+	else if (strchr(item->text, ':') != strrchr(item->text, ':'))
+		warn(critic, item->rule, "mounts: '%s' takes no options; a mount is read-only",
+		     item->text);
 }
 
 /* Where the host has what a run sees at `path`; NULL if it sees nothing there. */
@@ -118,6 +121,22 @@ static char *on_host(const struct profile *profile, const char *path)
 		    path_within(pattern->text, path))
 			return format("%s/%s", profile->values[KEY_ROOT].text, path);
 	return NULL;
+}
+
+/* A mount's source is followed on the host, but a link beneath it only in the sandbox. */
+static bool leads_outside(const struct profile *profile, const char *source)
+{
+	auto_free char *real = realpath(source, NULL);
+	auto_free char *seen = real ? on_host(profile, real) : NULL;
+
+	FOR_EACH_ITEM(item, &profile->values[KEY_MOUNTS]) {
+		auto_free char *named = must(strndup(item->text, strcspn(item->text, ":")));
+		auto_free char *top = realpath(named, NULL);
+
+		if (real && top && path_within(real, top))
+			return false;
+	}
+	return real && !seen && same(profile->values[KEY_ROOT].text, "/");
 }
 
 /* It may have been copied from there, and need not exist yet. */
@@ -146,8 +165,9 @@ static void check_search_path(const struct critic *critic, const struct item *it
 			continue;
 		auto_free char *source = on_host(profile, item->text);
 		fault = source ? fault_of(source) : "is not within 'system' or 'mounts'";
-		if (!fault)
+		if (!fault && !leads_outside(profile, source))
 			return;
+		fault = fault ?: "is reached by a link that leads out of 'system' and 'mounts'";
 	}
 	if (fault && !is_on_shipped_path(critic->policy, item->text))
 		warn(critic, item->rule, "path: no run can see %s, as it %s", item->text, fault);
@@ -235,6 +255,12 @@ static void check_section(const struct critic *critic, const struct section *sec
 		check_shadows(critic, section, s);
 		if (section->kind & IN_GRANT)
 			check_grant(critic, s);
+		if (section->kind == IN_LANGUAGE && s->key == KEY_DEFAULT_TIER && s->effective &&
+		    s->value.count &&
+		    !policy_profile(critic->policy, section,
+				    policy_section(critic->policy, IN_TIER, s->value.text, NULL)))
+			warn(critic, s->value.rule, "%s does not have the tier '%s'", section->name,
+			     s->value.text);
 		FOR_EACH_ITEM(item, &s->value)
 			if (s->effective && s->key == KEY_MOUNTS)
 				check_mount(critic, item);

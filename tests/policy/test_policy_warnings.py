@@ -21,6 +21,10 @@ def warnings(folder, text):
 def places(folder):
     (folder / "open/bin").mkdir(parents=True)
     (folder / "closed").mkdir(0o700)
+    (folder / "elsewhere").mkdir()
+    (folder / "open/away").symlink_to("../elsewhere")
+    (folder / "open/sbin").symlink_to("bin")
+    (folder / "current").symlink_to("open")
     return folder
 
 
@@ -28,6 +32,10 @@ def places(folder):
     ("[language lua]\nmounts += DIR/open DIR/gone", 2, "mounts: DIR/gone does not exist"),
     ("[defaults]\nmounts += DIR/gone:/data", 2, "mounts: DIR/gone does not exist"),
     ("[defaults]\nmounts += DIR/closed", 2, "closed to other users"),
+    ("[defaults]\nmounts += DIR/open:/data:ro", 2, "takes no options"),
+    ("[language lua]\nmounts += DIR/open\npath += DIR/open/away", 3, "a link that leads out"),
+    ("[language lua]\nsystem += DIR/open\npath += DIR/open/away", 3, "a link that leads out"),
+    ("[language python]\ndefault_tier = pure", 2, "python does not have the tier 'pure'"),
     ("[language lua]\npath = /usr/bin:/bin", 2, "part them with spaces"),
     ("[language lua]\npath = DIR/open/bin /usr/bin", 2, "not within 'system' or 'mounts'"),
     ("[language lua]\nmounts += DIR/open\npath += DIR/open/bim", 3, "does not exist"),
@@ -59,8 +67,11 @@ def test_a_likely_mistake_gets_one_warning_with_its_line(places, text, line, wor
     "[defaults]\npath += DIR/open/bin\n[language lua]\nmounts += DIR/open",
     "[defaults]\nmax_code = 2M\n[tier pure]\nmax_code = 64K",
     "[defaults]\nenv += A=1\npool = 1",
+    "[language lua]\nmounts += DIR/current:/x\npath += /x/sbin",
+    "[language lua]\nmounts += DIR/open DIR/elsewhere\npath += DIR/open/away",
+    "[language lua]\ndefault_tier = pure\n[language sql]\ndefault_tier = workspace-write",
     (ROOT / "policy/recipes/trainers/50-trainers.conf").read_text(),
-], ids=range(8))  # fmt: skip
+], ids=range(11))  # fmt: skip
 def test_a_sound_policy_gets_none(places, text):
     assert warnings(places, text) == []
 
