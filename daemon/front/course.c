@@ -34,6 +34,8 @@ void course_free(struct call *call)
 
 	if (course) {
 		begun_count -= course->begun;
+		if (course->begun)
+			front_ask(call->connection, &(struct ask){ .type = ASK_CONCLUDED });
 		judge_end(&course->judge);
 		calls_abandon(course->inquiry);
 		program_release(&course->checker);

@@ -30,6 +30,7 @@ struct connection {
 	void *by_ticket;  /* a tree of their asks' tickets */
 	unsigned holders; /* the front, until it closes it, and each job */
 	bool used;        /* it has asked for a run */
+	size_t outlined;  /* its requests that may yet ask for a step */
 };
 
 struct caller {
@@ -144,6 +145,7 @@ static void hear(struct job *job, struct tell *tell, struct fds *fds)
 	answer(connection, job->ask.ticket, tell, fds);
 	if (tell->type == TELL_START)
 		return;
+	connection->outlined += tell->type == TELL_OUTLINE && !job->ask.follows;
 	/* A front that gives a ticket twice can name only the first job by it. */
 	if (find_job(connection, job->ask.ticket) == job)
 		tdelete(&job->ask.ticket, &connection->by_ticket, compare_numbers);
@@ -159,13 +161,14 @@ void callers_open(void)
 static void submit(struct connection *connection, const struct ask *ask)
 {
 	struct job *job = job_new(&connection->peer, ask);
+	/* A caller who connected as the daemon was told to stop could not have known. */
+	bool too_late = ask->follows && connection->outlined ? cut_short : connection->used;
 
 	job->connection = connection;
 	connection->holders++;
 	TAILQ_INSERT_HEAD(&connection->jobs, job, connection_link);
 	must(tsearch(&job->ask.ticket, &connection->by_ticket, compare_numbers));
-	/* A caller who connected as the daemon was told to stop could not have known. */
-	queue_submit(&connection->caller->lane, job, monitor.draining && connection->used);
+	queue_submit(&connection->caller->lane, job, monitor.draining && too_late);
 	connection->used = true;
 }
 
@@ -207,6 +210,8 @@ static void obey(struct connection *connection, const struct ask *ask)
 		audit_rebuff(&connection->peer, ask, ask->detail, ask->reason);
 	else if (ask->type == ASK_HOLD)
 		stall(connection, ask->detail);
+	else if (ask->type == ASK_CONCLUDED && connection->outlined)
+		connection->outlined--;
 	else if (ask->type == ASK_CLOSED)
 		connection_close(connection);
 }
@@ -339,9 +344,9 @@ static bool is_done(const struct caller *caller)
 	FOR_EACH_SAFE(connection, &caller->connections, link) {
 		uint64_t age_us = now_us() - connection->accepted_us;
 
-		if (age_us >= FIRST_REQUEST_US)
-			break;
-		if (!connection->used) {
+		if (connection->outlined && !cut_short)
+			return false;
+		if (!connection->used && age_us < FIRST_REQUEST_US) {
 			set_timer(&drain_check, FIRST_REQUEST_US - age_us, wake_up, NULL);
 			return false;
 		}

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/units.h"
 #include "host/ids.h"
 #include "host/lookup.h"
 #include "monitor/audit.h"
@@ -41,9 +42,16 @@ static void add_status(struct buffer *facts, uid_t uid, size_t connections)
 static int find_subject(const struct identity *asker, const struct ask *ask, struct identity *who,
 			struct cause *why)
 {
+	uint64_t uid;
+
 	if (asker->uid != 0 && (ask->all || (*ask->user && !same(ask->user, DECIMAL(asker->uid)))))
 		return because(why, CAUSE_ONLY_ROOT, "");
-	int r = asker->uid == 0 && *ask->user ? lookup_user(ask->user, who) : 0;
+	if (asker->uid != 0 || !*ask->user)
+		return 0;
+	/* Sessions go by uid alone, so root can close one while lookups are stuck. */
+	if (ask->type >= ASK_SESSION_LIST && parse_number(ask->user, 1, &uid) == 0 && uid < NO_ID)
+		who->uid = (uid_t)uid;
+	int r = who->uid == NO_ID ? lookup_user(ask->user, who) : 0;
 
 	return r < 0 ? because(why, r == -ENOENT ? CAUSE_NO_USER : CAUSE_LOOKUP_STUCK, ask->user)
 		     : 0;

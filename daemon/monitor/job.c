@@ -199,6 +199,22 @@ void job_cancel(struct job *job)
 	stop(job, STATUS_CANCELLED);
 }
 
+bool job_revoke(struct job *job, bool by_root)
+{
+	/* A session would be lost for nothing, unless its results wait for a reader. */
+	if (job->stage == JOB_ENDED && job->session && !job->peer->stalled)
+		return false;
+	job->by_root = by_root;
+	if (job->stage != JOB_ENDED) {
+		job_cancel(job);
+		return true;
+	}
+	job->stopped_for = STATUS_CANCELLED;
+	sandbox_kill(job->sandbox);
+	conclude(job);
+	return true;
+}
+
 void job_hear_finished(struct job *job, uint32_t cuts)
 {
 	job->front_finished = true;
@@ -484,6 +500,7 @@ static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct
 {
 	struct job *job = sandbox->job;
 
+	job->by_root |= event == SESSION_ENDED && job->session->lost == CAUSE_LOST_TO_ROOT;
 	if (event == IS_READY)
 		mount(job);
 	else if (event == IS_MOUNTED)

@@ -77,6 +77,9 @@ void job_kill(struct job *job, enum status reason);
 void job_cancel(struct job *job);
 void job_hear_finished(struct job *job, uint32_t cuts);
 
+/* Cancels it even if only its results are left. False if it is as good as answered. */
+bool job_revoke(struct job *job, bool by_root);
+
 /* Its caller has gone. `gently` only interrupts a session's call. */
 void job_abandon(struct job *job, bool gently);
 

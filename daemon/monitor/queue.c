@@ -373,10 +373,8 @@ bool queue_cancel(uint64_t run, uid_t *uid)
 			FOR_EACH_SAFE(job, i ? &lane->admitted : &lane->queued, link) {
 				if (job->ask.run != run)
 					continue;
-				found = true;
 				*uid = lane->uid;
-				job->by_root = asker != lane->uid;
-				job_cancel(job);
+				found |= job_revoke(job, asker != lane->uid);
 			}
 	return found;
 }

@@ -38,7 +38,8 @@ enum ask_type {
 	ASK_CANCEL = OP_CANCEL, /* `detail` is 1 if the front will read nothing more of it */
 	ASK_FINISHED,           /* all of a run's output is read; `detail` says which caps cut it */
 	ASK_REFUSED,            /* for the audit record; `detail` is the code, `reason` the text */
-	ASK_HOLD, /* `detail` is 1 while its runs should not start, and results wait */
+	ASK_HOLD,      /* `detail` is 1 while its runs should not start, and results wait */
+	ASK_CONCLUDED, /* a request that got an outline needs no further step */
 	ASK_CLOSED,
 };
 

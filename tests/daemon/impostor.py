@@ -10,7 +10,7 @@ from harness import PATIENCE
 
 MONITOR_FD, PIDFD_GETFD = 3, 438
 EXEC, INFO, POLICY, STATUS, LIST, CLOSE, STOP = range(7)
-CANCEL, FINISHED, REFUSED, HOLD, CLOSED = range(7, 12)
+CANCEL, FINISHED, REFUSED, HOLD, CONCLUDED, CLOSED = range(7, 13)
 CONNECTION, REFUSAL, REPORT, START, VERDICT = range(5)
 BORN, LISTENING, READY, STARTED, ENDED, FAILED, NOT_PLACED, LINK, RUNNER_DIED = range(9)
 # How a row about a run of uid 0 starts: its type, its count of texts, and the uid.

@@ -5,7 +5,7 @@ import os
 import pwd
 
 import pytest
-from harness import wait_until
+from harness import AMPLE_MS, wait_until
 from host import Sleeper
 
 NOBODY = pwd.getpwnam("nobody")
@@ -83,6 +83,35 @@ def test_one_number_cancels_all_the_cases_of_a_request(team):
     assert (result.status, result.run) == ("cancelled", number)
     assert {case["verdict"] for case in result.cases} <= {"accepted", "skipped"}
     assert {record.run for record in team.audit()} == {number}
+
+
+def test_root_cancels_a_run_whose_results_wait_for_a_reader(start):
+    daemon = start(POLICY + "[daemon]\nfront_memory = 64M\nslots_per_cpu = 4\n")
+    request = {"language": "shell", "code": "head -c 16M /dev/zero > a", "fetch": ["a"]}
+
+    def left_waiting():
+        status = daemon.ask(op="status")
+        return not status.running and [
+            run["run"] for run in status.runs if run["state"] == "running" and run["age_ms"] > AMPLE_MS
+        ]
+
+    with daemon.connect(uid=BOB) as deaf:
+        for _ in range(12):
+            deaf.send(**request)
+        number = wait_until(left_waiting, "results to wait")[0]
+        assert daemon.ask(op="run_cancel", run=number).cancelled
+        assert number not in [run["run"] for run in daemon.ask(op="status").runs]
+        outcomes = {result.run: result.get("message") for result in (deaf.read() for _ in range(12))}
+
+    assert outcomes.pop(number) == "cancelled by an administrator" and set(outcomes.values()) == {None}
+
+
+def test_a_call_says_that_root_closed_its_session(team):
+    with Sleeper(team, uid=BOB, session="work") as call:
+        assert team.ask(op="session_close", session="work", user=BOB).closed
+        result = call.connection.read()
+
+    assert (result.message, result.session_state) == ("cancelled by an administrator", "lost")
 
 
 def test_root_lists_and_closes_any_session_and_its_owner_is_told(team):

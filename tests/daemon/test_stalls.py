@@ -123,6 +123,17 @@ def test_a_reload_that_hangs_holds_nothing_up_and_then_applies(start, folder, wh
     assert daemon.shell("", uid=4002, gid=4001).status == "ok"
 
 
+def test_root_closes_a_session_by_uid_while_the_name_service_hangs(start, folder):
+    passwd = folder / "passwd"
+    passwd.write_text(ACCOUNTS)
+    daemon = start("[user 4002]\ntiers = read-only\n", wrapper=with_own_passwd(passwd))
+    daemon.shell("", session="work", uid=4002)
+    with hung(passwd):
+        assert daemon.ask(op="session_close", session="work", user="other").error.code == "busy"
+        assert len(daemon.ask(op="session_list", user=4002).sessions) == 1
+        assert daemon.ask(op="session_close", session="work", user=4002).closed
+
+
 def with_a_hung_mount(folder):
     # A minimal root or a container has no /dev/fuse.
     serve_nothing = (

@@ -1,7 +1,8 @@
 """The keys `compile`, `prepare` and `watch`, with a compiler that is a shell script."""
 
+import host
 import pytest
-from harness import AMPLE_MS, Daemon, encode, wait_until
+from harness import AMPLE_MS, PATIENCE, Daemon, encode, wait_until
 
 NOBODY = 65534
 # The snippet is the compiler's script, and what that prints is the program.
@@ -222,6 +223,29 @@ def test_files_go_in_and_out_of_scratch_space_by_absolute_paths(daemon):
     assert result.files == {"/tmp/out": b"x", "here": b""}
     for path in "/etc/passwd", "/tmp/../etc/passwd", "/tmpx/a", "/snip/out/report":
         assert daemon.shell("", fetch=[path]).error.code == "bad_request"
+
+
+@pytest.mark.parametrize("fields", [
+    {},
+    {"cases": [{}] * 30},
+    {"cases": [{}], "checker": {"language": "toy", "code": "echo true"}},
+], ids=["a run", "cases", "a checker"])  # fmt: skip
+def test_a_drain_lets_a_request_take_all_its_steps(start, fields):
+    patient = "[language toy]\nmax_compile_timeout = 1h\ncompile_timeout = 1h\n"
+    daemon = start(TOY + patient + "[daemon]\ndrain_timeout = 1h\n")
+    name = f"compiler-{daemon.dir.name}"
+    code = f"(exec -a {name} sleep {host.LONG}); echo true"
+    with daemon.connect() as connection:
+        connection.send(language="toy", code=code, **fields)
+        (compiler,) = wait_until(lambda: host.named(name), "the compiler")
+        daemon.process.terminate()
+        wait_until(lambda: not daemon.socket.exists(), "the socket to close")
+        assert connection.ask(language="toy", code="").error.code == "busy"
+        host.kill(compiler)
+        result = connection.read()
+
+        assert (result.status, result.get("passed", 0)) == ("ok", len(fields.get("cases", ())))
+        assert daemon.process.wait(PATIENCE) == 0
 
 
 SLEEPER = {"language": "toy", "code": "sleep 3000"}
