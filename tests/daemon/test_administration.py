@@ -35,7 +35,8 @@ def events(daemon):
 
 def running(daemon, **identity):
     def found():
-        return [run for run in daemon.ask(op="status", **identity).runs if run["state"] == "running"]
+        runs = daemon.ask(op="status", **identity).runs
+        return [run for run in runs if run["state"] == "running"]
 
     return wait_until(found, "a run")
 
@@ -91,9 +92,8 @@ def test_root_cancels_a_run_whose_results_wait_for_a_reader(start):
 
     def left_waiting():
         status = daemon.ask(op="status")
-        return not status.running and [
-            run["run"] for run in status.runs if run["state"] == "running" and run["age_ms"] > AMPLE_MS
-        ]
+        ended = [] if status.running else [run for run in status.runs if run["state"] == "running"]
+        return [run["run"] for run in ended if run["age_ms"] > AMPLE_MS]
 
     with daemon.connect(uid=BOB) as deaf:
         for _ in range(12):
@@ -101,9 +101,10 @@ def test_root_cancels_a_run_whose_results_wait_for_a_reader(start):
         number = wait_until(left_waiting, "results to wait")[0]
         assert daemon.ask(op="run_cancel", run=number).cancelled
         assert number not in [run["run"] for run in daemon.ask(op="status").runs]
-        outcomes = {result.run: result.get("message") for result in (deaf.read() for _ in range(12))}
+        outcomes = {each.run: each.get("message") for each in (deaf.read() for _ in range(12))}
 
-    assert outcomes.pop(number) == "cancelled by an administrator" and set(outcomes.values()) == {None}
+    assert outcomes.pop(number) == "cancelled by an administrator"
+    assert set(outcomes.values()) == {None}
 
 
 def test_a_call_says_that_root_closed_its_session(team):
@@ -130,7 +131,8 @@ def test_root_lists_and_closes_any_session_and_its_owner_is_told(team):
     assert told.session_state == "lost" and "an administrator closed it" in told.message
     assert team.shell("echo $x", session="work", uid=BOB).stdout == "2\n"
     (event,) = events(team)
-    assert (event.event, event.user, event.owner, event.session) == ("session_close", "root", ANN, "work")
+    assert (event.event, event.user) == ("session_close", "root")
+    assert (event.owner, event.session) == (ANN, "work")
 
 
 def test_only_root_may_name_another_user(team):

@@ -32,7 +32,9 @@ echo "ls /tmp; cat /snip/code/.more header; echo $WORD \\$1 \\$(cat)"
 """
     files = {"header": encode(b"sent\n")}
 
-    result = toy.run("toy", code, memory_mb=32, args=["a"], stdin="b", env={"WORD": "w"}, files=files)
+    result = toy.run(
+        "toy", code, memory_mb=32, args=["a"], stdin="b", env={"WORD": "w"}, files=files
+    )
 
     assert (result.status, result.stdout, result.stderr) == ("ok", "beside\nsent\nw a b\n", "")
     assert result.compile["stderr"] == "warned\n0\n" and result.compile["cached"] is False
@@ -58,7 +60,8 @@ def test_a_timeout_names_its_field_and_is_not_kept(toy):
 
     late = toy.run("toy", code, compile_timeout_ms=50)
 
-    assert (late.status, late.exit_code, late.compile["status"]) == ("compile_error", 124, "timeout")
+    assert (late.status, late.exit_code) == ("compile_error", 124)
+    assert late.compile["status"] == "timeout"
     assert "compile_timeout_ms may be up to 60000" in late.message
     assert late.stderr.count("timed out") == 1
     assert toy.run("toy", code).stdout == "made it\n"
@@ -94,8 +97,9 @@ def test_the_cache_is_keyed_by_what_the_compiler_could_read_and_by_caller(toy, f
         return toy.run("toy", STAMP, **fields).stdout
 
     others = [
-        {"files": {"a": encode(b"1")}}, {"files": {"a": encode(b"2")}}, {"files": {"b": encode(b"1")}},
-        {"env": {"A": "1"}}, {"uid": NOBODY}, {"workspace": str(folder)}, {"workspace": str(folder)},
+        {"files": {"a": encode(b"1")}}, {"files": {"a": encode(b"2")}},
+        {"files": {"b": encode(b"1")}}, {"env": {"A": "1"}}, {"uid": NOBODY},
+        {"workspace": str(folder)}, {"workspace": str(folder)},
     ]  # fmt: skip
 
     assert stamp() == stamp(args=["x"], stdin="y", memory_mb=99, compile_timeout_ms=50000)
@@ -105,7 +109,9 @@ def test_the_cache_is_keyed_by_what_the_compiler_could_read_and_by_caller(toy, f
 def test_the_compiler_cannot_write_to_a_writable_workspace(toy, folder):
     (folder / "given").write_text("echo > ran")
 
-    result = toy.run("toy", "touch compiled; cat given", workspace=str(folder), tier="workspace-write")
+    result = toy.run(
+        "toy", "touch compiled; cat given", workspace=str(folder), tier="workspace-write"
+    )
 
     assert result.status == "ok" and sorted(p.name for p in folder.iterdir()) == ["given", "ran"]
 
@@ -133,7 +139,8 @@ def test_a_compiled_checker_is_compiled_once_or_refused_before_any_case(start):
     error = daemon.shell("cat", cases=cases, checker=broken).error
     result = daemon.shell("cat", cases=cases, checker={**broken, "code": "echo 'cmp $2 $3'"})
 
-    assert (error.code, error.message) == ("bad_request", "the checker does not compile: line 1: oops")
+    assert error.code == "bad_request"
+    assert error.message == "the checker does not compile: line 1: oops"
     assert [case["verdict"] for case in result.cases] == ["accepted", "wrong_answer"]
     assert [(r.language, r.get("step")) for r in daemon.audit()][:3] == [
         ("toy", "compile"), ("shell", None), ("toy", "compile"),
@@ -147,7 +154,8 @@ def test_prepared_files_are_made_once_and_again_when_the_runtime_changes(start, 
     header.write_text("one")
     daemon = start(
         f"{TOY}[language toy]\nmounts += {folder}:/opt/toy\n"
-        "prepare = bash -c 'cat /opt/toy/deep/header > made; cat /proc/sys/kernel/random/uuid > id'\n"
+        "prepare = bash -c 'cat /opt/toy/deep/header > made; "
+        "cat /proc/sys/kernel/random/uuid > id'\n"
     )
     code = "cd /snip/prepared; echo x 2>&- > made; touch new; echo echo $(cat made) $(ls) $(cat id)"
 
@@ -255,14 +263,15 @@ SLEEPER = {"language": "toy", "code": "sleep 3000"}
     (SLEEPER, "toy"),
     ({"language": "shell", "code": "sleep 3000", "cases": [{}]}, "shell"),
     ({"language": "lua", "code": "", "cases": [{}], "checker": SLEEPER}, "toy"),
-    ({"language": "lua", "code": "", "cases": [{}], "checker": {**SLEEPER, "language": "sh"}}, "shell"),
+    ({"language": "lua", "code": "", "cases": [{}], "checker": {**SLEEPER, "language": "sh"}},
+     "shell"),
 ], ids=["compiler", "case", "checker's compiler", "checker"])  # fmt: skip
 def test_a_run_that_the_daemon_cancels_is_no_verdict_on_the_program(start, request_, busy):
     daemon = start(TOY + "[daemon]\ndrain_timeout = 1s\n")
 
     def sleeps():
-        runs = daemon.ask(op="status").runs
-        return any(r["language"] == busy and r["state"] == "running" and r["age_ms"] > AMPLE_MS for r in runs)
+        runs = [run for run in daemon.ask(op="status").runs if run["language"] == busy]
+        return any(run["state"] == "running" and run["age_ms"] > AMPLE_MS for run in runs)
 
     with daemon.connect() as connection:
         connection.send(**request_)

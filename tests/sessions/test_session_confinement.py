@@ -38,7 +38,8 @@ def test_policy_says_where_a_session_may_run_in_the_background(start):
 
 def test_background_work_keeps_the_sessions_memory_limit(start, folder):
     daemon = start()
-    job = "(until [ -e go ]; do sleep 0.01; done; python3 -c 'b\"x\" * (256 << 20)'; echo $? > ended) &"
+    hog = "python3 -c 'str(1) * (256 << 20)'"
+    job = f"(until [ -e go ]; do sleep 0.01; done; {hog}; echo $? > ended) &"
     fields = {"session": "s", "workspace": str(folder), "tier": "workspace-write"}
     assert daemon.shell(job, background=True, memory_mb=64, **fields).status == "ok"
 
