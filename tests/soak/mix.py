@@ -4,13 +4,15 @@ import asyncio
 import base64
 import functools
 import os
+import tempfile
+from pathlib import Path
 
 from harness import SLOW
 
 UIDS = (0, 4001, 4002, 4003)
 # No run that should finish is timed out by a busy machine, and the hogs' limits are near.
 POLICY = "".join(
-    f"[user {uid}]\ntiers = pure read-only workspace-write network\n" for uid in UIDS
+    f"[user {uid}]\ntiers = pure read-only workspace-write draft network\n" for uid in UIDS
 ) + f"""
 [daemon]
 queue_per_slot = 1024
@@ -53,6 +55,7 @@ ECHO = {
 }
 CASES = [{"args": [word], "expected": "MARK"} for word in ("MARK", "wrong", "MARK")]
 CHECKER = {"language": "shell", "code": 'grep -qFf "$3" "$2" # checks MARK'}
+FATAL = [("os.abort()", "signal"), ("os._exit(1)", "error"), ("b'x' * (99 << 20)", "memory_limit")]
 # Few enough that a small machine has the memory for them.
 SESSIONS = asyncio.Semaphore(6)
 
@@ -101,6 +104,19 @@ async def workspace(caller, world):
     code = "echo MARK >MARK; cat MARK"
     run = await caller.run("shell", code, tier="workspace-write", workspace=world.workspace)
     os.unlink(f"{world.workspace}/{run.marker}")
+
+
+async def draft(caller, world):
+    with tempfile.TemporaryDirectory(prefix="snipd-soak-", dir="/var/tmp") as top:
+        project, library = Path(top, "project"), Path(top, "library")
+        for folder in project, library:
+            folder.mkdir()
+        (library / "word").write_text("shared\n")
+        code = f"cat {library}/word >MARK; echo MARK"
+        fields = {"tier": "draft", "workspace": str(project), "mounts": [str(library)]}
+        run = await caller.run("shell", code, patch=True, **fields)
+        run.require(run.reply.get("changes") == [{"path": run.marker, "change": "added"}])
+        run.require("+shared\n" in run.reply["patch"] and not any(project.iterdir()))
 
 
 async def network(caller, world):
@@ -171,28 +187,55 @@ async def deaf(caller, world):
         await caller.expect(run, *statuses, stdout="MARK\n" + "x" * 250000)
 
 
-async def session(language, keep, recall, caller, world):
+async def session(language, keep, recall, name, caller, world):
     """Its state must outlive reloads. It ends idle, in the middle of a call, or by dying."""
+    fields = {"session": name, "memory_mb": 64}
+    first = await caller.send(language, keep, **fields)
+    later = [await caller.send(language, f"{recall} # MARK", **fields) for _ in range(4)]
+    for run in (first, *later):
+        await caller.expect(run, "ok", stdout="" if run is first else "1\n")
+        run.require(run.reply["session_state"] == ("new" if run is first else "kept"))
+    end = world.random.choice(["idle", "cancel", "die", "vanish"])
+    if language == "shell" and end == "die":
+        await caller.run("shell", "echo MARK; kill -KILL $$", "signal", **fields)
+    elif language == "shell" and end != "idle":
+        run = await catch(caller, world, "echo MARK; sleep 50", **fields)
+        if end == "vanish" and caller.uid != 0:
+            caller.reconnect()
+        else:
+            await caller.tell(op="cancel", id=run.marker)
+            await caller.expect(run, "cancelled")
+
+
+async def going_back(name, caller, world):
+    """Its copies must go with it."""
+    fields = {"session": name, "memory_mb": 64, "recover": True}
+    keep = "import os; n = 1; open('f', 'w').write('MARK');"
+    await caller.run("python", keep, stdout="", checkpoint="a", **fields)
+    fatal, status = world.random.choice(FATAL)
+    harm = f"n = 2; os.remove('f'); print('MARK'); {fatal}"
+    run = await caller.run("python", harm, status, **fields)
+    run.require(run.reply["session_state"] == "rolled_back")
+    recall = "print(n, *os.listdir()); n = 3 # MARK"
+    await caller.run("python", recall, stdout="1 f\n", **fields)
+    await caller.run("python", recall, stdout="1 f\n", restore="a", **fields)
+
+
+async def background(name, caller, world):
+    """Its job outlives a timeout, and is still running when the session is closed."""
+    fields = {"session": name, "memory_mb": 64, "background": True}
+    await caller.run("shell", "sleep 300 & echo MARK", **fields)
+    await caller.run("shell", "echo MARK; sleep 50", "timeout", timeout_ms=20, **fields)
+    await caller.run("shell", "kill -0 $! && echo MARK", **fields)
+
+
+async def in_session(action, caller, world):
     if SESSIONS.locked():
         return
     async with SESSIONS:
-        fields = {"session": f"s{caller.tally.sent}-{id(caller)}", "memory_mb": 64}
-        first = await caller.send(language, keep, **fields)
-        later = [await caller.send(language, f"{recall} # MARK", **fields) for _ in range(4)]
-        for run in (first, *later):
-            await caller.expect(run, "ok", stdout="" if run is first else "1\n")
-            run.require(run.reply["session_state"] == ("new" if run is first else "kept"))
-        end = world.random.choice(["idle", "cancel", "die", "vanish"])
-        if language == "shell" and end == "die":
-            await caller.run("shell", "echo MARK; kill -KILL $$", "signal", **fields)
-        elif language == "shell" and end != "idle":
-            run = await catch(caller, world, "echo MARK; sleep 50", **fields)
-            if end == "vanish" and caller.uid != 0:
-                caller.reconnect()
-            else:
-                await caller.tell(op="cancel", id=run.marker)
-                await caller.expect(run, "cancelled")
-        await caller.ask(op="session_close", session=fields["session"])
+        name = f"s{caller.tally.sent}-{id(caller)}"
+        await action(name, caller, world)
+        await caller.ask(op="session_close", session=name)
 
 
 async def compiled(caller, world):
@@ -258,6 +301,7 @@ MIX = [
     (20, files),
     (20, conversation),
     (20, workspace),
+    (12, draft),
     (10, network),
     (8, memory_hog),
     (8, cpu_hog),
@@ -272,11 +316,13 @@ MIX = [
     (1, compiled_afresh),
     (10, judged),
     (8, forsaken),
-    (8, given(session, "shell", "n=1 # MARK", "echo $n")),
-    (2, given(session, "python", "n = 1 # MARK", "print(n)")),
+    (8, given(in_session, given(session, "shell", "n=1 # MARK", "echo $n"))),
+    (2, given(in_session, given(session, "python", "n = 1 # MARK", "print(n)"))),
+    (4, given(in_session, going_back)),
+    (4, given(in_session, background)),
 ]
 
 
 def suits(action, uid):
     """A workspace needs a process that stays the user who connected, and this one is root."""
-    return action not in ((vanish, deaf) if uid == 0 else (workspace,))
+    return action not in ((vanish, deaf) if uid == 0 else (workspace, draft))

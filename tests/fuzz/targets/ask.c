@@ -17,7 +17,8 @@ static struct policy *policy(void)
 
 /*
  * Texts come first, a line each, so that seeds can be typed. Colons part the mounts, and an empty
- * line after them asks for a patch. What is left overlays the struct.
+ * line after them asks for a patch. A checkpoint brings `recover` and `background` too. What is
+ * left overlays the struct.
  */
 static void fill(struct ask *ask, struct buffer *input)
 {
@@ -42,6 +43,9 @@ static void fill(struct ask *ask, struct buffer *input)
 		*colon = '\n';
 	ask->patch = input->size && *input->data == '\n';
 	buffer_consume(input, ask->patch);
+	TAKE(checkpoint);
+	TAKE(restore);
+	ask->recover = ask->background = *ask->checkpoint;
 	for (size_t i = 0; i < MIN(input->size, sizeof(*ask)); i++)
 		((char *)ask)[i] ^= input->data[i];
 }
@@ -88,6 +92,8 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 	assert(!permit.database || same(permit.database->name, "theirs"));
 	assert((!terms.workspace_writable || same(tier, "draft")) && !terms.database_writable);
 	assert(!ask.patch || terms.draft);
+	assert(!(*ask.checkpoint || *ask.restore || permit.recover) ||
+	       (same(language, "python") && terms.session && !terms.draft));
 	check_shares(&permit, &ask);
 	assert(!terms.wall ||
 	       !(*terms.workspace || *terms.mounts || permit.database || terms.session));
