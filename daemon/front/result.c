@@ -116,7 +116,8 @@ static void add_images(struct buffer *out, struct call *call)
 
 static void add_earlier(struct buffer *out, const struct call *call)
 {
-	auto_buffer struct buffer members = { 0 }, cut = { 0 };
+	auto_buffer struct buffer members = { 0 };
+	bool cut = false;
 	uint64_t all = 0;
 	size_t stream = 0;
 	struct frame frame;
@@ -130,16 +131,15 @@ static void add_earlier(struct buffer *out, const struct call *call)
 
 		if (frame.type != FRAME_EARLIER)
 			return;
-		if (total > frame.size)
-			json_add_number(&cut, stream_names[stream], total);
+		cut |= total > frame.size;
 		for (int i = 0;
 		     i < 3 && total > frame.size && data.size && (*data.data & 0xc0) == 0x80; i++)
 			data.data++, data.size--;
 		add_output(&members, stream, &data);
 		all += total;
 	}
-	if (cut.size)
-		buffer_printf(&members, ",\"truncated\":{%s}", cut.data);
+	if (cut)
+		json_add_bool(&members, "truncated", true);
 	if (all)
 		buffer_printf(out, ",\"earlier\":{%s}", members.data);
 }

@@ -23,7 +23,7 @@ int earlier_read(size_t stream, int fd)
 	return n;
 }
 
-int earlier_send(int to, const int drains[2], bool wanted)
+int earlier_send(int to, const int drains[2])
 {
 	auto_buffer struct buffer frames = { 0 };
 
@@ -37,9 +37,8 @@ int earlier_send(int to, const int drains[2], bool wanted)
 			for (int n; left > 0 && (n = earlier_read(i, drains[i])) > 0;)
 				left -= n;
 
-		const char *name = DECIMAL(wanted ? streams[i].total : 0);
-		struct frame frame = { FRAME_EARLIER, (uint32_t)strlen(name),
-				       wanted ? tail->size : 0 };
+		const char *name = DECIMAL(streams[i].total);
+		struct frame frame = { FRAME_EARLIER, (uint32_t)strlen(name), tail->size };
 		buffer_add(&frames, &frame, sizeof(frame));
 		buffer_puts(&frames, name);
 		buffer_add(&frames, tail->data, frame.size);

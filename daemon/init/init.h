@@ -52,7 +52,7 @@ int place_job(struct job *job, bool replace);
 int earlier_read(size_t stream, int fd);
 
 /* Empties both pipes, and sends a FRAME_EARLIER for each, which is empty unless it is `wanted`. */
-int earlier_send(int to, const int drains[2], bool wanted);
+int earlier_send(int to, const int drains[2]);
 
 /* interrupt.c: before each call of a background session, notes what an interrupt will spare. */
 void interrupt_prepare(pid_t runner);

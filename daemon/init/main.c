@@ -244,7 +244,7 @@ static bool serve_job(bool first)
 		if (!first)
 			draft_inspect(ERRAND_BEFORE, NULL);
 		if (setup->session)
-			earlier_send(job.fd, fds.fd + CLAIM_DRAINS, background);
+			earlier_send(job.fd, fds.fd + CLAIM_DRAINS);
 		goes_on = run(&job, &fds);
 		pack_results(&job, setup);
 	}

@@ -84,6 +84,24 @@ const checks: Record<string, () => Promise<void>> = {
     assert.deepEqual([await snip.closeSession("s"), await snip.closeSession("s")], [true, false]);
   },
 
+  async checkpoints() {
+    const session = "s";
+    const [job, workspace] = process.argv.slice(3);
+    const opening = { background: true, memory_mb: 64, tier: "workspace-write", workspace };
+    await snip.run("python", job, { session, checkpoint: "one", ...opening });
+    await pause();
+    const hog = "x += 2; y = b'y' * (99 << 20); x";
+    const undone = await snip.run("python", hog, { session, recover: true });
+    const grown = await snip.run("python", hog, { session, memory_mb: 256 });
+    const restored = await snip.run("python", "x", { session, restore: "one" });
+
+    assert.deepEqual([undone.status, undone.session_state], ["memory_limit", "rolled_back"]);
+    assert(undone.earlier?.stdout.endsWith("\n20000\n"));
+    assert.equal(undone.earlier?.truncated, true);
+    assert.deepEqual([grown.stdout, restored.stdout], ["3\n", "1\n"]);
+    assert.deepEqual((await snip.sessions())[0].checkpoints, ["one"]);
+  },
+
   async refusals() {
     const bystander = snip.run("shell", "sleep 0.3; echo fine");
     const input: unknown = JSON.parse("[".repeat(128) + "]".repeat(128));

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import importlib
 import itertools
 import multiprocessing
@@ -19,6 +20,7 @@ from agents.common import (
     LONG_POLICY, NO_ACCESS, PACKAGES, PLOT, PNG, examples, killed, wait_running,
 )  # fmt: skip
 from harness import PATIENCE, ROOT, wait_until
+from session_support import CHATTY_JOB, let_job_print
 from snipctl_support import result as scripted_result
 from snipctl_support import scripted
 
@@ -178,6 +180,21 @@ def test_a_session_keeps_its_variables_until_it_is_closed(start, connect):
         assert (again.stdout, again.session_state) == ("42\n", "kept")
         assert [session["name"] for session in client.sessions()] == ["s"]
         assert client.close_session("s") and not client.close_session("s")
+
+
+def test_a_session_goes_back_grows_and_works_in_the_background(start, connect, folder):
+    with connect(start()) as client:
+        run = functools.partial(client.run, "python", session="s")
+        run(f"x = 1; {CHATTY_JOB}", checkpoint="one", background=True, memory_mb=64,
+            tier="workspace-write", workspace=str(folder))  # fmt: skip
+        let_job_print(folder)
+        undone = run("x = 2; y = b'y' * (99 << 20)", recover=True)
+        grown = run("y = b'y' * (99 << 20); x += 2; x", memory_mb=256)
+
+        assert (undone.status, undone.session_state) == ("memory_limit", "rolled_back")
+        assert undone.earlier.stdout.endswith("\n20000\n") and undone.earlier.truncated
+        assert (grown.stdout, grown.earlier, run("x", restore="one").stdout) == ("3\n", None, "1\n")
+        assert client.sessions()[0]["checkpoints"] == ["one"]
 
 
 def nested(depth):

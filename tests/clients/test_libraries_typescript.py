@@ -10,6 +10,7 @@ from agents.common import (
     BUN, LONG_POLICY, MODULES, NO_ACCESS, PACKAGES, PLOT, examples, killed, wait_running,
 )  # fmt: skip
 from harness import PATIENCE, ROOT
+from session_support import CHATTY_JOB, let_job_print
 from snipctl_support import result, scripted
 
 pytestmark = pytest.mark.parametrize("runtime", ["node", BUN], ids=["node", "bun"])
@@ -34,9 +35,9 @@ def project(tmp_path_factory):
 class Check:
     """One of library-checks.ts. It must pass, and its process must then exit by itself."""
 
-    def __init__(self, runtime, project, daemon, name):
+    def __init__(self, runtime, project, daemon, *args):
         self.process = subprocess.Popen(
-            [runtime, "library-checks.js", name], cwd=project, env={**daemon.env, "PLOT": PLOT},
+            [runtime, "library-checks.js", *args], cwd=project, env={**daemon.env, "PLOT": PLOT},
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0,
         )  # fmt: skip
 
@@ -77,6 +78,13 @@ def test_the_package_handles(runtime, project, start, name):
 def test_the_package_judges(runtime, project, daemon, name):
     with Check(runtime, project, daemon, name):
         pass
+
+
+def test_a_session_goes_back_grows_and_works_in_the_background(runtime, project, start, folder):
+    with Check(runtime, project, start(), "checkpoints", f"x = 1; {CHATTY_JOB}", folder) as check:
+        check.reach_pause()
+        let_job_print(folder)
+        check.resume()
 
 
 def test_runs_share_one_connection_and_can_be_aborted(runtime, project, start):

@@ -5,7 +5,9 @@ import sqlite3
 
 import pytest
 from harness import AMPLE_MS, SLOW, encode
-from session_support import Session, session  # noqa: F401
+from session_support import Session
+
+pytest_plugins = ["session_support"]
 
 CRASH = "import os; os.kill(os.getpid(), 11)"
 HOG = "hog = [b'x' * (1 << 20) for _ in range(400)]"
@@ -215,8 +217,8 @@ def test_a_checkpoint_whose_process_was_killed_is_reported_and_the_code_does_not
     python.out("x = 1", checkpoint="a")
     python.out(
         "import os, select\n"
-        "for pid in {int(name) for name in os.listdir('/proc') if name.isdigit()} - {1, os.getpid()}:\n"
-        "    fd = os.open(f'/proc/{pid}/stat', os.O_RDONLY); os.kill(pid, 9)\n"
+        "for pid in set(map(int, filter(str.isdigit, os.listdir('/proc')))) - {1, os.getpid()}:\n"
+        "    os.kill(pid, 9)\n"
         "    while os.path.exists(f'/proc/{pid}'): select.select([], [], [], 0.01)"
     )
 
@@ -253,10 +255,11 @@ def test_every_kind_of_scratch_file_goes_back(session, go_back):
         "os.chmod('ro', 0o400); os.chmod('shut', 0o500); os.utime('b', (1, 1)); before = tree()"
     )
     harm = (
-        "import shutil; shutil.rmtree('d'); put('d', b'file'); os.rmdir('gone'); put('/mnt/n', b'')\n"
+        "import shutil; shutil.rmtree('d'); put('d', b'file'); os.rmdir('gone')\n"
+        "put('/mnt/n', b''); put('empty', b'e')\n"
         "os.rename('b', 'c'); os.rename('a', 'b'); put('twin', b'new'); os.remove('é\\udcff')\n"
         "os.remove('link'); os.symlink('/tmp', 'link'); os.remove('fifo'); os.mkdir('fifo')\n"
-        "put('zeros', b'1' * 600_000); put('sparse', b''); os.remove('/tmp/t'); put('empty', b'e')\n"
+        "put('zeros', b'1' * 600_000); put('sparse', b''); os.remove('/tmp/t')\n"
         "os.chmod('ro', 0o600); put('ro', b''); os.chmod('ro', 0); os.chmod('shut', 0)\n"
         "os.makedirs('new/deep'); os.chmod('new', 0); put('/dev/shm/s', b''); os.chdir('/tmp')"
     )
@@ -270,7 +273,8 @@ def test_open_files_go_back_with_their_offsets(session, go_back):
     python.out(
         "import mmap, tempfile\n"
         "log = open('log', 'w+b', 0); log.write(b'one ')\n"
-        "nameless = tempfile.TemporaryFile(buffering=0); nameless.write(b'abcd'); nameless.seek(1)\n"
+        "nameless = tempfile.TemporaryFile(buffering=0)\n"
+        "nameless.write(b'abcd'); nameless.seek(1)\n"
         "with open('m', 'w+b', 0) as f: f.write(b'1234'); mapped = mmap.mmap(f.fileno(), 0)"
     )
 
@@ -312,7 +316,8 @@ def test_a_file_that_there_is_no_memory_to_copy_is_named(session):
 
     assert said(undone(python, CRASH)) == ""
     assert "copy of '/snip/files/big'" in python.fails("", checkpoint="a").message
-    assert "'/snip/files/big' did not go back" in undone(python, f"open('big', 'w')\n{CRASH}").message
+    emptied = undone(python, f"open('big', 'w')\n{CRASH}")
+    assert "'/snip/files/big' did not go back" in emptied.message
     assert python.out("x") == "1\n"
 
 
@@ -322,7 +327,7 @@ def test_numpy_pandas_and_matplotlib_work_afterwards(start, go_back):
     python.out(
         "import numpy, pandas, matplotlib.pyplot as plt\n"
         "m = numpy.ones((300, 300)); (m @ m).sum(); numpy.random.seed(1)\n"
-        "df = pandas.DataFrame({'k': list('aab'), 'v': [1, 2, 3]})"
+        "df = pandas.DataFrame({'k': list('aab'), 'v': [1, 2, 3]}); df.plot();"
     )
 
     assert go_back(python, "m *= 2; m @ m; df.loc[0, 'v'] = 9; numpy.random.rand()") == ""
@@ -401,6 +406,15 @@ def test_writes_to_a_real_workspace_stay_and_the_result_says_so(
         assert db.execute("select x from t").fetchall() == [(0,), (1,), (2,)]
 
 
+def test_writes_to_a_real_database_stay_and_the_result_says_so(session, folder, go_back):
+    (folder / "a.db").touch()
+    python = session("python", tier="workspace-write", workspace=str(folder), database="./a.db")
+    python.out("import os, sqlite3; db = sqlite3.connect(os.environ['SNIP_DATABASE'])")
+
+    assert "database were not undone" in go_back(python, "db.execute('create table t (x)');")
+    assert python.out("db.execute('select count(*) from t').fetchone()") == "(0,)\n"
+
+
 def test_a_background_job_outlives_an_undone_call_but_that_calls_processes_do_not(session):
     python = session("python", background=True)
     python.out("import os, subprocess; job = subprocess.Popen(['sleep', '600'])")
@@ -409,6 +423,7 @@ def test_a_background_job_outlives_an_undone_call_but_that_calls_processes_do_no
     assert "Background jobs still run" in result.message
     code = f"[os.path.exists(f'/proc/{{pid}}/cwd') for pid in (job.pid, {int(result.stdout)})]"
     assert python.out(code) == "[True, False]\n"
+    assert python.out("job.poll(), job.terminate(), job.wait()") == "(None, None, 255)\n"
 
 
 @pytest.mark.parametrize(
@@ -416,6 +431,7 @@ def test_a_background_job_outlives_an_undone_call_but_that_calls_processes_do_no
     [
         pytest.param("python", "x = b'x' * (200 << 20)", marks=pytest.mark.guest),
         ("javascript", "x = Array.from({length: 200}, () => Array(1 << 17).fill(0.5)); undefined"),
+        ("shell", "dd if=/dev/zero of=/dev/null bs=200M count=1 status=none"),
         ("typescript", "const x = Buffer.alloc(200 << 20, 1)"),
         ("sqlite", "create table t as select randomblob(1e6) from generate_series(1, 200);"),
     ],

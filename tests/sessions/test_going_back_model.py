@@ -27,10 +27,11 @@ def show():
     paths = [f'{{folder}}/{{name}}' for folder, _, names in walks for name in names]
     files = {{path: open(path).read() for path in paths}}
     modules = {{name: 1 for name in {MODULES} if name in sys.modules}}
+    links = [os.path.realpath(entry) for entry in os.scandir('/proc/self/fd')]
+    assert len(links) == 5, links  # the job's four, and this listing's
     print(json.dumps({{'values': values, 'files': files, 'modules': modules}}))
 for name in {MODULES}:
     sys.modules.pop(name, None)
-print(len(os.listdir('/proc/self/fd')))
 """
 # The code, how often it comes, and the status. All but the first two would lose the session.
 ENDINGS = [
@@ -69,7 +70,7 @@ def change(chance, state):
 def test_a_session_follows_a_model_and_leaves_nothing_behind(start, pytestconfig):
     daemon, chance = start(), random.Random(pytestconfig.option.seed)
     python = Session(daemon, "python", memory_mb=64)
-    descriptors = python.out(SET_UP)
+    python.out(SET_UP)
     state, saved = {"values": {}, "files": {}, "modules": {}}, {}
     seen = collections.Counter()
 
@@ -102,7 +103,8 @@ def test_a_session_follows_a_model_and_leaves_nothing_behind(start, pytestconfig
 
     assert all(seen[each] for each in ("memory_limit", "signal", "restore", "checkpoint"))
     assert json.loads(python.out("show()")) == state
-    assert python.out("len(os.listdir('/proc/self/fd'))") == descriptors
+    sources = python.out("print(*(open(e).read() for e in os.scandir('/snip/code')))")
+    assert "hog" not in sources
     [listed] = daemon.ask(op="session_list").sessions
     assert sorted(listed["checkpoints"]) == sorted(saved) and listed["memory_bytes"] < 48 << 20
 

@@ -189,6 +189,19 @@ def test_duckdb_is_sized_to_the_run(start):
     assert daemon.run("duckdb", code, memory_mb=1000).stdout == "m,t\n600.0 MiB,2\n"
 
 
+@pytest.mark.large
+def test_duckdb_spills_to_a_writable_workspace_and_leaves_nothing_there(daemon, folder):
+    code = """CREATE TABLE t AS SELECT hash(range) a, hash(range + 1) b, hash(range + 2) c
+        FROM range(10_000_000); SELECT count(*) AS n FROM t WHERE a != b AND b != c"""
+    fields = {"workspace": str(folder), "memory_mb": 160}
+
+    assert daemon.run("duckdb", code, **fields).status == "memory_limit"
+    result = daemon.run("duckdb", code, tier="workspace-write", **fields)
+
+    assert (result.stdout, result.stderr) == ("n\n10000000\n", "")
+    assert not list(folder.iterdir())
+
+
 def test_duckdb_without_its_library_is_unavailable(start):
     daemon = start("[language duckdb]\nneeds = /usr/local/lib/absent/libduckdb.so\n")
     error = daemon.run("duckdb", "SELECT 1").error

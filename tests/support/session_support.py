@@ -4,10 +4,17 @@ import contextlib
 import uuid
 
 import pytest
-from harness import SLOW
+from harness import SLOW, wait_until
 
 # Long enough for a snippet to reach its endless part.
 SHORT_MS = 400 * SLOW
+# Python that leaves a job, which will print more than is kept between two calls.
+CHATTY_JOB = "import os; os.system('(until [ -e go ]; do sleep .01; done; seq 20000; :>done) &');"
+
+
+def let_job_print(workspace):
+    (workspace / "go").touch()
+    wait_until((workspace / "done").exists, "the job to finish")
 
 
 class Session:

@@ -223,9 +223,11 @@ def enter_project() -> None:
 def read_file(file: str) -> bytes:
     fd = os.open(file, os.O_RDONLY)
     parts = []
-    while part := os.read(fd, 1 << 14):
-        parts.append(part)
-    os.close(fd)
+    try:
+        while part := os.read(fd, 1 << 14):
+            parts.append(part)
+    finally:
+        os.close(fd)
     return b"".join(parts)
 
 

@@ -89,6 +89,8 @@ Reflect.set(console, Symbol.asyncIterator, () =>
 );
 calls.guardSleep(bun, 'sleep');
 process.on('SIGINT', () => {});
+// It follows SIGINT in a background session, and is heard unless the call's code is stuck.
+process.on('SIGURG', () => calls.addon.isHeld() && calls.latest().stop());
 
 // Only code beneath a script can be interrupted, so the event loop is run there, as expect() does.
 const beneath = new vm.Script('wait()', { filename: __filename });

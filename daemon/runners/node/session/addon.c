@@ -42,6 +42,8 @@ void *napi_register_module_v1(void *env, void *exports)
 	addon_export(env, exports, "watch", interrupt_watch);
 	addon_export(env, exports, "relay", interrupt_relay);
 	addon_export(env, exports, "settle", interrupt_settle);
+	addon_export(env, exports, "holdFirst", interrupt_hold_first);
+	addon_export(env, exports, "isHeld", interrupt_is_held);
 	addon_export(env, exports, "onArrival", arrival_watch);
 	addon_export(env, exports, "expect", arrival_expect);
 	addon_export(env, exports, "begin", begin);

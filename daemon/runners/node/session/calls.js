@@ -49,6 +49,8 @@ class Call {
     /** How many of its file operations and commands are under way. */
     this.working = 0;
     this.onRest = () => {};
+    /** @type {Set<childProcess.ChildProcess>} Those that are outside the runner's group. */
+    this.children = new Set();
     /** @type {fs.ReadStream | undefined} */
     this.stdin = undefined;
     /** @type {Map<string, string | undefined>} */
@@ -79,6 +81,7 @@ class Call {
   /** Ends it, and keeps a loop that waits for a timer from carrying on in later calls. */
   stop(code = EXIT_INTERRUPTED) {
     this.isStopped = true;
+    if (code === EXIT_INTERRUPTED) this.children.forEach(interruptIfAwaited);
     this.end(code);
   }
 
@@ -123,15 +126,38 @@ class Call {
   }
 }
 
-/** An interrupt reaches the runner's process group, so earlier calls' work spawns outside it. */
+/**
+ * A child whose end is listened for is its call's foreground. Any other is a job.
+ * @param {childProcess.ChildProcess} child
+ */
+function interruptIfAwaited(child) {
+  if (!child.pid || !(child.listenerCount('exit') + child.listenerCount('close'))) return;
+  try {
+    process.kill(-child.pid, 'SIGINT');
+  } catch {
+    // It has just ended.
+  }
+}
+
+/** An interrupt reaches the runner's process group, so children are spawned outside it. */
 function enterBackground() {
   isBackground = true;
   addon.exports.onArrival(() => onArrival());
+  addon.exports.holdFirst();
   /** @type {any} */
   const { prototype } = childProcess.ChildProcess;
   prototype.spawn = new Proxy(prototype.spawn, {
-    apply: (spawn, child, [options]) =>
-      spawn.call(child, asking().isAnswered ? { ...options, detached: true } : options),
+    apply(spawn, child, [options]) {
+      const call = asking();
+      const { emit } = child;
+      // bun would run its listeners for whichever call is the latest.
+      child.emit = (/** @type {unknown[]} */ ...args) => {
+        if (args[0] === 'close') call.children.delete(child);
+        return owners.run(call, () => emit.apply(child, args));
+      };
+      if (!options.detached) call.children.add(child);
+      return spawn.call(child, { ...options, detached: true });
+    },
   });
 }
 

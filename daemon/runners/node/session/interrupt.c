@@ -35,7 +35,7 @@ int napi_make_callback(void *env, void *context, void *self, void *function, siz
 static void *node, *loop, *listener, *wakeup;
 static struct sigaction in_bun;
 static sem_t signals;
-static atomic_bool is_allowed;
+static atomic_bool is_allowed, holds_first, is_held;
 static _Atomic uint64_t waiting_since_us; /* zero once the event loop has heard */
 
 static void on_signal(int number UNUSED)
@@ -124,7 +124,7 @@ void *interrupt_watch(void *env, void *call)
 
 static void relay_signal(int number)
 {
-	if (!is_allowed)
+	if (!is_allowed || (holds_first && !atomic_exchange(&is_held, true)))
 		return;
 	waiting_since_us = now_us();
 	in_bun.sa_handler(number);
@@ -143,8 +143,20 @@ void *interrupt_settle(void *env, void *call UNUSED)
 	return waiting_since_us ? addon_strings(env, (const char *[]){ NULL }) : NULL;
 }
 
+void *interrupt_hold_first(void *env UNUSED, void *call UNUSED)
+{
+	holds_first = true;
+	return NULL;
+}
+
+void *interrupt_is_held(void *env, void *call UNUSED)
+{
+	return is_allowed && is_held ? addon_strings(env, (const char *[]){ NULL }) : NULL;
+}
+
 void interrupt_allow(bool allowed)
 {
+	is_held = false;
 	is_allowed = allowed;
 	waiting_since_us = 0;
 }

@@ -16,5 +16,12 @@ void *interrupt_watch(void *env, void *call);
 void *interrupt_relay(void *env, void *call);
 void *interrupt_settle(void *env, void *call);
 
+/*
+ * bun stops whichever code runs next, which in a background session may be a job's. After
+ * holdFirst() a call's first signal is not relayed, and isHeld() is truthy once that has come.
+ */
+void *interrupt_hold_first(void *env, void *call);
+void *interrupt_is_held(void *env, void *call);
+
 /* The signal is ignored unless it is allowed. This forgets one that has not been dealt with. */
 void interrupt_allow(bool allowed);

@@ -13,7 +13,7 @@ import snip_runner
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType, TracebackType
-    from typing import Any
+    from typing import Any, Callable
 
 CO_COROUTINE = 0x80
 NOTEBOOK_COLUMNS = 20
@@ -152,13 +152,14 @@ def widen_frames(pandas: "Any") -> None:
     pandas.set_option("display.max_columns", NOTEBOOK_COLUMNS)
 
 
-ADJUSTMENTS = {
+ADJUSTMENTS: "dict[str, Callable[[Any], None]]" = {
     "asyncio": start_tasks,
     "IPython": start_ipython,
     "pandas": widen_frames,
     "plotly.io._renderers": snip_display.replace_plotly_show,
     "multiprocessing.context": snip_processes.fork_by_default,
     "multiprocessing.spawn": snip_processes.replace_workers_main,
+    "subprocess": snip_processes.start_jobs_apart,
 }
 
 

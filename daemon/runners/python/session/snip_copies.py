@@ -86,8 +86,9 @@ class State:
 
         def find_room() -> int:
             free = (int(variable(job, "SNIP_MEMORY_MB")) << 20) - snip_remains.memory_in_use()
+            free -= SPARE_BYTES
             # A keeper leaves the call at least as much as its copies take.
-            return free - SPARE_BYTES if is_checkpoint else (free - SPARE_BYTES - latest.size()) // 2
+            return free if is_checkpoint else (free - latest.size()) // 2
 
         self.descriptors = snip_descriptors.Descriptors(outputs)
         self.files = snip_scratch.Snapshot()
@@ -112,7 +113,7 @@ class State:
         generator = getattr(sys.modules.get("random"), "_inst", None)
         numbers = generator and generator.getstate()
         # A successor runs the handlers for after a fork, which may miss those for before one.
-        hook, sys.unraisablehook = sys.unraisablehook, id  # type: ignore[assignment]
+        hook, sys.unraisablehook = sys.unraisablehook, id
         _imp.acquire_lock()
         pid: int = make(address and address.encode(), pack(f"{len(fds)}i", *fds), len(fds),
                         _thread._count())  # fmt: skip
@@ -137,7 +138,7 @@ class State:
         with open("/proc/self/oom_score_adj", "wb", buffering=0) as score:
             score.write(b"1000")
         streams = set(self.descriptors.streams)
-        if streams or self.has_children or native("copy_lost_threads")():
+        if streams or spared or self.has_children or native("copy_lost_threads")():
             streams -= snip_remains.mend_objects(spared)
         list_checkpoints()
         self.note_losses(job, bool(spared), bool(streams))
@@ -165,7 +166,7 @@ class State:
         if any(lost.values()):
             notes.append(f"These did not come back: {', '.join(filter(lost.get, lost))}.")
         if has_jobs:
-            notes.append("Background jobs still run, but can no longer be waited for.")
+            notes.append("Background jobs still run, but their exit codes will read as 255.")
         workspace, database = variable(job, "SNIP_WORKSPACE"), variable(job, "SNIP_DATABASE")
         if variable(job, "SNIP_WORKSPACE_MODE") == "rw":
             notes.append(f"Writes to the workspace {workspace!r} were not undone.")
@@ -186,6 +187,7 @@ def keep(job: "Job") -> bool:
         tell_init(b"K", keeper)
         return True
     state.take_over(job, [])
+    discard(job["F"][0])
     return False
 
 
@@ -265,6 +267,13 @@ def adopt_streams(rights: bytes) -> None:
             os.close(fd)
 
 
+def discard(file: str) -> None:
+    try:
+        os.unlink(file)
+    except OSError:
+        pass
+
+
 def report() -> None:
     if not notes:
         return
@@ -288,11 +297,10 @@ def serve_call(job: "Job", run: "Callable[[Job], int]") -> int:
     keeper, code = 0, 1
     if "K" not in job and not checkpoints:
         latest = snip_scratch.Snapshot()
-    if "K" in job and not keep(job):
-        pass
-    elif "B" in job:
+    is_undone = "K" in job and not keep(job)
+    if not is_undone and "B" in job:
         restore(job)
-    else:
+    elif not is_undone:
         code = run_and_save(job, run)
     report()
     return code

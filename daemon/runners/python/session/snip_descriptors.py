@@ -24,6 +24,13 @@ class OpenFile:
         self.offset, self.flags = int(lines[0][1]), int(lines[1][1], 8)
         self.locks = [line[2:] for line in lines if line[:1] == [b"lock:"]]
 
+    def is_open(self) -> bool:
+        """A handler for after a fork may close it, as matplotlib's does its fonts."""
+        try:
+            return os.path.samestat(os.fstat(self.fd), self.status)
+        except OSError:
+            return False
+
     def seek(self) -> None:
         if not self.flags & os.O_PATH:
             os.lseek(self.fd, self.offset, os.SEEK_SET)
@@ -90,6 +97,7 @@ class Descriptors:
     def mend(self, scratch_device: int, made_anew: "dict[int, str]") -> "list[str]":
         """Returns what the caller should know. `made_anew` has a path for each lost inode."""
         notes = []
+        self.files = [file for file in self.files if file.is_open()]
         for file in self.files:
             status = file.status
             if status.st_dev == scratch_device and status.st_ino in made_anew:
@@ -109,5 +117,5 @@ class Descriptors:
                 for other in group:
                     other.replace("/dev/null", os.O_PATH)
                     other.locks = []
-                notes.append(f"{file.path!r} has changed under its lock: close it, and open it again.")
+                notes.append(f"{file.path!r} changed under its lock: close it, and open it again.")
         return notes

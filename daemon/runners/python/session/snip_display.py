@@ -99,7 +99,8 @@ def draw(bundle: "dict[str, Any]") -> None:
         if data := bundle.get(kind):
             if isinstance(data, str):
                 data = __import__("binascii").a2b_base64(data)
-            with open(f"{IMAGES}/{time.monotonic_ns():020}-{os.getpid()}.{extension}", "wb") as file:
+            name = f"{time.monotonic_ns():020}-{os.getpid()}.{extension}"
+            with open(f"{IMAGES}/{name}", "wb") as file:
                 file.write(data)
             return
     if any(kind.startswith("image/") for kind in bundle):

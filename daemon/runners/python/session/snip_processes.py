@@ -1,10 +1,12 @@
-"""Fits multiprocessing to a session, whose __main__ is no file to import again. Runs confined."""
+"""Fits multiprocessing and subprocess to a session. Runs confined."""
 
+import _signal  # type: ignore[import]
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Any
 
 WORKER_MAIN = os.path.dirname(__file__) + "/snip_worker.py"
@@ -25,6 +27,34 @@ def replace_workers_main(spawn: "Any") -> None:
         return {**describe(name), "init_main_from_path": WORKER_MAIN}
 
     spawn.get_preparation_data = get_preparation_data
+
+
+def start_jobs_apart(subprocess: "Any") -> None:
+    """In a background session a snippet's own Popen is a job, which an interrupt must spare."""
+    if os.environ.get("SNIP_BACKGROUND") != "1":
+        return
+    start = subprocess.Popen.__init__
+
+    def __init__(self: "Any", *args: object, **options: object) -> None:
+        is_snippets = sys._getframe(1).f_globals is vars(sys.modules["__main__"])
+        if is_snippets and not {"process_group", "preexec_fn", "start_new_session"} & set(options):
+            options["start_new_session"] = self._is_apart = True
+        start(self, *args, **options)
+
+    subprocess.Popen.__init__ = __import__("functools").wraps(start)(__init__)
+
+
+def interrupt_awaited(frame: "FrameType | None") -> None:
+    """A job that the call is waiting for is its foreground."""
+    while frame:
+        job: "Any" = frame.f_globals.get("__name__") == "subprocess" and frame.f_locals.get("self")
+        if getattr(job, "_is_apart", False) and getattr(job, "pid", None):
+            try:
+                os.killpg(job.pid, _signal.SIGINT)
+            except ProcessLookupError:
+                pass
+            return
+        frame = frame.f_back
 
 
 def has_ended(pid: int) -> bool:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 COPY_NAME = b"snip-copy"
 PAUSE = 0.0005
+EXIT_UNKNOWN = 255
 
 
 class Process:
@@ -94,7 +95,7 @@ def instances(module: str, name: str) -> "list[Any]":
     if not isinstance(kinds[0], type):
         return []
     for kind in kinds:
-        kinds += type.__subclasses__(kind)  # type: ignore[arg-type]
+        kinds += type.__subclasses__(kind)
     return [item for item in gc.get_referrers(*kinds) if issubclass(type(item), kinds[0])]
 
 
@@ -116,6 +117,22 @@ def mend_loops() -> "set[int]":
     return replaced
 
 
+def watch_orphan(child: "Any") -> None:
+    """For a Popen whose process is now init's child. Only init hears how it ends."""
+
+    def poll(**_: object) -> "Any":
+        if child.returncode is None and not os.path.exists(f"/proc/{child.pid}"):
+            child.returncode = EXIT_UNKNOWN
+        return child.returncode
+
+    def try_wait(_: int) -> "tuple[int, int]":
+        time.sleep(10 * PAUSE)
+        poll()
+        return 0, 0
+
+    child._internal_poll, child._try_wait = poll, try_wait
+
+
 def mend_objects(spared: "set[int]") -> "set[int]":
     """Tells the standard library what is gone, for which it would wait. Returns as mend_loops()."""
     for pool in instances("concurrent.futures.thread", "ThreadPoolExecutor"):
@@ -127,7 +144,9 @@ def mend_objects(spared: "set[int]") -> "set[int]":
         pool._state = "TERMINATE"
     # It would take a process that is not its child for one that has succeeded.
     for child in instances("subprocess", "Popen"):
-        if child.returncode is None and child.pid not in spared:
+        if child.pid in spared:
+            watch_orphan(child)
+        elif child.returncode is None:
             child.returncode = -_signal.SIGKILL
     for child in instances("multiprocessing.process", "BaseProcess"):
         if child._parent_pid:

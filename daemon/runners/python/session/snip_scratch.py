@@ -236,7 +236,8 @@ class Snapshot:
         try:
             for path, status in walk(stat.S_IRUSR | stat.S_IXUSR, opened_up).items():
                 try:
-                    entry = note_file(path, status) if stat.S_ISREG(status.st_mode) else Entry(status)
+                    is_file = stat.S_ISREG(status.st_mode)
+                    entry = note_file(path, status) if is_file else Entry(status)
                     if stat.S_ISLNK(status.st_mode):
                         entry.target = os.readlink(path)
                     self.entries[path] = entry

@@ -21,6 +21,7 @@ import snip_streams
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from types import FrameType
     from typing import Callable, NoReturn
 
 HERE = os.path.dirname(__file__)
@@ -34,10 +35,11 @@ shadowed: "dict[str, str | None]" = {}
 exported: "list[str]" = []
 
 
-def interrupt(*_: object) -> None:
+def interrupt(_: int, frame: "FrameType | None") -> None:
     global was_interrupted
     if is_interruptible:
         was_interrupted = True
+        snip_processes.interrupt_awaited(frame)
         raise KeyboardInterrupt
 
 
@@ -46,11 +48,7 @@ def receive() -> bytes:
     data, control, _, _ = channel.recvmsg(1 << 14, _socket.CMSG_SPACE(3 * INT_SIZE))
     if not control:
         os._exit(snip_runner.EXIT_CANNOT_RUN)
-    for target, fd in enumerate(memoryview(control[0][2]).cast("i")):
-        os.dup2(fd, target)
-        # Where a snippet closed one of the three, a pipe has arrived in its place.
-        if fd > 2:
-            os.close(fd)
+    snip_copies.adopt_streams(control[0][2])
     data += channel.recv(8 - len(data), _socket.MSG_WAITALL) if len(data) < 8 else b""
     while missing := 8 + int(data[:8], 16) - len(data):
         data += channel.recv(missing, _socket.MSG_WAITALL) or os._exit(snip_runner.EXIT_CANNOT_RUN)
@@ -97,13 +95,6 @@ def save(file: str, source: str) -> None:
         pass
 
 
-def discard(file: str) -> None:
-    try:
-        os.unlink(file)
-    except OSError:
-        pass
-
-
 def attempt(step: "Callable[..., None]", *args: object) -> int:
     """Runs `step` where it can be interrupted, reports what it raises, and gives an exit code."""
     global is_interruptible
@@ -144,7 +135,7 @@ def run_call(job: "dict[str, list[str]]", names: "dict[str, object]") -> int:
     snip_processes.retire_fork_server()
     # Only a function can bring these lines into a later traceback.
     if not snip_cell.has_definitions(parts):
-        discard(file)
+        snip_copies.discard(file)
     return code
 
 
