@@ -167,6 +167,9 @@ void project_variables(const struct project *project, const char *language, cons
 	FOR_EACH_ITEM(rule, ask_for_rules(language, tier, &store)) {
 		struct label value = reply_label(rule, "value");
 
+		/* snipd will refuse the workspace, and should say that. */
+		if (json_equals(json_get(rule, "key"), "workspace") && same(value.text, "none"))
+			return;
 		network |= json_equals(json_get(rule, "key"), "allow_hosts") && *value.text;
 		if (json_equals(json_get(rule, "key"), "path"))
 			for (char *rest = value.text, *dir; (dir = strsep(&rest, " ")) && *dir;)

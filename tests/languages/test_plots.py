@@ -72,7 +72,8 @@ def test_no_font_cache_is_rebuilt(daemon):
 
 
 def test_a_font_that_is_installed_later_is_found(start, folder):
-    script = 'mount --bind "$0" /usr/local/share/fonts && exec "$@"'
+    script = 'mount --bind "$0" /usr/local/share && exec "$@"'
+    (folder / "fonts").mkdir()
     daemon = start(wrapper=["unshare", "--mount", "sh", "-c", script, folder])
     code = PLT + "plt.title('a', family='Latecomer'); plt.show()"
     assert "Latecomer" in daemon.python(code).stderr
@@ -80,7 +81,7 @@ def test_a_font_that_is_installed_later_is_found(start, folder):
     font = TTFont(next(Path("/usr/share").rglob("DejaVuSans.ttf")))
     for record in font["name"].names:
         record.string = "Latecomer"
-    font.save(folder / "late.ttf")
+    font.save(folder / "fonts/late.ttf")
 
     for fields in {}, {"env": {"TZ": "UTC"}}, {"session": "s"}:
         assert sizes(daemon.python(code, **fields)) == [(640, 480)]

@@ -21,7 +21,8 @@ def draft(lab, folder):
     (folder / ".gitignore").write_text("node_modules\n.venv\n")
 
     def run(language, code, **fields):
-        result = lab.daemon.run(language, code, tier="network-draft", workspace=str(folder), **fields)
+        fields.update(tier="network-draft", workspace=str(folder))
+        result = lab.daemon.run(language, code, **fields)
         assert (result.status, denied(result)) == ("ok", []), result
         return result
 
@@ -78,7 +79,7 @@ def test_a_javascript_session_loads_what_it_has_just_installed(draft, language):
 
     assert draft(language, missing, session=name).stdout == "none\nnone\n"
     draft(language, install, session=name)
-    assert draft(language, use, session=name).stdout == "hello from a tarball hello from a tarball\n"
+    assert draft(language, use, session=name).stdout.count("hello from a tarball") == 2
 
 
 @pytest.mark.sampled

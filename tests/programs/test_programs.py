@@ -22,8 +22,12 @@ PROGRAMS = {
     "maven": (
         """echo '<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId>
             <artifactId>b</artifactId><version>1</version></project>' > pom.xml
-        mvn --batch-mode --offline validate""",
-        "BUILD SUCCESS",
+        echo 'class A {}' | install -D /dev/stdin src/main/java/A.java
+        repository=/usr/share/maven-repo
+        version=$(ls $repository/org/apache/maven/plugins/maven-compiler-plugin | head -n 1)
+        mvn -B -o -Dmaven.repo.local=$repository -Dmaven.compiler.release=11 \\
+            org.apache.maven.plugins:maven-compiler-plugin:$version:compile && ls target/classes""",
+        "A.class",
     ),
     "chromium": (CHROMIUM, '<p id="a">42</p>'),
     "libreoffice": (

@@ -81,13 +81,13 @@ HOSTILE = {
     "project that is an environment": "make_venv python3 e; canary e/.env; ln -s ../e app/.venv",
     "conda's base": "install_python c; mkdir c/conda-meta; touch c/conda-meta/history\n"
     "canary c/.condarc c/envs/other/a; ln -s ../c app/.venv",
-    "~/.local": "install_python .local; canary .local/share/a .local/lib/a; ln -s ~/.local app/.venv",
+    "~/.local": "install_python .local; canary .local/{share,lib}/a; ln -s ~/.local app/.venv",
     "installation among files": "install_python t; canary t/token; ln -s ../t app/.venv",
     "installation of links": "install_python t; ln -s ../.ssh t/include; ln -s ../t app/.venv",
     "cfg names the home": FAKE + "program bin/python3 x; echo home = ~/bin > app/.venv/pyvenv.cfg",
     "cfg names keys": FAKE + "echo home = ~/.ssh/bin > app/.venv/pyvenv.cfg",
     "cfg climbs": FAKE + "echo home = ~/app/.venv/../../.aws/x > app/.venv/pyvenv.cfg",
-    "cfg goes through a link": FAKE + "ln -s ~/.ssh app/k; echo home = ~/app/k/b > app/.venv/pyvenv.cfg",
+    "cfg names a link": FAKE + "ln -s ~/.ssh app/k; echo home = ~/app/k/b > app/.venv/pyvenv.cfg",
     "cfg is a link": FAKE + "ln -s ~/.netrc app/.venv/pyvenv.cfg",
     "interpreter among keys": FAKE + "ln -s ~/.ssh/bin/python app/.venv/bin/python",
     "interpreter is a key": FAKE + "ln -s ~/.ssh/id app/.venv/bin/python",
@@ -150,6 +150,7 @@ def test_nvms_node_is_the_one_that_runs(user):
     assert done.notes[1:] == [
         "sharing nvm's node, for shell but not javascript: ~/.nvm/versions/node/v9"
     ]
+    assert "workspace" in user.exec("js", "", "--project", "app", "--tier", "pure").notes[-1]
     assert user.canaries("--project", "app") == []
     user.sh("canary .nvm/versions/node/v9/etc/npmrc")
     assert user.canaries("--project", "app") == []

@@ -55,7 +55,7 @@ class User:
     def call(self, *command, stdin="", **env):
         return subprocess.run(
             command, cwd=self.home, env={**self.env, **env}, input=stdin, capture_output=True,
-            text=True, user=CALLER, group=CALLER, extra_groups=[], umask=0o022, timeout=PATIENCE * 2,
+            text=True, user=CALLER, group=CALLER, extra_groups=[], umask=0o022, timeout=PATIENCE,
         )  # fmt: skip
 
     def sh(self, script):
