@@ -119,6 +119,7 @@ static void add_language(struct buffer *out, const struct entry *language, struc
 	json_add_bool(out, "checkpoints",
 		      usual.values[KEY_SESSION].count && usual.values[KEY_ROLLBACK].number &&
 			      !row_number(&usual.row, 2));
+	add_items(out, "formats", usual.values[KEY_FORMATS]);
 	json_add_bool(out, "compiled", usual.values[KEY_COMPILE].count);
 	if (missing)
 		json_add_text(out, "install", usual.values[KEY_INSTALL].text ?: "");

@@ -173,6 +173,8 @@ void job_compose(struct call *call)
 		add_field(&job, "I", source->input.size ? source->input.data : "null");
 
 	buffer_add(&call->job, own->patterns.data, own->patterns.size);
+	if (own->list_files)
+		frame_add(&call->job, FRAME_UNFETCHED, "", NULL, 0);
 	if (own->ask.patch)
 		frame_add(&call->job, FRAME_PATCH, "", NULL, 0);
 	if (terms->wall || terms->session)

@@ -27,6 +27,7 @@ static const struct field own_fields[] = {
 	{ "stream", FIELD_FLAG, .ops = EXEC, AT(stream) },
 	{ "files", FIELD_FILES, .ops = EXEC | CHECKER },
 	{ "fetch", FIELD_FETCH, .ops = EXEC },
+	{ "list_files", FIELD_FLAG, .ops = EXEC, AT(list_files) },
 	{ "input", FIELD_INPUT, .ops = EXEC },
 	{ "buffered", FIELD_JSON, .ops = EXEC, AT(given.buffered) },
 	{ "patch", FIELD_FLAG, .ops = EXEC, AT(ask.patch) },

@@ -15,7 +15,7 @@ struct request {
 	struct buffer fields;          /* the arguments and variables, as a runner's job has them */
 	struct buffer files, patterns; /* as frames for init */
 	bool stream, stdin_open, eof, fetches, buffered, beside_files, stop_on_failure;
-	bool is_checker;
+	bool list_files, is_checker;
 
 	struct buffer expected; /* of a case */
 	bool has_expected;

@@ -72,6 +72,21 @@ static void add_files(struct buffer *out, struct call *call)
 	buffer_puts(out, "}");
 }
 
+static void add_unfetched(struct buffer *out, const struct call *call)
+{
+	struct frame frame;
+	const char *name;
+
+	json_add_raw(out, "unfetched", "[");
+	for (size_t at = 0; (name = frame_next(&call->returned, &at, &frame));) {
+		if (frame.type != FRAME_UNFETCHED || !is_usable_path(name, frame.name_size))
+			continue;
+		json_key(out, NULL);
+		json_put_string(out, name, frame.name_size);
+	}
+	buffer_puts(out, "]");
+}
+
 /* NULL unless it begins as a PNG or a JPEG does. */
 static const char *image_type(const char *data, size_t size)
 {
@@ -276,6 +291,8 @@ void result_send(struct call *call, const struct verdict *given, const char *sta
 		patch_add(out, call->started ? &call->returned : NULL);
 	if (call->request.fetches)
 		add_files(out, call);
+	if (call->request.list_files)
+		add_unfetched(out, call);
 	add_images(out, call);
 	add_earlier(out, call);
 	add_truncated(out, call, &report);

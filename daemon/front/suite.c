@@ -25,6 +25,7 @@ static int check_company(const struct request *request, struct refusal *why)
 		{ *request->ask.session, "session", "each case has a fresh sandbox" },
 		{ request->ask.patch, "patch", "each case has a draft of its own" },
 		{ request->patterns.size, "fetch", "only what a case prints is judged" },
+		{ request->list_files, "list_files", "only what a case prints is judged" },
 		{ same(request->ask.format, "json"), "format json",
 		  "only what a case prints is judged" },
 	};

@@ -41,7 +41,7 @@ int draft_inspect(enum errand_type type, struct fds *printed);
 struct job {
 	int fd;
 	const char *files_dir;
-	bool wants_patch;
+	bool wants_patch, wants_names;
 	struct buffer fields;         /* for the runner */
 	struct buffer patterns;       /* each NUL-terminated */
 	char name[MAX_FILE_NAME + 1]; /* of the latest frame */

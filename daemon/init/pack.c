@@ -12,10 +12,12 @@
 #include "base/paths.h"
 
 #define NO_ESCAPE (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
+#define MAX_UNFETCHED 100
 
 struct packer {
 	const struct job *job;
 	uint64_t files_left, bytes_left;
+	unsigned named; /* files that were not fetched */
 	struct left_out left_out;
 	const char *top; /* what the names start with: "", or an absolute path and a slash */
 	/* The job's patterns. A caller may name each of many files, so plain names are looked up.
@@ -83,13 +85,22 @@ static bool wanted(const struct packer *packer, enum frame_type type, const char
 	return false;
 }
 
+static int name_unfetched(struct packer *packer, const char *name)
+{
+	if (!packer->job->wants_names || packer->named == MAX_UNFETCHED ||
+	    strlen(name) > MAX_FILE_NAME || *name == '.' || strstr(name, "/."))
+		return 0;
+	packer->named++;
+	return send_file(packer->job->fd, FRAME_UNFETCHED, name, -1, 0);
+}
+
 static int pack_file(struct packer *packer, enum frame_type type, int base, const char *path)
 {
 	auto_free char *name = format("%s%s", packer->top, path);
 	uint64_t size = 0;
 
 	if (!wanted(packer, type, name))
-		return 0;
+		return name_unfetched(packer, name);
 	auto_close int fd = strlen(name) > MAX_FILE_NAME ? -1 : open_regular(base, path, &size);
 	if (fd >= 0 && packer->files_left && size <= packer->bytes_left) {
 		packer->files_left--;
@@ -130,16 +141,18 @@ static int pack_tree(struct packer *packer, enum frame_type type, int base, cons
 static int pack_place(struct packer *packer, const char *place, const char *top)
 {
 	const struct buffer *patterns = &packer->job->patterns;
+	/* The other places hold the code, or what runtimes keep for themselves. */
+	bool needed =
+		packer->job->wants_names && (!*top || same(place, "/tmp") || same(place, "/mnt"));
 
-	for (size_t at = 0; at < patterns->size; at += strlen(patterns->data + at) + 1) {
-		if (*top ? !starts_with(patterns->data + at, top) : patterns->data[at] == '/')
-			continue;
-		auto_close int base = open_resolving(AT_FDCWD, place, O_PATH, RESOLVE_NO_SYMLINKS);
+	for (size_t at = 0; at < patterns->size; at += strlen(patterns->data + at) + 1)
+		needed |= *top ? starts_with(patterns->data + at, top) : patterns->data[at] != '/';
+	if (!needed)
+		return 0;
 
-		packer->top = top;
-		return pack_tree(packer, FRAME_FILE, base, "");
-	}
-	return 0;
+	auto_close int base = open_resolving(AT_FDCWD, place, O_PATH, RESOLVE_NO_SYMLINKS);
+	packer->top = top;
+	return pack_tree(packer, FRAME_FILE, base, "");
 }
 
 static int pack_fetched(struct packer *packer)
@@ -193,7 +206,7 @@ int pack_results(const struct job *job, const struct init_setup *setup)
 	TRY(r);
 	if (report >= 0 && size)
 		TRY(send_file(job->fd, FRAME_REPORT, "", report, MIN(size, setup->max_report)));
-	if (job->patterns.size)
+	if (job->patterns.size || job->wants_names)
 		TRY(pack_fetched(&packer));
 
 	auto_buffer struct buffer end = { 0 };

@@ -47,6 +47,8 @@ int place_job(struct job *job, bool replace)
 		}
 		if (frame.type == FRAME_PATCH)
 			job->wants_patch = true;
+		else if (frame.type == FRAME_UNFETCHED)
+			job->wants_names = true;
 		else if (frame.type == FRAME_BESIDE)
 			job->files_dir = CODE_DIR;
 		else if (frame.type == FRAME_FETCH)

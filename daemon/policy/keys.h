@@ -106,7 +106,7 @@ enum on_reload {
 	X(SEARCH_PATH, "path", IN_PROFILE, SPARE, PATHS, NEEDED)                                   \
 	X(INSTALL, "install", IN_PROFILE, SPARE, TEXT, OFFERED)                                    \
 	X(NEEDS, "needs", IN_PROFILE, SPARE, PATHS)                                                \
-	X(FORMATS, "formats", IN_PROFILE, SPARE, NAMES)                                            \
+	X(FORMATS, "formats", IN_PROFILE, SPARE, NAMES, OFFERED)                                   \
 	X(ENV, "env", IN_PROFILE, SPARE, VARIABLES)                                                \
 	X(ROOT, "root", IN_PROFILE, END, PATH, NEEDED)                                             \
 	X(SYSTEM, "system", IN_PROFILE, END, MOUNTS)                                               \

@@ -143,8 +143,9 @@ struct frame {
 #define MAX_FILE_NAME 1024
 
 enum frame_type {
-	FRAME_FILE,  /* both ways: in FILES_DIR, unless its name is absolute */
-	FRAME_PATCH, /* asks for one; or what snip-draft printed, if it ended well */
+	FRAME_FILE,      /* both ways: in FILES_DIR, unless its name is absolute */
+	FRAME_PATCH,     /* asks for one; or what snip-draft printed, if it ended well */
+	FRAME_UNFETCHED, /* asks for the names of the files that stay behind; or is one */
 	/* To init */
 	FRAME_BESIDE, /* from here on, CODE_DIR takes the place of FILES_DIR */
 	FRAME_CODE,

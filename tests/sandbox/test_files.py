@@ -20,6 +20,16 @@ def test_files_go_in_and_come_back_byte_for_byte(daemon):
     assert result.files == {**files, "empty": b"more\n"} and "truncated" not in result
 
 
+def test_list_files_names_what_was_left_and_not_fetched(daemon):
+    code = "mkdir d .cache; touch a b d/c .cache/x /tmp/t; ln -s /etc/os-release link"
+
+    result = daemon.shell(code, fetch=["a"], list_files=True)
+
+    assert list(result.files) == ["a"] and result.unfetched == ["b", "d/c", "/tmp/t"]
+    assert len(daemon.shell("touch {1..200}", list_files=True).unfetched) == 100
+    assert "unfetched" not in daemon.shell(code)
+
+
 @pytest.mark.parametrize(
     "patterns, names",
     [
