@@ -19,6 +19,7 @@ struct context {
 	struct json result; /* of what failed: the run, its compiler or one of its cases */
 	bool compiling;
 	struct label tier_name;
+	struct label verdict; /* such as "timed out after 1 s and was killed", until it is told */
 };
 
 /* The limits that only policy sets, and what a caller can do about each. */
@@ -153,12 +154,14 @@ static void advise_on_asking(struct buffer *out, const struct context *c, const 
 		offer_more(out, c, limit->ceiling, most ? "max_" : "", limit->key);
 }
 
-static void advise_on_limit(struct buffer *out, const struct context *c, const char *key,
+static void advise_on_limit(struct buffer *out, struct context *c, const char *key,
 			    const char *rule)
 {
 	const char *base = starts_with(key, "max_") ? key + strlen("max_") : key;
 	const struct limit *settable = NULL;
 	struct fixed_limit fixed = { .noun = key };
+	bool ended_it =
+		*c->verdict.text && starts_with(reply_label(c->result, "status").text, base);
 
 	/* For a compiler's run, these keys stand in for the ordinary ones. */
 	if (c->compiling && same(base, "timeout"))
@@ -171,8 +174,14 @@ static void advise_on_limit(struct buffer *out, const struct context *c, const c
 	for (size_t i = 0; i < COUNT(fixed_limits); i++)
 		if (same(fixed_limits[i].key, base))
 			fixed = fixed_limits[i];
-	buffer_printf(out, "limit on %s reached (%s): ", settable ? settable->noun : fixed.noun,
-		      rule);
+	if (ended_it) {
+		buffer_printf(out, "%s (%s): ", c->verdict.text, rule);
+		*c->verdict.text = '\0';
+	} else {
+		buffer_printf(out,
+			      "limit on %s reached (%s): ", settable ? settable->noun : fixed.noun,
+			      rule);
+	}
 	if (settable) {
 		advise_on_asking(out, c, settable);
 		return;
@@ -182,7 +191,7 @@ static void advise_on_limit(struct buffer *out, const struct context *c, const c
 	offer_more(out, c, fixed.shown, "", key);
 }
 
-static void advise_on_denial(struct buffer *out, const struct context *c, struct json denial)
+static void advise_on_denial(struct buffer *out, struct context *c, struct json denial)
 {
 	struct label kind = reply_label(denial, "kind"), what = reply_label(denial, "what");
 	struct label rule = reply_label(denial, "rule");
@@ -420,6 +429,39 @@ static void hint(struct buffer *out, const struct context *c, const char *errors
 			      c->tier_name.text);
 }
 
+size_t advice_verdict_size(const struct buffer *errors, struct json result)
+{
+	static const char *const verdicts[] = { "snipd: timed out ", "snipd: used up its CPU ",
+						"snipd: ran out of memory " };
+
+	if (!errors->size || errors->data[errors->size - 1] != '\n')
+		return 0;
+
+	const char *before = memrchr(errors->data, '\n', errors->size - 1);
+	const char *line = before ? before + 1 : errors->data;
+	auto_free char *told = format("snipd: %s\n", reply_label(result, "message").text);
+
+	for (size_t i = 0; i < COUNT(verdicts); i++)
+		if (starts_with(line, verdicts[i]) && (!result.text || same(line, told)))
+			return (size_t)(errors->data + errors->size - line);
+	return 0;
+}
+
+/* Sets `verdict` to the message's first clause, and returns the sentences that follow it. */
+static struct label split_verdict(struct context *c)
+{
+	struct label message = reply_label(c->result, "message"), rest = { "" };
+	char *stop = strstr(message.text, ". ");
+
+	if (stop) {
+		FORMAT(rest.text, "%s\n", stop + strlen(". "));
+		*stop = '\0';
+	}
+	FORMAT(c->verdict.text, "%s%.*s", c->compiling ? "the compiler " : "",
+	       (int)strcspn(message.text, ";"), message.text);
+	return rest;
+}
+
 void advice_append(struct buffer *out, const struct failed_run *run)
 {
 	auto_buffer struct buffer errors = { 0 };
@@ -444,6 +486,7 @@ void advice_append(struct buffer *out, const struct failed_run *run)
 	buffer_puts(&errors, run->errors ? run->errors : "");
 	json_string(json_get(result, "stderr"), &errors);
 
+	struct label rest = run->tells_verdict ? split_verdict(&c) : (struct label){ "" };
 	bool in_vain = !compiling && waited_for_network(&c, errors.data);
 	FOR_EACH_ITEM(denial, json_get(result, "denials")) {
 		if (in_vain && strstr(reply_label(denial, "what").text, "timeout"))
@@ -451,6 +494,10 @@ void advice_append(struct buffer *out, const struct failed_run *run)
 		if (failed || json_equals(json_get(denial, "kind"), "limit"))
 			advise_on_denial(out, &c, denial);
 	}
+	if (*c.verdict.text)
+		buffer_printf(out, "%s\n", c.verdict.text);
+	if (*rest.text)
+		buffer_puts(out, rest.text);
 	/* A compiler quotes the code, so its wording is no sign of what was tried. */
 	if (!failed || compiling)
 		return;

@@ -11,6 +11,7 @@ struct failed_run {
 	bool by_model; /* the reader sets only `timeout_ms` and `memory_mb`, and has no flags */
 	const char *write_tier; /* which that reader has through the tool repl_write, or NULL */
 	bool may_look;          /* advice may show which files the host has */
+	bool tells_verdict;     /* which the caller has left out of stderr */
 	bool cut;               /* it fails the command, whatever its exit code */
 };
 
@@ -20,5 +21,11 @@ struct failed_run {
  */
 void advice_append(struct buffer *out, const struct failed_run *run);
 
-/* Says the same on stderr. */
+/*
+ * The size of the last line of `errors`, if that is snipd's verdict that the run reached a limit,
+ * or else 0. Advice can tell it in the reader's terms. Without `result` this goes by its wording.
+ */
+size_t advice_verdict_size(const struct buffer *errors, struct json result);
+
+/* Says what advice_append() would, on stderr. */
 void advice_note(const struct failed_run *run);

@@ -136,17 +136,21 @@ static void add_section(struct buffer *out, const char *title, const char *tag, 
 	buffer_printf(out, "%s%s\n", data[size - 1] == '\n' ? "" : "\n", fence.data);
 }
 
-static void add_stream(struct buffer *out, struct json result, const char *name)
+static void add_stream(struct buffer *out, struct failed_run *run, const char *name)
 {
+	struct json result = run->result;
 	auto_buffer struct buffer text = { 0 };
 	uint64_t written = reply_number(json_get(result, "truncated"), name);
 	auto_free char *cut = format("%s (cut; it was %" PRIu64 " bytes)", name, written);
 
 	json_string(json_get(result, name), &text);
-	add_section(out, written ? cut : name, "text", text.data, text.size);
+
+	size_t verdict = same(name, "stderr") ? advice_verdict_size(&text, result) : 0;
+	run->tells_verdict |= verdict > 0;
+	add_section(out, written ? cut : name, "text", text.data, text.size - verdict);
 }
 
-static void add_attachment(struct buffer *out, const struct failed_run *run)
+static void add_attachment(struct buffer *out, struct failed_run *run)
 {
 	auto_buffer struct buffer advice = { 0 };
 	struct json result = run->result, value = json_get(result, "value");
@@ -164,8 +168,8 @@ static void add_attachment(struct buffer *out, const struct failed_run *run)
 		    json_get(info_tier(run->info, reply_label(result, "tier").text), "workspace"),
 		    "draft"))
 		buffer_puts(out, "It ran in a draft, so none of the user's files changed.\n");
-	add_stream(out, result, "stdout");
-	add_stream(out, result, "stderr");
+	add_stream(out, run, "stdout");
+	add_stream(out, run, "stderr");
 	advice_append(&advice, run);
 	add_section(out, "What would help", "text", advice.data, advice.size);
 	add_section(out, "Value", "json", value.text, value.size);

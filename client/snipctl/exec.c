@@ -183,7 +183,9 @@ static void report_earlier(struct json earlier)
 		if (text.data[text.size - 1] != '\n')
 			buffer_puts(&text, "\n");
 		note("earlier, between calls, the session wrote to %s%s:", streams[i],
-		     json_is_true(json_get(earlier, "truncated")) ? " (only the end is kept)" : "");
+		     json_get(json_get(earlier, "truncated"), streams[i]).text
+			     ? " (only the end is kept)"
+			     : "");
 		screen_write(STDERR_FILENO, text.data, text.size);
 		screen_settle();
 	}
@@ -198,6 +200,7 @@ static int conclude(const struct options *options, struct stream *stream, struct
 
 	stream_print(stream, STDOUT_FILENO, result, "stdout");
 	stream_print(stream, STDERR_FILENO, result, "stderr");
+	run->tells_verdict = stream_settle(stream, result);
 	if (json_equals(json_get(result, "status"), "signal"))
 		note("the program was ended by %s", reply_label(result, "signal").text);
 	if (tables.text)

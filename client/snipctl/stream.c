@@ -5,6 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "base/json_write.h"
+#include "lib/advice.h"
 #include "lib/request.h"
 #include "lib/screen.h"
 
@@ -97,6 +98,16 @@ static void wait_for_more(struct stream *stream)
 	request_check(connection_pump(connection));
 }
 
+bool stream_settle(struct stream *stream, struct json result)
+{
+	bool verdict = result.text && advice_verdict_size(&stream->held, result);
+
+	if (!verdict)
+		screen_write(STDERR_FILENO, stream->held.data, stream->held.size);
+	buffer_free(&stream->held);
+	return verdict;
+}
+
 void stream_print(struct stream *stream, int fd, struct json reply, const char *name)
 {
 	auto_free char *twin = format("%s_base64", name);
@@ -106,9 +117,15 @@ void stream_print(struct stream *stream, int fd, struct json reply, const char *
 
 	if (r < 0)
 		request_check(-EBADMSG);
-	screen_write(fd, data.data, data.size);
+	if (!data.size)
+		return;
+
+	size_t held = fd == STDERR_FILENO ? advice_verdict_size(&data, (struct json){ 0 }) : 0;
+	stream_settle(stream, (struct json){ 0 });
+	screen_write(fd, data.data, data.size - held);
 	if (fd != STDERR_FILENO)
 		return;
+	buffer_add(&stream->held, data.data + data.size - held, held);
 	buffer_add(&stream->errors, data.data, data.size);
 	if (stream->errors.size > KEPT_ERROR_BYTES)
 		buffer_consume(&stream->errors, stream->errors.size - KEPT_ERROR_BYTES);
@@ -147,4 +164,5 @@ void stream_free(struct stream *stream)
 	connection_close(&stream->connection);
 	close_fd(&stream->input_fd);
 	buffer_free(&stream->errors);
+	buffer_free(&stream->held);
 }

@@ -8,6 +8,7 @@ struct stream {
 	const char *id;
 	int input_fd;         /* what is still to be forwarded, or -1 */
 	struct buffer errors; /* the end of the run's stderr */
+	struct buffer held;   /* its last line, while that may be snipd's verdict */
 	bool interrupted;     /* by Ctrl-C, even if too late to cancel the run */
 	void (*on_event)(void *context, struct json event); /* for those that are not output */
 	void *context;
@@ -21,5 +22,8 @@ struct json stream_run(struct stream *stream, const struct buffer *request);
 
 /* Prints the member `name` of an event or a result, or its exact twin in base64, to `fd`. */
 void stream_print(struct stream *stream, int fd, struct json reply, const char *name);
+
+/* True if what is held is the verdict of `result`, which advice then tells. Else prints it. */
+bool stream_settle(struct stream *stream, struct json result);
 
 void stream_free(struct stream *stream);

@@ -18,9 +18,27 @@ def advice(daemon, code, *flags, language="shell"):
 def test_a_limit_names_its_rule_and_how_much_more_may_be_asked(start):
     daemon = start("[tier read-only]\ntimeout = 200ms\nmax_timeout = 45s\n")
 
-    assert advice(daemon, "sleep 30") == [
-        f"limit on time reached ({daemon.policy_file}:2): ask for more with --timeout, up to 45 s"
-    ]
+    for flags in [], ["--no-stream"]:
+        done = daemon.snipctl("exec", "--lang", "shell", "-c", "sleep 30", *flags)
+
+        assert done.stderr == (
+            f"snipctl: timed out after 200 ms and was killed ({daemon.policy_file}:2): "
+            "ask for more with --timeout, up to 45 s\n"
+        )
+
+
+def test_block_tells_a_timeout_once(daemon):
+    flags = ["--tier", "read-only", "--timeout", "50ms", "--yes"]
+
+    told = daemon.snipctl("block", *flags, input="```sh\nsleep 30\n```\n").stdout
+
+    assert told.count("timed out after 50 ms") == told.count("up to") == 1
+
+
+def test_a_line_that_only_looks_like_a_verdict_is_printed(daemon):
+    done = daemon.snipctl("exec", "-l", "sh", "-c", "echo 'snipd: timed out at noon' >&2; exit 1")
+
+    assert done.stderr == "snipd: timed out at noon\n"
 
 
 def test_memory_can_be_asked_for_too(daemon):
