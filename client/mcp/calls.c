@@ -7,6 +7,7 @@
 #include "lib/connection.h"
 #include "lib/reply.h"
 #include "mcp/drafts.h"
+#include "mcp/files.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
 #include "mcp/sessions.h"
@@ -15,6 +16,8 @@
 /* Calls this close together share one look at policy. A listing always has its own. */
 #define POLICY_LIFE_US 1000000
 #define LISTING_LIFE_MS 60000
+/* Some hosts give up on a call that has been silent for a minute. */
+#define PROGRESS_US 2000000
 
 struct call {
 	TAILQ_ENTRY(call) link;
@@ -25,6 +28,9 @@ struct call {
 	struct buffer request;
 	struct buffer answer; /* if it has one, whatever snipd replies */
 	struct draft *draft;  /* which awaits the reply */
+	struct buffer remarks;
+	struct transcript *transcript;
+	uint64_t arrived_us, progress_due_us;
 	bool cancelled;
 };
 
@@ -44,6 +50,9 @@ static void call_free(struct call *call)
 		draft_end(call->draft, (struct json){ 0 });
 	buffer_free(&call->request);
 	buffer_free(&call->answer);
+	buffer_free(&call->remarks);
+	transcript_free(call->transcript);
+	rpc_batch_release(call->rpc.batch);
 	free(call->message);
 	free(call);
 }
@@ -61,7 +70,7 @@ static void answer_listing(struct call *call)
 	rpc_add_lifetime(out, &call->rpc, setup.info.text ? LISTING_LIFE_MS : 0);
 	rpc_finish();
 	buffer_free(&listed);
-	if (!call->rpc.revision.text)
+	if (!call->rpc.stateless)
 		tools_list(&listed, &setup);
 	call_free(call);
 }
@@ -132,7 +141,7 @@ static void start_run(struct call *call)
 	struct order order = { 0 };
 
 	if (tools_call(&setup, call->rpc.params, &order) < 0) {
-		rpc_error(call->rpc.id, RPC_INVALID_PARAMS, order.why_not.data);
+		rpc_error(&call->rpc, RPC_INVALID_PARAMS, order.why_not.data);
 		rpc_finish();
 		call_free(call);
 	} else if (order.answer.size && !order.answer_waits) {
@@ -140,6 +149,8 @@ static void start_run(struct call *call)
 		settle(call);
 	} else {
 		buffer_add(&call->answer, order.answer.data, order.answer.size);
+		buffer_add(&call->remarks, order.remarks.data, order.remarks.size);
+		call->transcript = transcript_new();
 		call->draft = order.draft;
 		if (call->draft)
 			draft_begin(call->draft);
@@ -195,15 +206,30 @@ static bool made_room(const struct call *call, struct json code)
 	return call->clearances != clearances;
 }
 
+static void present(struct call *call, struct json result, struct draft *draft)
+{
+	auto_buffer struct buffer files = { 0 };
+	struct outcome outcome = {
+		.run = { .request = { call->request.data, call->request.size },
+			 .result = result,
+			 .info = setup.info,
+			 .by_model = true,
+			 .write_tier = tools_write_tier(&setup) },
+		.transcript = call->transcript,
+		.draft = draft,
+		.remarks = &call->remarks,
+		.files = &files,
+	};
+
+	transcript_keep(call->transcript, result);
+	call->transcript = NULL;
+	files_settle(setup.out, outcome.run.request, result, &files);
+	present_result(rpc_result(&call->rpc), &outcome);
+	rpc_finish();
+}
+
 static void answer_call(struct call *call, struct json reply, struct json error)
 {
-	struct failed_run run = {
-		.request = { call->request.data, call->request.size },
-		.result = reply,
-		.info = setup.info,
-		.by_model = true,
-		.write_tier = tools_write_tier(&setup),
-	};
 	struct draft *draft = call->draft;
 
 	if (!call->cancelled && made_room(call, json_get(error, "code"))) {
@@ -219,8 +245,7 @@ static void answer_call(struct call *call, struct json reply, struct json error)
 		refuse(call, reply_label(error, "code").text, reply_label(error, "message").text);
 		return;
 	}
-	present_result(rpc_result(&call->rpc), &run, draft);
-	rpc_finish();
+	present(call, reply, draft);
 	call_free(call);
 }
 
@@ -232,7 +257,9 @@ static void take_reply(struct json reply)
 
 	if (number) {
 		FOR_EACH_SAFE(call, &calls, link)
-			if (call->number == number)
+			if (call->number == number && json_get(reply, "event").text)
+				transcript_add_event(call->transcript, reply);
+			else if (call->number == number)
 				answer_call(call, reply, error);
 	} else if (error.text) {
 		fail_calls(turned_away, reply_label(error, "code").text,
@@ -268,12 +295,15 @@ static void ask_for_policy(void)
 	asking = true;
 }
 
-void calls_add(struct json message)
+void calls_add(struct json message, struct rpc_batch *batch)
 {
 	struct call *call = must(calloc(1, sizeof(*call)));
 
 	call->message = must(strndup(message.text, message.size));
-	call->rpc = rpc_request_of((struct json){ call->message, message.size });
+	call->rpc = rpc_request_of((struct json){ call->message, message.size }, batch);
+	call->arrived_us = now_us();
+	call->progress_due_us = call->arrived_us + PROGRESS_US;
+	rpc_batch_hold(batch);
 	TAILQ_INSERT_TAIL(&calls, call, link);
 	if (asking)
 		return;
@@ -301,9 +331,27 @@ void calls_cancel(struct json id)
 	}
 }
 
-void calls_start(const char *tier, const struct project *project)
+int calls_report_progress(void)
 {
-	setup = (struct setup){ .tier = tier ?: "read-only", .project = project };
+	uint64_t now = now_us(), next = UINT64_MAX;
+
+	FOR_EACH_SAFE(call, &calls, link) {
+		enum json_type token = json_type(call->rpc.progress_token);
+
+		if (call->cancelled || (token != JSON_STRING && token != JSON_NUMBER))
+			continue;
+		if (call->progress_due_us <= now) {
+			rpc_notify_progress(&call->rpc, (now - call->arrived_us) / 1000000);
+			call->progress_due_us = now + PROGRESS_US;
+		}
+		next = MIN(next, call->progress_due_us);
+	}
+	return next == UINT64_MAX ? -1 : (int)((next - now) / 1000 + 1);
+}
+
+void calls_start(const char *tier, const struct project *project, const char *out)
+{
+	setup = (struct setup){ .tier = tier ?: "read-only", .project = project, .out = out };
 	policy_expires_us = 0;
 }
 
@@ -322,6 +370,7 @@ void calls_free(void)
 	FOR_EACH_SAFE(call, &calls, link)
 		call_free(call);
 	drafts_free();
+	transcripts_free();
 	connection_close(&snipd);
 	buffer_free(&info);
 	buffer_free(&listed);

@@ -17,9 +17,9 @@ static void describe_rights(struct buffer *text, const struct tool *tool)
 			    "call emit(value) exactly once with the answer, or fail(message).");
 		return;
 	}
-	buffer_printf(
-		text, " Print what you want to see.%s /tmp is private scratch space.",
-		tier_has_draft(tool) ? "" : " In Python, plt.show() returns the plot as an image.");
+	buffer_puts(text,
+		    " Print what you want to see. In Python, plt.show() returns the plot as an "
+		    "image. /tmp is private scratch space.");
 	if (tier_has_workspace(tool))
 		buffer_printf(text, " The working directory is %s%s%s, which %s.",
 			      project->workspace, project->cwd ? "/" : "", project->cwd ?: "",
@@ -27,14 +27,32 @@ static void describe_rights(struct buffer *text, const struct tool *tool)
 							       : "is read-only");
 	else if (!project->mounts.count)
 		buffer_puts(text, " It sees none of the user's files.");
-	for (size_t i = 0; i < project->mounts.count; i++)
-		buffer_printf(text, "%s %s%s", i ? "," : " It can read", project->mounts.items[i],
-			      i + 1 == project->mounts.count ? "." : "");
-	if (tier_has_network(tool))
-		buffer_printf(text, " It can reach only these hosts: %s.",
-			      reply_label(tool->tier, "allow_hosts").text);
-	else
+	if (!tier_has_network(tool))
 		buffer_puts(text, " There is no network.");
+}
+
+/* Codex drops `maximum` from a schema. */
+static void describe_limits(struct buffer *text, const struct tool *tool)
+{
+	buffer_printf(text,
+		      "\nLimits: %" PRIu64 " ms (timeout_ms, at most %" PRIu64 ") and %" PRIu64
+		      " MiB",
+		      tier_limit(tool, "timeout_ms"), tier_limit(tool, "max_timeout_ms"),
+		      tier_limit(tool, "memory_mb"));
+	if (!tier_is_pure(tool))
+		buffer_printf(text, " (memory_mb, at most %" PRIu64 ")",
+			      tier_limit(tool, "max_memory_mb"));
+}
+
+static void describe_reach(struct buffer *text, const struct tool *tool)
+{
+	const struct words *mounts = &tool->setup->project->mounts;
+
+	if (tier_has_network(tool))
+		buffer_printf(text, "\nIt can reach only these hosts: %s",
+			      reply_label(tool->tier, "allow_hosts").text);
+	for (size_t i = 0; i < mounts->count && !tier_is_pure(tool); i++)
+		buffer_printf(text, "%s %s", i ? "," : "\nIt can read", mounts->items[i]);
 }
 
 static void describe_policy(struct buffer *text, const struct tool *tool)
@@ -52,9 +70,7 @@ static void describe_policy(struct buffer *text, const struct tool *tool)
 			buffer_printf(text, " (%s)", engine.text);
 		lead = ", ";
 	}
-	buffer_printf(text,
-		      "\nLimits: %" PRIu64 " ms unless you set timeout_ms, and %" PRIu64 " MiB",
-		      tier_limit(tool, "timeout_ms"), tier_limit(tool, "memory_mb"));
+	describe_limits(text, tool);
 	lead = tier_has_draft(tool)
 		       ? "\n`session` works in: "
 		       : "\nTo load data once and keep variables, give `session`. That works in: ";
@@ -90,8 +106,8 @@ void describe_repl(struct buffer *text, const struct tool *tool)
 		buffer_puts(text,
 			    "Run code in a sandboxed draft of the project: edit, build, test and "
 			    "use git freely. The user's files change only through apply_changes. "
-			    "Calls share the draft, in any language, and shell keeps its directory "
-			    "and variables.");
+			    "Calls share the draft, and shell keeps its directory and variables. "
+			    "Start compilers from shell.");
 	else
 		buffer_puts(text, "Run a code snippet in a fresh sandbox, and get its stdout, "
 				  "stderr and exit code. Each call starts afresh.");
@@ -105,7 +121,15 @@ void describe_repl(struct buffer *text, const struct tool *tool)
 	} else {
 		describe_rights(text, tool);
 		describe_policy(text, tool);
+		describe_reach(text, tool);
 	}
+}
+
+void describe_read(struct buffer *text, UNUSED const struct tool *tool)
+{
+	buffer_puts(text,
+		    "Read or search the whole output of a recent call, where its result was cut. "
+		    "Use this to find the failing line of a long log, without running it again.");
 }
 
 void describe_apply(struct buffer *text, const struct tool *tool)

@@ -4,4 +4,5 @@
 #include "mcp/tool.h"
 
 void describe_repl(struct buffer *text, const struct tool *tool);
+void describe_read(struct buffer *text, const struct tool *tool);
 void describe_apply(struct buffer *text, const struct tool *tool);

@@ -8,7 +8,7 @@
 #include "lib/screen.h"
 #include "mcp/present.h"
 
-#define LIST_BYTES (6 * KIB)
+#define LIST_BYTES (4 * KIB)
 #define LOST_FILE "lost.patch"
 
 struct draft {
@@ -36,7 +36,7 @@ struct draft *drafts_find(const char *name)
 	return draft;
 }
 
-void draft_discard(struct draft *draft)
+static void discard(struct draft *draft)
 {
 	buffer_free(&draft->changes);
 	buffer_free(&draft->patch);
@@ -45,12 +45,18 @@ void draft_discard(struct draft *draft)
 	*draft->error.text = '\0';
 }
 
+void draft_close(struct draft *draft)
+{
+	discard(draft);
+	*draft->language.text = '\0';
+}
+
 const char *draft_language(const struct draft *draft)
 {
 	return *draft->language.text ? draft->language.text : NULL;
 }
 
-static bool has_changes(const struct draft *draft)
+bool draft_has_changes(const struct draft *draft)
 {
 	return draft->changes.size > strlen("[]");
 }
@@ -79,13 +85,13 @@ static void rescue(struct draft *draft)
 static void start_afresh(struct draft *draft)
 {
 	rescue(draft);
-	if (has_changes(draft) || draft->patch.size)
+	if (draft_has_changes(draft) || draft->patch.size)
 		buffer_printf(
 			&draft->news,
 			"This is a new draft: it began WITHOUT the earlier one's changes. The "
 			"user has their last patch in %s.\n",
 			draft->rescued ?: "no file");
-	draft_discard(draft);
+	discard(draft);
 }
 
 static void lose(struct draft *draft, struct json reply)
@@ -131,14 +137,13 @@ void draft_end(struct draft *draft, struct json reply)
 	}
 }
 
-void draft_add_fields(struct buffer *request, const struct draft *draft)
+void draft_add_fields(struct order *order, const struct draft *draft)
 {
-	json_add_bool(request, "patch", true);
+	json_add_bool(&order->request, "patch", true);
 	if (draft_language(draft) || !draft->patch.size)
 		return;
-	json_add_raw(request, "files", "{\"" LOST_FILE "\":");
-	json_put_base64(request, draft->patch.data, draft->patch.size);
-	buffer_puts(request, "}");
+	json_key(&order->files, LOST_FILE);
+	json_put_base64(&order->files, draft->patch.data, draft->patch.size);
 }
 
 /* Lists as many as fit, and says how many more there are. */
@@ -170,7 +175,7 @@ static void list_changes(struct json changes, struct buffer *text, struct buffer
 static void mention_others(const struct draft *draft, struct buffer *text)
 {
 	FOR_EACH_SAFE(other, &drafts, link)
-		if (other != draft && has_changes(other))
+		if (other != draft && draft_has_changes(other))
 			buffer_printf(text,
 				      "The session '%s' is a separate draft, with changes that are "
 				      "not applied and not seen here.\n",
@@ -186,9 +191,9 @@ void draft_describe(struct draft *draft, struct buffer *text, struct buffer *str
 {
 	auto_buffer struct buffer remarks = { 0 };
 
-	buffer_puts(text, has_changes(draft)   ? "Changed so far, and not applied:\n"
-			  : *draft->error.text ? ""
-					       : "No file is changed.\n");
+	buffer_puts(text, draft_has_changes(draft) ? "Changed so far, and not applied:\n"
+			  : *draft->error.text     ? ""
+						   : "No file is changed.\n");
 	list_changes(changes_of(draft), text, structure);
 	buffer_add(&remarks, draft->news.data, draft->news.size);
 	buffer_free(&draft->news);
@@ -263,7 +268,7 @@ int draft_apply(struct draft *draft, const char *workspace, struct json files, s
 	present_text(&order->answer, &text, &structure);
 	if (draft->rescued)
 		unlink(draft->rescued);
-	draft_discard(draft);
+	discard(draft);
 	return 0;
 }
 
@@ -274,7 +279,7 @@ void drafts_free(void)
 		if (draft->patch.size)
 			note("changes that were not applied are in %s",
 			     draft->rescued ?: "no file");
-		draft_discard(draft);
+		discard(draft);
 		buffer_free(&draft->news);
 		TAILQ_REMOVE(&drafts, draft, link);
 		free(draft);

@@ -4,19 +4,53 @@
 
 #include "base/json_write.h"
 
-static struct buffer unsent;
+struct rpc_batch {
+	struct buffer answers;
+	size_t holders;
+};
 
-struct rpc_request rpc_request_of(struct json message)
+static struct buffer unsent;
+static struct rpc_batch *open_batch; /* of the message that is being written */
+
+struct rpc_request rpc_request_of(struct json message, struct rpc_batch *batch)
 {
-	struct json params = json_get(message, "params");
+	struct json params = json_get(message, "params"), meta = json_get(params, "_meta");
+	struct json revision = json_get(meta, "io.modelcontextprotocol/protocolVersion");
 
 	return (struct rpc_request){
 		.id = json_get(message, "id"),
 		.method = json_get(message, "method"),
 		.params = params,
-		.revision = json_get(json_get(params, "_meta"),
-				     "io.modelcontextprotocol/protocolVersion"),
+		.revision = revision,
+		.client = json_get(meta, "io.modelcontextprotocol/clientInfo"),
+		.progress_token = json_get(meta, "progressToken"),
+		.stateless = json_equals(revision, RPC_STATELESS_REVISION),
+		.batch = batch,
 	};
+}
+
+struct rpc_batch *rpc_batch_new(void)
+{
+	struct rpc_batch *batch = must(calloc(1, sizeof(*batch)));
+
+	batch->holders = 1;
+	return batch;
+}
+
+void rpc_batch_hold(struct rpc_batch *batch)
+{
+	if (batch)
+		batch->holders++;
+}
+
+void rpc_batch_release(struct rpc_batch *batch)
+{
+	if (!batch || --batch->holders)
+		return;
+	if (batch->answers.size)
+		buffer_printf(&unsent, "[%s]\n", batch->answers.data);
+	buffer_free(&batch->answers);
+	free(batch);
 }
 
 void rpc_add_json(struct buffer *out, const char *key, struct json value)
@@ -30,42 +64,53 @@ void rpc_add_server_info(struct buffer *out, const char *key)
 	json_add_raw(out, key, "{\"name\":\"snipd\",\"version\":\"" SNIP_VERSION "\"}");
 }
 
-static void open_message(struct json id, const char *kind)
+static struct buffer *open_message(const struct rpc_request *request, const char *kind)
 {
-	buffer_puts(&unsent, "{\"jsonrpc\":\"2.0\"");
-	if (id.text)
-		rpc_add_json(&unsent, "id", id);
-	json_add_raw(&unsent, kind, "{");
+	struct buffer *out = request->batch ? &request->batch->answers : &unsent;
+
+	open_batch = request->batch;
+	buffer_puts(out, open_batch && out->size ? "," : "");
+	buffer_puts(out, "{\"jsonrpc\":\"2.0\"");
+	if (request->id.text)
+		rpc_add_json(out, "id", request->id);
+	json_add_raw(out, kind, "{");
+	return out;
 }
 
 struct buffer *rpc_result(const struct rpc_request *request)
 {
-	open_message(request->id, "result");
-	if (request->revision.text) {
-		json_add_text(&unsent, "resultType", "complete");
-		json_add_raw(&unsent, "_meta", "{");
-		rpc_add_server_info(&unsent, "io.modelcontextprotocol/serverInfo");
-		buffer_puts(&unsent, "}");
+	struct buffer *out = open_message(request, "result");
+
+	if (request->stateless) {
+		json_add_text(out, "resultType", "complete");
+		json_add_raw(out, "_meta", "{");
+		rpc_add_server_info(out, "io.modelcontextprotocol/serverInfo");
+		buffer_puts(out, "}");
 	}
-	return &unsent;
+	return out;
 }
 
-struct buffer *rpc_error(struct json id, enum rpc_error code, const char *message)
+struct buffer *rpc_error(const struct rpc_request *request, enum rpc_error code,
+			 const char *message)
 {
-	open_message(id, "error");
-	buffer_printf(&unsent, "\"code\":%d", code);
-	json_add_text(&unsent, "message", message);
-	return &unsent;
+	struct buffer *out = open_message(request, "error");
+
+	buffer_printf(out, "\"code\":%d", code);
+	json_add_text(out, "message", message);
+	return out;
 }
 
 void rpc_finish(void)
 {
-	buffer_puts(&unsent, "}}\n");
+	if (open_batch)
+		buffer_puts(&open_batch->answers, "}}");
+	else
+		buffer_puts(&unsent, "}}\n");
 }
 
 void rpc_add_lifetime(struct buffer *out, const struct rpc_request *request, uint64_t ms)
 {
-	if (!request->revision.text)
+	if (!request->stateless)
 		return;
 	json_add_number(out, "ttlMs", ms);
 	json_add_text(out, "cacheScope", "private");
@@ -74,6 +119,15 @@ void rpc_add_lifetime(struct buffer *out, const struct rpc_request *request, uin
 void rpc_notify(const char *method)
 {
 	buffer_printf(&unsent, "{\"jsonrpc\":\"2.0\",\"method\":\"%s\"}\n", method);
+}
+
+void rpc_notify_progress(const struct rpc_request *request, uint64_t seconds)
+{
+	buffer_puts(&unsent,
+		    "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\",\"params\":{");
+	rpc_add_json(&unsent, "progressToken", request->progress_token);
+	json_add_number(&unsent, "progress", seconds);
+	buffer_puts(&unsent, "}}\n");
 }
 
 int rpc_flush(void)

@@ -8,5 +8,6 @@
 
 bool scripts_can_run(const char *language);
 
-/* Appends the shell's code that runs `code`, which is in such a language. */
-void scripts_wrap(struct buffer *out, const char *language, const struct buffer *code);
+/* Appends the shell's code that runs `code`, in such a language, and the `files` that it needs. */
+void scripts_wrap(struct buffer *out, struct buffer *files, const char *language,
+		  const struct buffer *code);

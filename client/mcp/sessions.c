@@ -79,7 +79,7 @@ int sessions_add_name(struct buffer *request, struct json name, struct buffer *w
 		buffer_printf(why_not, "name a session: %s", strerror(-r));
 		return -EINVAL;
 	}
-	/* snipd's messages show the prefix, and the model may copy it from there. */
+	/* `snipctl session list` shows the prefix, and the model may copy it from there. */
 	if (!starts_with(label_of(name).text, prefix))
 		buffer_puts(&whole, prefix);
 	if (json_string(name, &whole) < 0 || whole.size > strlen(prefix) + MAX_NAME_BYTES ||
@@ -96,6 +96,24 @@ int sessions_add_name(struct buffer *request, struct json name, struct buffer *w
 const char *sessions_short_name(const char *name)
 {
 	return name + (starts_with(name, prefix) ? strlen(prefix) : 0);
+}
+
+void sessions_reword(struct buffer *out, const char *message)
+{
+	static const char *const advice[] = { "; close one", "; close it" };
+	const char *end = NULL;
+
+	for (size_t i = 0; i < COUNT(advice); i++)
+		if (strstr(message, "session") && strstr(message, advice[i]))
+			end = strstr(message, advice[i]) + strlen(advice[i]);
+	buffer_puts(out, "");
+	for (const char *at = message; *at;) {
+		at = sessions_short_name(at);
+		if (*at)
+			buffer_add(out, at++, 1);
+		if (at == end)
+			buffer_puts(out, " with close_session");
+	}
 }
 
 static bool close_sessions(bool ours_too)

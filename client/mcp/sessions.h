@@ -13,6 +13,9 @@ int sessions_add_name(struct buffer *request, struct json name, struct buffer *w
 /* The model's name without the prefix, should it have copied that. */
 const char *sessions_short_name(const char *name);
 
+/* Appends a message of snipd's in the tool's terms: the model's names, and `close_session`. */
+void sessions_reword(struct buffer *out, const char *message);
+
 /* Closes the sessions of servers that were killed, and blocks meanwhile. True if there were any. */
 bool sessions_close_orphans(void);
 

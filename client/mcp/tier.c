@@ -37,6 +37,13 @@ bool tier_for_applier(struct tool *tool)
 	return tier_has_draft(tool);
 }
 
+bool tier_for_recaller(struct tool *tool)
+{
+	tool->tier_name = "";
+	tool->recalls = true;
+	return true;
+}
+
 bool tier_is_pure(const struct tool *tool)
 {
 	return tool->tier.text ? json_is_true(json_get(tool->tier, "pure"))

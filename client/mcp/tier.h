@@ -7,6 +7,7 @@
 bool tier_for_reader(struct tool *tool);
 bool tier_for_writer(struct tool *tool);
 bool tier_for_applier(struct tool *tool);
+bool tier_for_recaller(struct tool *tool);
 
 bool tier_is_pure(const struct tool *tool);
 bool tier_is_not_pure(const struct tool *tool);

@@ -2,22 +2,20 @@
 
 #include "base/json_write.h"
 #include "lib/reply.h"
+#include "mcp/arguments.h"
+#include "mcp/hosts.h"
 #include "mcp/present.h"
 #include "mcp/rpc.h"
 #include "mcp/tier.h"
 
-#define FOR_EACH_ROW(row, table) for (typeof(*(table)) *row = (table); row->name; row++)
+/* Claude Code cuts a description at 2048 characters. */
+#define DESCRIPTION_BYTES 2040
 
 const char *tools_write_tier(const struct setup *setup)
 {
 	struct tool writer = { .setup = setup };
 
 	return tier_for_writer(&writer) ? writer.tier_name : NULL;
-}
-
-static bool is_offered(const struct tool *tool, const struct argument *argument)
-{
-	return !argument->offered || argument->offered(tool);
 }
 
 static void add_property(struct buffer *out, const struct tool *tool,
@@ -43,7 +41,7 @@ static void add_input_schema(struct buffer *out, const struct tool *tool)
 {
 	json_add_raw(out, "inputSchema", "{\"type\":\"object\",\"properties\":{");
 	FOR_EACH_ROW(argument, tool->row->arguments)
-		if (is_offered(tool, argument))
+		if (argument_is_offered(tool, argument))
 			add_property(out, tool, argument);
 	buffer_puts(out, "},\"required\":[");
 	FOR_EACH_ROW(argument, tool->row->arguments)
@@ -55,7 +53,8 @@ static void add_input_schema(struct buffer *out, const struct tool *tool)
 /* Of a tier that we cannot see, the worst is assumed. A request to a host may change it. */
 static void add_annotations(struct buffer *out, const struct tool *tool)
 {
-	bool open_world = !tool->applies && (!tool->tier.text || tier_has_network(tool));
+	bool open_world =
+		!tool->applies && !tool->recalls && (!tool->tier.text || tier_has_network(tool));
 	bool changes = open_world || tool->writes || tool->applies;
 
 	json_add_raw(out, "annotations", "{");
@@ -64,6 +63,18 @@ static void add_annotations(struct buffer *out, const struct tool *tool)
 	json_add_bool(out, "idempotentHint", !changes && !tier_has_draft(tool));
 	json_add_bool(out, "openWorldHint", open_world);
 	buffer_puts(out, "}");
+}
+
+/* Only a policy with very long lists needs the cut, and those come last. */
+static void add_description(struct buffer *out, const struct buffer *whole)
+{
+	int size = (int)MIN(whole->size, DESCRIPTION_BYTES);
+
+	while (size && whole->data[size] && whole->data[size] != ' ')
+		size--;
+
+	auto_free char *text = format("%.*s%s", size, whole->data, whole->data[size] ? " ..." : "");
+	json_add_text(out, "description", text);
 }
 
 void tools_list(struct buffer *out, const struct setup *setup)
@@ -79,63 +90,14 @@ void tools_list(struct buffer *out, const struct setup *setup)
 		json_add_raw(out, NULL, "{");
 		json_add_text(out, "name", row->name);
 		json_add_text(out, "title", row->title);
-		json_add_text(out, "description", description.data);
+		add_description(out, &description);
 		add_input_schema(out, &tool);
-		json_add_raw(out, "outputSchema", row->output_schema);
+		if (row->output_schema && !host_in_use()->text_only)
+			json_add_raw(out, "outputSchema", row->output_schema);
 		add_annotations(out, &tool);
 		buffer_puts(out, "}");
 	}
 	buffer_puts(out, "]");
-}
-
-/* Models fill the arguments that they do not need with "", or with the default. */
-static bool is_left_out(const struct argument *argument, struct json value)
-{
-	return json_type(value) == JSON_NULL ||
-	       (argument->may_be_blank && json_equals(value, "")) ||
-	       (argument->usual && json_equals(value, argument->usual));
-}
-
-static int take_argument(const struct tool *tool, struct json key, struct json value,
-			 struct order *order)
-{
-	FOR_EACH_ROW(argument, tool->row->arguments) {
-		if (!json_equals(key, argument->name))
-			continue;
-		if (is_left_out(argument, value))
-			return 0;
-		if (argument->take)
-			return argument->take(tool, value, order);
-		rpc_add_json(&order->request, argument->name, value);
-		return 0;
-	}
-	buffer_printf(&order->why_not,
-		      "there is no argument '%.64s'; %s takes:", label_of(key).text,
-		      tool->row->name);
-	FOR_EACH_ROW(argument, tool->row->arguments)
-		if (is_offered(tool, argument))
-			buffer_printf(&order->why_not, " %s", argument->name);
-	return -EINVAL;
-}
-
-static int take_arguments(const struct tool *tool, struct json given, struct order *order)
-{
-	const char *lead = " with";
-
-	if (json_type(given) == JSON_OBJECT || (json_type(given) == JSON_NULL && tool->applies)) {
-		for (struct json key, value = { 0 };
-		     json_type(given) == JSON_OBJECT && json_next(given, &key, &value);)
-			TRY(take_argument(tool, key, value, order));
-		return 0;
-	}
-	buffer_puts(&order->why_not, "the arguments must be an object");
-	FOR_EACH_ROW(argument, tool->row->arguments) {
-		if (!argument->required)
-			continue;
-		buffer_printf(&order->why_not, "%s '%s'", lead, argument->name);
-		lead = " and";
-	}
-	return -EINVAL;
 }
 
 int tools_call(const struct setup *setup, struct json params, struct order *order)
@@ -147,8 +109,7 @@ int tools_call(const struct setup *setup, struct json params, struct order *orde
 
 		if (!json_equals(name, row->name) || !row->offer(&tool))
 			continue;
-		order->arguments = json_get(params, "arguments");
-		if (take_arguments(&tool, order->arguments, order) < 0 ||
+		if (arguments_take(&tool, json_get(params, "arguments"), order) < 0 ||
 		    row->call(&tool, order) < 0)
 			present_refusal(&order->answer, "bad_request", order->why_not.data);
 		return 0;
@@ -163,4 +124,7 @@ void order_free(struct order *order)
 	buffer_free(&order->closing);
 	buffer_free(&order->answer);
 	buffer_free(&order->why_not);
+	buffer_free(&order->files);
+	buffer_free(&order->remarks);
+	buffer_free(&order->tidied);
 }

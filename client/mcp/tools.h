@@ -10,6 +10,7 @@
 struct setup {
 	const char *tier;
 	const struct project *project;
+	const char *out;  /* where fetched files go, or NULL */
 	struct json info; /* absent while snipd cannot be asked */
 };
 
@@ -23,7 +24,11 @@ struct order {
 	struct buffer request; /* for snipd */
 	struct buffer closing; /* `session`, if one is to be closed first */
 	struct buffer why_not;
-	struct json arguments;
+	struct buffer files;   /* the members of the request's `files` */
+	struct buffer remarks; /* lines for the model, on how its call was taken */
+	unsigned ignored;      /* arguments */
+	struct json arguments; /* held in `tidied` */
+	struct buffer tidied;
 	struct draft *draft; /* that the run works in, if any */
 };
 

@@ -1,6 +1,7 @@
-// An OpenCode tool that runs snippets in snipd's sandboxes. Copy this file to .opencode/tools/ in a
+// OpenCode tools that run snippets in snipd's sandboxes. Copy this file to .opencode/tools/ in a
 // project, or to ~/.config/opencode/tools/.
 import { connect } from "node:net";
+import { stripVTControlCharacters } from "node:util";
 
 import { tool, type ToolContext, type ToolResult } from "@opencode-ai/plugin";
 
@@ -12,6 +13,9 @@ const UNREACHABLE =
 // OpenCode keeps only the head of an output past 50 KiB or 2000 lines, which would lose stderr.
 const PART_CHARACTERS = 5000;
 const PART_LINES = 400;
+// Of each part of the latest calls, repl_output can read this much of the start and of the end.
+const KEPT_CHARACTERS = 4 << 20;
+const KEPT_CALLS = 16;
 
 interface Tier {
   name: string;
@@ -27,7 +31,10 @@ interface Info {
     available: boolean;
     sessions: boolean;
     checkpoints?: boolean;
+    formats?: string[];
+    aliases: string[];
     tiers: string[];
+    limits: Record<string, Record<string, number>>;
   }[];
   tiers: Tier[];
   databases: { name: string; engine: string }[];
@@ -40,23 +47,48 @@ interface Denial {
 }
 
 interface Result {
+  run?: number;
   status: string;
   exit_code: number;
   fault?: string;
   session_state?: string;
   stdout: string;
   stderr: string;
-  earlier?: { stdout: string; stderr: string };
+  earlier?: { stdout: string; stderr: string; truncated?: object };
   images?: { mime_type: string; data: string }[];
   denials?: Denial[];
   compile?: { denials?: Denial[] };
   truncated?: object;
+  unfetched?: string[];
   value?: unknown;
   tables?: unknown;
 }
 
-/** Sends `line`, or with none only listens, on a new connection. Closing that cancels the run. */
-function exchange(line: string, signal: AbortSignal): Promise<string> {
+type Parts = Record<string, string | undefined>;
+
+interface Printed {
+  event: string;
+  data?: string;
+  data_base64?: string;
+}
+
+/** The output of recent calls, oldest first. */
+const recent: { conversation: string; run?: number; parts: Parts }[] = [];
+
+function gather(printed: Parts, { event, data, data_base64: encoded }: Printed): void {
+  let text = (printed[event] ?? "") + (data ?? Buffer.from(encoded ?? "", "base64").toString());
+  if (text.length > 3 * KEPT_CHARACTERS) {
+    const [head, tail] = [text.slice(0, KEPT_CHARACTERS), text.slice(-KEPT_CHARACTERS)];
+    text = `${head}\n[... what came here was not kept ...]\n${tail}`;
+  }
+  printed[event] = text;
+}
+
+/**
+ * Sends `line`, or with none only listens, on a new connection. Closing that cancels the run.
+ * Output that is streamed goes to `printed`.
+ */
+function exchange(line: string, signal: AbortSignal, printed: Parts = {}): Promise<string> {
   signal.throwIfAborted();
   return new Promise((resolve, reject) => {
     let reply = "";
@@ -72,7 +104,12 @@ function exchange(line: string, signal: AbortSignal): Promise<string> {
     });
     socket.on("data", (text: string) => {
       reply += text;
-      if (text.endsWith("\n")) socket.destroy();
+      if (!text.includes("\n")) return;
+      for (let end; (end = reply.indexOf("\n")) >= 0; reply = reply.slice(end + 1)) {
+        const message = JSON.parse(reply.slice(0, end)) as Printed;
+        if (!message.event) return void socket.destroy();
+        gather(printed, message);
+      }
     });
     socket.on("close", () => {
       signal.removeEventListener("abort", abort);
@@ -89,10 +126,10 @@ function exactNumbers(_key: string, value: unknown, context?: { source?: string 
     : value;
 }
 
-async function ask<Reply>(request: object, signal: AbortSignal): Promise<Reply> {
+async function ask<Reply>(request: object, signal: AbortSignal, printed?: Parts): Promise<Reply> {
   // If snipd turns us away, the failed write can lose its reason. A silent connection cannot.
   const line =
-    (await exchange(JSON.stringify(request) + "\n", signal)) || (await exchange("", signal));
+    (await exchange(JSON.stringify(request) + "\n", signal, printed)) || (await exchange("", signal));
   if (!line) throw new Error("snipd stopped before it answered. Try again");
   const reply = JSON.parse(line, exactNumbers) as Reply & { error?: Record<string, string> };
   if (reply.error) throw new Error(`${reply.error.message} (${reply.error.code})`);
@@ -129,6 +166,8 @@ function describe(info: Info | undefined): string {
     const first = tiers.find((other) => usedIn(other) === usedIn(tier));
     return first === tier ? usedIn(tier) : `the languages of ${first?.name}`;
   };
+  const ceiling = ({ name }: Tier) =>
+    `up to ${Math.max(...languages.map(({ limits }) => limits[name]?.max_timeout_ms ?? 0))} ms`;
   return [
     "Run a code snippet in a fresh sandbox, and get its stdout, stderr and exit code.",
     "Prefer it to bash for calculations, data analysis and trying code: the default tier changes",
@@ -136,40 +175,59 @@ function describe(info: Info | undefined): string {
     "returns the plot as an image. No variables are kept between calls unless you give `session`.",
     `Sessions work in: ${withSessions.join(", ") || "no language just now"}.`,
     ...(goingBack.length ? [`Checkpoints work in: ${goingBack.join(", ")}.`] : []),
-    ...tiers.map((tier) => `Tier ${tier.name} (${describeTier(tier)}): ${listFor(tier)}.`),
+    ...tiers.map(
+      (tier) => `Tier ${tier.name} (${describeTier(tier)}; ${ceiling(tier)}): ${listFor(tier)}.`,
+    ),
     ...(info?.databases ?? []).map(({ name, engine }) => `Database ${name} (${engine}).`),
   ].join("\n");
 }
 
 /** Keeps the head and the tail, and cuts between characters. */
-function shorten(text: string): string {
+function shorten(text: string, where: string): string {
   const head = text.slice(0, PART_CHARACTERS).split("\n").slice(0, PART_LINES).join("\n");
   const tail = text.slice(-PART_CHARACTERS).split("\n").slice(-PART_LINES).join("\n");
   const cut = text.length - head.length - tail.length;
   if (cut <= 0) return text;
-  const marker = `\n[... ${cut} characters cut ...]\n`;
+  const rest = `repl_output has them: ${where}, line ${head.split("\n").length}`;
+  const marker = `\n[... ${cut} characters cut. ${rest} ...]\n`;
   return head.replace(/\p{Surrogate}$/u, "") + marker + tail.replace(/^\p{Surrogate}/u, "");
 }
 
-function present(result: Result, drafted: boolean): string {
+function partsOf(result: Result, printed: Parts, notes: string[]): Parts {
   const denials = result.status === "compile_error" ? result.compile?.denials : result.denials;
   const parts = {
     earlier_stdout: result.earlier?.stdout,
     earlier_stderr: result.earlier?.stderr,
-    stdout: result.stdout,
-    stderr: result.stderr,
+    stdout: (printed.stdout ?? "") + result.stdout,
+    stderr: (printed.stderr ?? "") + result.stderr,
     value: JSON.stringify(result.value),
     tables: JSON.stringify(result.tables),
     truncated: JSON.stringify(result.truncated),
-    blocked: denials?.map(({ kind, what, rule }) => `${kind} ${what} (${rule})`).join("\n"),
-    draft: drafted ? "This ran in a copy: none of the project's files changed." : "",
+    blocked: denials
+      // snipd has told the limit that ended the run in stderr.
+      ?.filter(({ what }) => !result.status.startsWith(what.replace("max_", "")))
+      .map(({ kind, what, rule }) => `${kind} ${what} (${rule})`)
+      .join("\n"),
+    files: result.unfetched?.length
+      ? `These are gone with the sandbox: ${result.unfetched.slice(0, 20).join(", ")}`
+      : "",
+    note: [...notes, result.earlier?.truncated ? "That is only the end of earlier output." : ""]
+      .filter(Boolean)
+      .join("\n"),
   };
+  return Object.fromEntries(
+    Object.entries(parts).map(([name, text]) => [name, text && stripVTControlCharacters(text)]),
+  );
+}
+
+function present(result: Result, parts: Parts): string {
   const fault = result.fault ? `, not the code's fault (${result.fault})` : "";
   const session = result.session_state ? `, session ${result.session_state}` : "";
+  const where = (name: string) => `run ${result.run ?? 0}, part ${name}`;
   return [
     `exit code ${result.exit_code} (${result.status})${fault}${session}`,
     ...Object.entries(parts).flatMap(([name, text]) =>
-      text ? [`<${name}>`, shorten(text).replace(/\n$/, ""), `</${name}>`] : [],
+      text ? [`<${name}>`, shorten(text, where(name)).replace(/\n$/, ""), `</${name}>`] : [],
     ),
   ].join("\n");
 }
@@ -202,21 +260,73 @@ const args = {
   input: z.unknown().optional().describe("In the tier pure: the JSON value of the global `input`"),
 };
 
+/** The code of a text that is wholly one fenced block; else the text. */
+function unfence(code: string): string {
+  const block = /^(`{3,}|~{3,})[^`\n]*\n([^]*\n)? {0,3}\1$/.exec(code.trim());
+  const inside = block?.[2] ?? "";
+  return block && !new RegExp(`^ {0,3}${block[1]}+\\s*$`, "m").test(inside) ? inside : code;
+}
+
+/** OpenCode passes on whatever the model wrote. What is plain is put right, and the rest refused. */
+function check<Checked>(
+  schema: { safeParse(value: unknown): { data?: Checked; error?: unknown } },
+  unchecked: unknown,
+): Checked {
+  const given = Object.entries(unchecked ?? {}).flatMap(([name, value]: [string, unknown]) => {
+    const numeric = /^(timeout_ms|memory_mb|run|line|column)$/.test(name) && /^\d+$/.test(`${value}`);
+    const flag = /^(project|background)$/.test(name) && /^(true|false)$/.test(`${value}`);
+    const meant = numeric ? Number(value) : flag ? `${value}` === "true" : value;
+    // Models fill the fields that they do not need with "" or 0, and hosts add their own.
+    const unused = (meant === "" || meant === 0) && name !== "code" && name !== "input";
+    return unused || /^_|I[dD]$/.test(name) ? [] : [[name, meant]];
+  });
+  const { data, error } = schema.safeParse(Object.fromEntries(given));
+  if (data) return data;
+  throw new Error(`invalid arguments:\n${z.prettifyError(error as never)}`);
+}
+
+/** OpenCode's dialog for `edit` shows a diff, and no other shows anything of ours. */
+function asDiff(name: string, code: string): string {
+  const spelled = (hidden: string) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`;
+  const lines = code.replace(/(?![\n\t])\p{C}/gu, spelled).split("\n");
+  const header = [`--- ${name}`, `+++ ${name}`, `@@ -0,0 +1,${lines.length} @@`];
+  return [...header, ...lines.map((line) => `+${line}`), ""].join("\n");
+}
+
+async function permit(context: ToolContext, tier: Tier, language: string, code: string) {
+  // An `edit` rule in opencode.json replaces the one that keeps this agent from writing.
+  if (writes(tier) && context.agent === "plan") {
+    throw new Error(`the plan agent may not write, so it cannot use the tier ${tier.name}`);
+  }
+  const metadata = { language, code, tier: tier.name };
+  await context.ask({ permission: "repl", patterns: [tier.name], always: [tier.name], metadata });
+  // OpenCode allows a permission that nobody has configured, so a tier's rights are asked for too.
+  if (writes(tier)) {
+    const filepath = "any file, by running this code";
+    const shown = { ...metadata, filepath, diff: asDiff(filepath, code) };
+    await context.ask({ permission: "edit", patterns: ["*"], always: ["*"], metadata: shown });
+  }
+  if (tier.allow_hosts.length > 0) {
+    const hosts = tier.allow_hosts;
+    await context.ask({ permission: "webfetch", patterns: hosts, always: hosts, metadata });
+  }
+}
+
+function holdsJson(input: unknown): boolean {
+  try {
+    return typeof input === "string" && JSON.parse(input) !== undefined;
+  } catch {
+    return false;
+  }
+}
+
 async function execute(unchecked: unknown, context: ToolContext): Promise<ToolResult> {
-  // OpenCode passes on whatever the model wrote.
-  const checked = z.strictObject(args).safeParse(unchecked);
-  if (!checked.success) throw new Error(`invalid arguments:\n${z.prettifyError(checked.error)}`);
-  const { tier: asked, project, close_session: closing, ...request } = checked.data;
+  const checked = check(z.strictObject(args), unchecked);
+  const { tier: asked, project, close_session: closing, ...request } = checked;
   // Each conversation has sessions of its own.
-  const own = (label: string) => `${context.sessionID.slice(-30)}.${label}`;
-  request.session = request.session ? own(request.session) : null;
-  // Models fill the fields that they do not need with "", or with the default.
-  request.stdin ||= null;
-  request.database ||= null;
-  if (request.format === "csv") request.format = null;
-  // An older daemon refuses these even if they are null.
-  request.checkpoint ||= undefined;
-  request.restore ||= undefined;
+  const prefix = `${context.sessionID.slice(-30)}.`;
+  request.session &&= prefix + request.session;
+  request.code = unfence(request.code);
   request.background ||= undefined;
 
   const name = asked || "read-only";
@@ -226,31 +336,37 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
     const granted = tiers.map((other) => other.name).join(", ");
     throw new Error(`you have no tier ${name}; choose from: ${granted}`);
   }
+  await permit(context, tier, request.language, request.code);
 
-  const metadata = { language: request.language, code: request.code, tier: name };
-  await context.ask({ permission: "repl", patterns: [name], always: [name], metadata });
-  // OpenCode allows a permission that nobody has configured, so a tier's rights are asked for too.
-  if (writes(tier)) {
-    await context.ask({ permission: "edit", patterns: ["*"], always: ["*"], metadata });
-  }
-  if (tier.allow_hosts.length > 0) {
-    const hosts = tier.allow_hosts;
-    await context.ask({ permission: "webfetch", patterns: hosts, always: hosts, metadata });
-  }
-
-  if (!tier.pure && request.input === "") request.input = null;
-  if (closing) await ask({ op: "session_close", session: own(closing) }, context.abort);
+  const spelled = request.language.toLowerCase();
+  const language = languages.find((entry) => [entry.name, ...entry.aliases].includes(spelled));
+  if (request.format === "csv" || language?.formats?.length === 0) request.format = null;
+  if (!tier.pure) request.input ||= null;
+  if (closing) await ask({ op: "session_close", session: prefix + closing }, context.abort);
   const workspace = project === false || tier.workspace === "none" ? null : context.directory;
   const drafted = tier.workspace === "draft" && workspace !== null;
-  // A draft refuses the field, and a language without checkpoints ignores it.
-  const recovers = request.session && !drafted && languages.some((entry) => entry.checkpoints);
+  // A draft refuses `recover`, and a language without checkpoints ignores it.
+  const more = request.session ? !drafted && { recover: true } : { list_files: true };
+  const printed: Parts = {};
   const result = await ask<Result>(
-    { ...request, tier: name, workspace, ...(recovers && { recover: true }) },
+    { ...request, tier: name, workspace, ...(!tier.pure && { id: 1, stream: true, ...more }) },
     context.abort,
-  );
+    printed,
+  ).catch((cause: Error) => {
+    const told = cause.message.replaceAll(prefix, "");
+    throw new Error(told.replace(/session.*; close (one|it)/, "$& with close_session"), { cause });
+  });
+
+  printed.stderr = printed.stderr?.replace(`snipd: session '${prefix}`, "snipd: session '");
+  const parts = partsOf(result, printed, [
+    drafted ? "This ran in a copy: none of the project's files changed." : "",
+    holdsJson(request.input) ? "`input` held JSON, and the code got it as a string." : "",
+  ]);
+  recent.push({ conversation: context.sessionID, run: result.run, parts });
+  recent.splice(0, recent.length - KEPT_CALLS);
   return {
     title: `${request.language} (${name})`,
-    output: present(result, drafted),
+    output: present(result, parts),
     metadata: { status: result.status, exit: result.exit_code },
     attachments: result.images?.map(({ mime_type: mime, data }) => ({
       type: "file",
@@ -260,7 +376,47 @@ async function execute(unchecked: unknown, context: ToolContext): Promise<ToolRe
   };
 }
 
+const place = z.number().int().positive().nullish();
+const outputArgs = {
+  run: place.describe("The number given where the output was cut. Default: the latest call"),
+  part: z.string().nullish().describe("stdout (the default), stderr, value or tables"),
+  find: z.string().nullish().describe("Only lines with this text, in any case; | parts choices"),
+  line: place.describe("The line to start at, from 1"),
+  column: place.describe("The character of that line to start at"),
+};
+
+async function readOutput(unchecked: unknown, context: ToolContext): Promise<string> {
+  const { run, part, find, line, column } = check(z.strictObject(outputArgs), unchecked);
+  const call = recent
+    .filter((kept) => kept.conversation === context.sessionID && (!run || kept.run === run))
+    .pop();
+  if (!call) throw new Error("the output of that run is not kept. Run the code again");
+  const name = part ?? "stdout";
+  const lines = call.parts[name]?.replace(/\n$/, "").split("\n") ?? [];
+  const words = find?.toLowerCase().split("|").filter(Boolean) ?? [""];
+  const shown: string[] = [];
+  let room = 2 * PART_CHARACTERS;
+  for (let n = line ?? 1, from = (column ?? 1) - 1; n <= lines.length; n++, from = 0) {
+    const text = lines[n - 1].slice(from);
+    if (!words.some((word) => text.toLowerCase().includes(word))) continue;
+    const piece = text.slice(0, room).replace(/\p{Surrogate}$/u, "");
+    shown.push(`${n}:${piece}`);
+    room = Math.max(room - piece.length - 10, 0);
+    if (piece.length < text.length || !room) {
+      shown.push(`There is more: go on with line ${n}, column ${from + piece.length + 1}`);
+      break;
+    }
+  }
+  return shown.join("\n") || `${name} has no such line. Try another part`;
+}
+
 // If snipd is down as OpenCode starts, the tool is still offered, and a call says what to do.
 const policy = await ask<Info>({ op: "info" }, AbortSignal.timeout(2000)).catch(() => undefined);
 
 export default tool({ description: describe(policy), args, execute });
+
+export const output = tool({
+  description: "Read or search the whole output of a recent repl call, where its result was cut.",
+  args: outputArgs,
+  execute: readOutput,
+});

@@ -1,4 +1,4 @@
-SNIPCTL_SOURCES := $(wildcard client/snipctl/*.c client/mcp/*.c)
+SNIPCTL_SOURCES := $(wildcard client/snipctl/*.c client/mcp/*.c) daemon/policy/spelling.c
 
 all: $(B)/snipctl
 

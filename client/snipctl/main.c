@@ -48,7 +48,7 @@ static const struct command commands[] = {
 	  "Example:\n"
 	  "  snipctl prompt --tier read-only >> system-prompt.md\n" },
 	{ "mcp", "Serve a tool that runs code to an MCP host, on stdin and stdout", command_mcp,
-	  "tier project workspace mount cwd", "",
+	  "tier project workspace mount cwd out", "",
 	  "The tier defaults to read-only. See snipctl-mcp(1).\n\n"
 	  "Example, as a host's configuration would start it:\n"
 	  "  snipctl mcp --tier draft --project ~/project\n" },

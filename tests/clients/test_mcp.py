@@ -21,6 +21,7 @@ def test_text_keeps_exit_code_stdout_and_stderr_apart(host):
         "exit code 3 (error)\n<stdout>\nhéllo\n</stdout>\n<stderr>\noops\n</stderr>"
     )
     assert result.isError and result.data.pop("duration_ms") > result.data.pop("cpu_wait_ms", 0)
+    assert result.data.pop("run") > 0
     assert result.data == {
         "status": "error", "exit_code": 3, "stdout": "héllo\n", "stderr": "oops\n",
     }  # fmt: skip
@@ -29,7 +30,7 @@ def test_text_keeps_exit_code_stdout_and_stderr_apart(host):
 def test_the_default_tool_is_read_only_and_says_so(host):
     tools = host.tools()
 
-    assert list(tools) == ["repl"]
+    assert list(tools) == ["repl", "read_output"]
     assert tools["repl"].annotations == {
         "readOnlyHint": True, "destructiveHint": False,
         "idempotentHint": True, "openWorldHint": False,
@@ -48,7 +49,7 @@ def test_only_repl_write_can_write(daemon, folder):
         writing = host.call("shell", "touch made", tool="repl_write")
 
     hints = {name: tool.annotations["readOnlyHint"] for name, tool in tools.items()}
-    assert hints == {"repl": True, "repl_write": False}
+    assert hints == {"repl": True, "repl_write": False, "read_output": True}
     assert f"{folder}, which is read-only" in tools["repl"].description
     assert reading.data.stdout == "kept" and "hint:" in reading.data.advice
     assert reading.data.advice.strip().endswith("use the tool repl_write")
@@ -60,16 +61,17 @@ def test_repl_stays_read_only_when_its_tier_gains_the_right_to_write(start, fold
     policy = "[defaults]\ntiers += mine\n[user root]\ntiers += mine\n[tier mine]\nworkspace = "
     daemon = start(policy + "ro\n")
     with Host(daemon, "--tier", "mine", "--workspace", folder) as host:
-        assert list(host.tools()) == ["repl"]
+        assert list(host.tools()) == ["repl", "read_output"]
         daemon.reload(policy + "rw\n")
 
-        assert list(host.tools()) == ["repl", "repl_write"]
+        assert list(host.tools()) == ["repl", "repl_write", "read_output"]
         assert "Read-only file system" in host.call("shell", "touch file").data.stderr
         assert not host.call("shell", "touch file", tool="repl_write").isError
 
 
 @pytest.mark.parametrize("argument", [
     {"tier": "workspace-write"}, {"workspace": "/var/tmp"}, {"op": "info"}, {"env": {}},
+    {"timeout": 5}, {"timeoutMs": 5}, {"timout_ms": 5}, {"lang": "c"}, {"sesion": "s"},
 ])  # fmt: skip
 def test_the_model_cannot_set_what_the_tool_does_not_offer(host, argument):
     result = host.call("python", "print(1)", **argument)
@@ -78,13 +80,51 @@ def test_the_model_cannot_set_what_the_tool_does_not_offer(host, argument):
     assert f"no argument '{next(iter(argument))}'; repl takes: language code" in result.text
 
 
-@pytest.mark.parametrize("format", ["", "csv"])
-def test_optional_arguments_may_be_empty_null_or_the_default(host, format):
-    unused = {"database": "", "stdin": "", "session": "", "close_session": "", "timeout_ms": None}
+@pytest.mark.parametrize("untidy", [
+    {"database": "", "stdin": "", "session": "", "close_session": "", "timeout_ms": None},
+    {"timeout_ms": 0, "memory_mb": "", "session": 0, "input": "", "fetch": [], "checkpoint": ""},
+    {"timeout_ms": "25000", "memory_mb": "0", "background": "false", "format": "csv"},
+    {"format": "json", "background": False, "recover": "", "input": {}},
+    {"toolCallId": "c1", "sessionId": "s1", "action": "sendMessage", "_meta": {}},
+    {"code": "```python\nprint(1)\n```"},
+    {"code": "\n~~~~\r\nprint(len('''\r\n```''') // 4)\r\n~~~~ \r\n"},
+])  # fmt: skip
+def test_untidy_arguments_run_where_the_meaning_is_plain(host, untidy):
+    result = host.call(**{"language": "python", "code": "print(1)", **untidy})
 
-    result = host.call("python", "print(1)", format=format, **unused)
+    assert result.text == "exit code 0 (ok)\n<stdout>\n1\n</stdout>"
 
-    assert result.data.stdout == "1\n"
+
+@pytest.mark.parametrize("code", [
+    "```\nprint(1)\n", "```\nprint(1)\n```\n```\nprint(2)\n```", "```\nprint(1)\n```\nDone.",
+])  # fmt: skip
+def test_code_that_is_not_one_whole_block_is_left_as_it_is(host, code):
+    result = host.call("python", code).data
+
+    assert result.stdout == "" and "SyntaxError" in result.stderr
+
+
+def test_a_number_as_text_counts_and_a_strange_argument_is_mentioned(host):
+    result = host.call("shell", "sleep 100", timeout_ms="50", reason="to see")
+
+    assert result.data.status == "timeout" and "'reason', so it was ignored" in result.data.note
+
+
+def test_input_that_holds_json_stays_a_string_and_the_result_says_so(daemon):
+    with Host(daemon, "--tier", "pure") as host:
+        results = [host.call("js", "emit(input)", input=each) for each in ("[1]", "hi", "", 0)]
+
+    assert [result.data.value for result in results] == ["[1]", "hi", "", 0]
+    assert ["as a string" in result.text for result in results] == [True, False, False, False]
+
+
+def test_errors_name_a_session_as_the_model_did(host):
+    host.call("shell", "x=1", session="mine")
+
+    result = host.call("python", "1", session="mine")
+
+    assert result.text.startswith("session 'mine' was opened with")
+    assert "close it with close_session" in result.text
 
 
 def test_the_pure_tier_takes_input_and_gives_a_value(daemon, folder):
@@ -99,6 +139,7 @@ def test_the_pure_tier_takes_input_and_gives_a_value(daemon, folder):
     assert "emit(value)" in tool.description and str(folder) not in tool.description
     assert result.data.value == 2**62 + 1 and f"<value>\n{2**62 + 1}\n</value>" in result.text
     assert "value" not in long.data and long.data.truncated == {"value": 50003}
+    assert long.data.value_cut.startswith('"xxx') and "part value" in long.data.value_cut
 
 
 def test_the_description_follows_policy(start):
@@ -114,13 +155,40 @@ def test_the_description_follows_policy(start):
     assert "Languages: python\n" in before.description and "Languages: lua\n" in after.description
 
 
-def test_a_tier_that_is_not_granted_is_explained(daemon):
-    with Host(daemon, "--tier", "nonesuch") as host:
-        tool, result = host.tools()["repl"], host.call("python", "print(1)")
+def test_the_description_states_the_ceilings_and_stays_short(start, folder):
+    daemon = start(stretched=False)
+    mounts = [folder / (letter * 200) for letter in "abcdefghijkl"]
+    for mount in mounts:
+        mount.mkdir()
+    for tier in "pure", "draft", "workspace-write", "read-only":
+        with Host(daemon, "--tier", tier, "--workspace", folder) as host:
+            tools = host.tools()
+        assert max(len(tool.description) for tool in tools.values()) <= 1024
+    with Host(daemon, *(f"--mount={mount}" for mount in mounts)) as host:
+        long = host.tools()["repl"].description
 
-    assert "no language in the tier nonesuch" in tool.description
+    ceilings = "10000 ms (timeout_ms, at most 60000) and 512 MiB (memory_mb, at most 2048)"
+    assert ceilings in tools["repl"].description and ceilings in long
+    assert len(long) <= 2048 and long.endswith(", ...")
+
+
+@pytest.mark.parametrize("tier", ["nonesuch", "network", "Draft"])
+def test_a_wrong_tier_fails_at_start(daemon, tier):
+    done = daemon.snipctl("mcp", "--tier", tier, input="")
+
+    assert done.returncode == 125 and tier in done.stderr and "draft" in done.stderr
+
+
+def test_a_tier_that_is_taken_away_is_explained(start):
+    daemon = start()
+    with Host(daemon, "--tier", "pure") as host:
+        host.ask("ping")
+        daemon.reload("[user root]\ntiers = read-only\n")
+        tool, result = host.tools()["repl"], host.call("lua", "emit(1)")
+
+    assert "no language in the tier pure" in tool.description
     assert not tool.annotations["readOnlyHint"]
-    assert result.isError and "nonesuch" in result.text
+    assert result.isError and "pure" in result.text
 
 
 @pytest.mark.parametrize("piece", ["é", "😀x", "\n", "line\n"])
@@ -170,7 +238,8 @@ def test_a_blocked_run_says_what_would_help(host):
     result = host.call("shell", "sleep 100", timeout_ms=50)
 
     assert result.data.status == "timeout" and result.data.denials[0]["kind"] == "limit"
-    assert "ask for more with timeout_ms" in result.data.advice
+    assert result.data.advice.startswith("timed out after 50 ms and was killed (")
+    assert result.text.count("timeout_ms") == result.text.count("timed out") == 1
     assert f"<advice>\n{result.data.advice}</advice>" in result.text
 
 
@@ -212,7 +281,7 @@ def test_a_user_without_access_is_told_how_to_get_it(start):
     with daemon.connect() as connection, Host(daemon) as host:
         reason = connection.ask(op="info").error.message
 
-        assert list(host.tools()) == ["repl"]
+        assert list(host.tools()) == ["repl", "read_output"]
         assert host.call("python", "print(1)").text == reason
 
 
@@ -245,7 +314,7 @@ def test_the_model_can_close_a_session_to_make_room_or_to_start_over(start):
         moved = host.call("shell", "x=2", session="new", close_session=shown["name"])
         again = host.call("shell", "echo ${x-gone}", session="new", close_session="new")
 
-    assert "close one" in full.text and moved.text == "exit code 0 (ok), session new"
+    assert "close one with close_session" in full.text and moved.text == "exit code 0 (ok), session new"
     assert (again.data.session_state, again.data.stdout) == ("new", "gone\n")
 
 

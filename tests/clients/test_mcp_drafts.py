@@ -1,8 +1,8 @@
 """`snipctl mcp --tier draft`: a model runs anything, and the user approves only the diff."""
 
 import pytest
+from agents.common import PLOT
 from agents.mcp_host import Host
-from harness import Reply
 from patches import sh, tree
 
 
@@ -10,6 +10,8 @@ from patches import sh, tree
 def project(folder, monkeypatch):
     sh(folder, "mkdir kept app; cd app; git init -q; echo one >a; git add a; git commit -qm first")
     monkeypatch.setenv("TMPDIR", str(folder / "kept"))
+    # --project would bring in the toolchains that the tester's PATH selects.
+    monkeypatch.setenv("PATH", "/usr/bin:/bin")
     return folder / "app"
 
 
@@ -20,8 +22,7 @@ def host(daemon, project):
 
 
 def apply(host, **arguments):
-    result = host.ask("tools/call", name="apply_changes", arguments=arguments).result
-    return Reply(result, text=result["content"][0]["text"], data=Reply(result["structuredContent"]))
+    return host.use("apply_changes", **arguments)
 
 
 def changed(result):
@@ -31,7 +32,7 @@ def changed(result):
 def test_repl_needs_no_approval_and_apply_changes_does(host):
     hints = {name: tool.annotations for name, tool in host.tools().items()}
 
-    assert list(hints) == ["repl", "apply_changes"]
+    assert list(hints) == ["repl", "apply_changes", "read_output"]
     assert hints["repl"]["readOnlyHint"] and not hints["repl"]["destructiveHint"]
     assert hints["apply_changes"]["destructiveHint"] and not hints["apply_changes"]["readOnlyHint"]
 
@@ -47,6 +48,35 @@ def test_languages_share_a_draft_and_only_apply_changes_reaches_the_host(host, p
     assert changed(seen) == {"a": "modified", "b": "added"} and "added b" in seen.text
     assert changed(apply(host)) == changed(seen)
     assert (project / "b").read_text() == "one\ntwo\nit's"
+
+
+def test_python_in_the_shared_draft_is_as_python_anywhere(host):
+    host.call("shell", "echo 'x = 42' >mine.py; echo __pycache__ >.gitignore")
+    code = f"#{'.' * 200_000}\nimport mine\n{PLOT}\nprint(mine.x, input(), __file__[-3:])\n1 / 0"
+
+    result = host.call("python", code, stdin="in", format="table")
+
+    assert result.data.stdout == "42 in .py\n" and "    1 / 0\n" in result.data.stderr
+    assert [part["type"] for part in result.content] == ["text", "image"]
+    assert list(changed(result)) == [".gitignore", "mine.py"]
+
+
+def test_a_language_that_the_draft_cannot_start_runs_beside_it_and_says_so(host):
+    host.call("shell", "touch b")
+
+    result = host.call("sql", "select 42 as n", format="json")
+
+    assert result.data.tables[0]["rows"] == [[42]] and "did NOT see" in result.data.note
+    assert changed(host.call("shell", "")) == {"b": "added"}
+
+
+def test_a_timeout_keeps_the_draft_and_names_what_it_changed(host):
+    host.call("shell", "touch b")
+
+    result = host.call("python", "import time; time.sleep(3000)", timeout_ms=500)
+
+    assert (result.data.status, result.data.session_state) == ("timeout", "kept")
+    assert changed(result) == {"b": "added"}
 
 
 def test_what_was_applied_is_not_offered_again(host, project):

@@ -24,7 +24,7 @@ def test_an_official_client_lists_calls_and_cancels(start, runtime, kind, revisi
     seen = Reply(json.loads(subprocess.check_output(command, env=env, timeout=PATIENCE * 2)))
 
     assert seen.errors == [] and seen.get("revision") == revision
-    assert seen.server["name"] == "snipd" and [tool["name"] for tool in seen.tools] == ["repl"]
+    assert seen.server["name"] == "snipd" and [tool["name"] for tool in seen.tools][0] == "repl"
     assert seen.ok["structuredContent"]["stdout"] == "42\n" and not seen.ok["isError"]
     assert seen.failed["isError"] and "ZeroDivisionError" in seen.failed["content"][0]["text"]
     assert seen.refused["structuredContent"]["error"]["code"] == "unknown_language"
@@ -53,6 +53,43 @@ def test_stateless_requests_need_no_handshake(daemon):
     assert listing["ttlMs"] > 0
     assert future.code == -32022 and future.data["requested"] == "2099-01-01"
     assert "2026-07-28" in future.data["supported"]
+
+
+def test_every_revision_that_is_listed_is_taken_in_meta(daemon):
+    with Host(daemon) as host:
+        listed = host.ask("server/discover").result["supportedVersions"]
+        results = [host.ask("tools/list", _meta={VERSION: each}).result for each in listed]
+
+    assert ["resultType" in result for result in results] == [True] + [False] * 4
+
+
+def test_a_batch_is_answered_as_one_in_the_revision_that_has_them(daemon):
+    params = {"name": "repl", "arguments": {"language": "python", "code": "print(1)"}}
+    silent = {"method": "notifications/initialized"}
+    batch = [{"id": 1, "method": "tools/call", "params": params}, silent, {"id": 2, "method": "ping"}, 7]
+
+    def answers(revision):
+        hello = {"id": 0, "method": "initialize", "params": {"protocolVersion": revision}}
+        done = daemon.snipctl("mcp", input="\n".join(map(json.dumps, [hello, [silent], batch])))
+        return [json.loads(line) for line in done.stdout.splitlines()[1:]]
+
+    (together,) = answers("2025-03-26")
+    by_id = {answer.get("id"): answer for answer in together}
+    assert len(together) == 3 and by_id[2]["result"] == {} and by_id[None]["error"]
+    assert by_id[1]["result"]["structuredContent"]["stdout"] == "1\n"
+    assert [answer["error"]["code"] for answer in answers("2025-06-18")] == [-32600] * 2
+
+
+def test_progress_goes_to_the_call_that_asked_for_it(start):
+    endless = {"name": "repl", "arguments": {"language": "shell", "code": "sleep 3000"}}
+    with Host(start(LONG_POLICY)) as host:
+        host.send("tools/call", **endless)
+        host.send("tools/call", **endless, _meta={"progressToken": "mine"})
+        first, second = host.receive(), host.receive()
+
+    assert first.method == second.method == "notifications/progress"
+    assert first.params["progressToken"] == second.params["progressToken"] == "mine"
+    assert first.params["progress"] < second.params["progress"]
 
 
 @pytest.mark.parametrize("id", [0, "", "é\"", 2**63 + 1])

@@ -2,50 +2,31 @@
 
 import json
 import re
-import shutil
-import subprocess
-import sys
 import textwrap
 
 import pytest
-from agents.common import MODULES, NO_ACCESS, PLOT, examples
-from harness import BUILD, PATIENCE, ROOT, Endpoint
+from agents import real_hosts
+from agents.common import NO_ACCESS, PLOT, examples
+from harness import ROOT, Endpoint
 
-OFFLINE = ("AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD")
 SUM = {"language": "python", "code": "print(6 * 7)"}
 WRITE = {"language": "shell", "code": "echo new >made"}
+# Writes down each question that OpenCode puts to the user.
+WITNESS = """import { appendFileSync } from "node:fs";
+export default async () => ({
+  event: async ({ event: { type, properties } }) => {
+    if (type === "permission.asked") appendFileSync("asked", JSON.stringify(properties) + "\\n");
+  },
+});
+"""
 
 
-class OpenCode:
-    def __init__(self, home, project):
-        self.home, self.project = home, project
-        # With its packages and their lock already there, OpenCode installs nothing.
-        self.config = home / ".config/opencode"
-        (self.config / "tools").mkdir(parents=True)
-        (self.config / "node_modules").symlink_to(MODULES)
-        for name in ("package.json", "package-lock.json"):
-            shutil.copy(MODULES.parent / name, self.config)
-
-    def add_tool(self):
-        shutil.copy(ROOT / "client/opencode/repl.ts", self.config / "tools")
-
+class OpenCode(real_hosts.OpenCode):
     def converse(self, daemon, config, calls, *args):
-        """Returns the tools that the model was offered, and what it was told after each call."""
         (self.project / "opencode.json").write_text(config)
-        env = {
-            "HOME": str(self.home), "PATH": f"{BUILD}:/usr/sbin:/usr/bin", "PWD": str(self.project),
-            "SNIP_SOCKET": str(daemon.socket), **{f"OPENCODE_DISABLE_{x}": "1" for x in OFFLINE},
-        }  # fmt: skip
-        command = ["unshare", "--net", sys.executable, ROOT / "tests/clients/scripted_model.py"]
-        command += [json.dumps(calls), MODULES / ".bin/opencode", "run", *args]
-        self.request = json.loads(
-            subprocess.check_output(command, cwd=self.project, env=env, timeout=PATIENCE * 3)
-        )
-        tools = {tool["function"]["name"]: tool["function"] for tool in self.request["tools"]}
-        return tools, [m["content"] for m in self.request["messages"] if m["role"] == "tool"]
-
-    def showed_a_plot(self):
-        return "data:image/png;base64,iVBORw0KGgo" in json.dumps(self.request)
+        tools, told = super().converse(daemon, calls, *args)
+        self.images = sum(each.images for each in told)
+        return tools, [each.text for each in told]
 
 
 @pytest.fixture
@@ -71,11 +52,17 @@ def test_the_tool_calculates_with_no_permission_to_write(opencode, daemon, folde
         {**SUM, "language": "cobol"},
         {**WRITE, "tier": "workspace-write"},
         {"language": "c", "code": "#error nonsense"},
-    ]
+        {**SUM, "code": "```py\nprint(6 * 7)\n```", "timeout_ms": "25000", "memory_mb": 0,
+         "format": "json", "toolCallId": "c", "project": "false"},
+        {"language": "shell", "code": r"printf '\e[1mbold'; touch /tmp/a; sleep 99", "timeout_ms": 999},
+        {"language": "shell", "code": "seq 400000"},
+    ]  # fmt: skip
+    reads = [{"find": "222222|333333"}, {"run": "<<run ([0-9]+), part>>", "line": 200_000}]
 
     tools, told = opencode.converse(
-        daemon, config.replace('"ask"', '"deny"'), [("repl", call) for call in calls]
-    )
+        daemon, config.replace('"ask"', '"deny"'),
+        [("repl", call) for call in calls] + [("repl_output", read) for read in reads],
+    )  # fmt: skip
 
     assert tools["repl"]["parameters"]["required"] == ["language", "code"]
     assert re.search(r"Tier read-only \(.*\): .*python", tools["repl"]["description"])
@@ -84,13 +71,17 @@ def test_the_tool_calculates_with_no_permission_to_write(opencode, daemon, folde
     assert told[2] == "exit code 0 (ok)"
     assert f"<value>\n{2**62 + 1}\n</value>" in told[3]
     assert "characters cut" in told[4] and told[4].endswith("<stderr>\nwhy\n</stderr>")
-    assert opencode.showed_a_plot()
+    assert opencode.images == 1
     for answer, cause in zip(told[6:10], ("timeout_ms", "workspace", "no tier nonesuch", "cobol")):
         assert cause in answer and "exit code" not in answer
     assert "rule" in told[10] and not (folder / "made").exists()
     assert told[11].startswith("exit code 1 (compile_error)\n<stderr>")
     assert told[11].count("error: #error nonsense") == 1
     assert tools["repl"]["description"].count("cpp") == 1
+    assert told[12] == told[0]
+    assert "\nbold\n" in told[13] and "sandbox: /tmp/a" in told[13] and "blocked" not in told[13]
+    assert told[15] == "222222:222222\n333333:333333"
+    assert told[16].startswith("200000:200000\n") and "There is more" in told[16]
 
 
 def test_each_conversation_has_its_own_sessions(opencode, start):
@@ -108,14 +99,25 @@ def test_each_conversation_has_its_own_sessions(opencode, start):
 
 
 @pytest.mark.parametrize("agent, may_write", [("build", True), ("plan", False)])
-def test_the_tool_writes_only_for_an_agent_that_may_edit(opencode, daemon, agent, may_write):
+def test_the_tool_shows_its_code_and_writes_only_for_an_agent_that_may(
+    opencode, daemon, agent, may_write
+):
+    (config,) = examples(ROOT / "client/opencode/README.md", "json")
     opencode.add_tool()
-    calls = [("repl", SUM), ("repl", {**WRITE, "tier": "workspace-write"})]
+    (opencode.config / "plugins").mkdir()
+    (opencode.config / "plugins/witness.js").write_text(WITNESS)
+    (opencode.project / "asked").touch()
+    edit = {"filePath": str(opencode.project / "edited"), "content": ""}
+    calls = [("repl", SUM), ("repl", {**WRITE, "tier": "workspace-write"}), ("write", edit)]
 
-    tools, told = opencode.converse(daemon, "{}", calls, "--agent", agent)
+    tools, told = opencode.converse(daemon, config, calls, "--agent", agent, "--auto")
 
+    asked = [json.loads(line) for line in (opencode.project / "asked").read_text().splitlines()]
     assert "bash" in tools and "42" in told[0]
     assert (opencode.project / "made").exists() == may_write == ("exit code 0" in told[1])
+    assert (opencode.project / "edited").exists() == may_write
+    assert [each["permission"] for each in asked] == ["edit", "edit"] * may_write
+    assert not may_write or asked[0]["metadata"]["diff"].endswith("@@\n+echo new >made\n")
 
 
 def test_the_tool_says_what_to_do_without_snipd_or_without_access(opencode, start, tmp_path):
@@ -143,5 +145,5 @@ def test_the_mcp_server_works_as_its_manual_configures_it(opencode, daemon, fold
 
     assert str(folder) in tools["snip_repl"]["description"]
     assert told[0] == "exit code 0 (ok)\n<stdout>\n42\n</stdout>"
-    assert opencode.showed_a_plot() and "Read-only file system" in told[2]
+    assert opencode.images == 1 and "Read-only file system" in told[2]
     assert (folder / "made").read_text() == "new\n"

@@ -27,8 +27,8 @@ $(FUZZ)/request $(FUZZ)/frames $(FUZZ)/steps: $(call fuzz_objects,tests/fuzz/fro
 	$(filter-out %/main.c %/link.c $(JAIL_SOURCES),$(FRONT_SOURCES)))
 $(FUZZ)/ask $(FUZZ)/policy: $(call fuzz_objects,$(POLICY_SOURCES))
 $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*.c)) \
-	$(CLIENT_SOURCES))
-$(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each))
+	$(CLIENT_SOURCES) daemon/policy/spelling.c)
+$(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each)) -lcmark
 $(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c) \
 	$(wildcard client/http/fusion/*.c) client/lib/limits.c client/lib/reply.c)
 $(FUZZ)/patch: $(call fuzz_objects,client/lib/patch.c client/lib/hunks.c)

@@ -57,6 +57,20 @@ int __wrap_connection_pump(struct connection *connection UNUSED)
 	return 0;
 }
 
+/* That of a batch is an array. */
+static void check_answers(int fd)
+{
+	auto_buffer struct buffer text = text_of(fd);
+	struct json answer;
+
+	while (text.size) {
+		auto_free char *line = take_first_line(&text);
+
+		assert(json_parse(line, strlen(line), &answer, NULL) == 0);
+		assert(json_type(answer) >= JSON_ARRAY);
+	}
+}
+
 int LLVMFuzzerTestOneInput(const char *data, size_t size)
 {
 	static const char *const tiers[] = { "read-only", "workspace-write", "pure" };
@@ -69,12 +83,14 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size)
 	dup2(messages, STDIN_FILENO);
 	dup2(answers, STDOUT_FILENO);
 	configured = tiers[(unsigned char)*data % COUNT(tiers)];
-	calls_start(configured, same(configured, "pure") ? &none : &project);
+	calls_start(configured, same(configured, "pure") ? &none : &project, NULL);
+	agreed = "";
+	host_introduce((struct json){ "{}", 2 });
 	while (!input.ended && read_input(&input) == 0)
 		calls_serve();
 	assert(!calls_pending());
 	rpc_flush();
-	count_replies(answers);
+	check_answers(answers);
 	calls_free();
 	buffer_free(&input.unread);
 	return 0;

@@ -39,15 +39,18 @@ class Host:
         self.write(json.dumps(message).encode() + b"\n")
         return id
 
-    def read(self):
-        """The next response. Notifications are set aside."""
+    def receive(self):
         while b"\n" not in self.unread:
             assert select.select([self.process.stdout], [], [], PATIENCE)[0], "no answer"
             more = self.process.stdout.read(1 << 16)
             assert more, "the server closed its output"
             self.unread += more
         line, self.unread = self.unread.split(b"\n", 1)
-        message = Reply(json.loads(line))
+        return Reply(json.loads(line))
+
+    def read(self):
+        """The next response. Notifications are set aside."""
+        message = self.receive()
         if "method" not in message:
             return message
         self.notifications.append(message.method)
@@ -62,9 +65,11 @@ class Host:
     def tools(self):
         return {tool["name"]: Reply(tool) for tool in self.ask("tools/list").result["tools"]}
 
-    def call(self, language, code, tool="repl", **arguments):
+    def use(self, tool, **arguments):
         """The tool's result, with its text as `text` and its structure as `data`."""
-        arguments = {"language": language, "code": code, **arguments}
         result = self.ask("tools/call", name=tool, arguments=arguments).result
         return Reply(result, text=result["content"][0]["text"],
-                     data=Reply(result["structuredContent"]))  # fmt: skip
+                     data=Reply(result.get("structuredContent", {})))  # fmt: skip
+
+    def call(self, language, code, tool="repl", **arguments):
+        return self.use(tool, language=language, code=code, **arguments)
