@@ -109,7 +109,8 @@ class Speed:
 
 def check_records(daemon, tally):
     """Yields anomalies. A request has one record, which agrees with its reply; or, if its caller
-    vanished, perhaps none. Each compilation and case has its own. The log has only reloads."""
+    vanished, perhaps none. Each compilation and case has its own. The log has only reloads, and
+    warnings about the soak's own policy."""
     unrecorded, counts = dict(tally.outcomes), collections.Counter()
     with daemon.audit_file.open() as records:
         for record in map(json.loads, records):
@@ -129,7 +130,8 @@ def check_records(daemon, tally):
     if missing := sum(status is not None for status in unrecorded.values()):
         yield f"{missing} replies have no record"
     for line in set(daemon.log().splitlines()) - {"snipd: policy reloaded"}:
-        yield f"the daemon said: {line}"
+        if not (line.startswith(f"snipd: {daemon.policy_dir}/") and ": warning: " in line):
+            yield f"the daemon said: {line}"
 
 
 def show(title, before, after):
