@@ -26,11 +26,12 @@ static const char usage[] =
 	"  --queue-timeout TIME    how long a request may wait to be sent to snipd (no limit)\n"
 	"  --stall-timeout TIME    how long snipd may be silent before all are turned down (90s)\n"
 	"  --client-timeout TIME   for a client to send its headers, its body, or read (30s)\n"
+	"  --stop-delay TIME       after SIGTERM, take requests for this long and answer them all\n"
 	"  --help, --version\n";
 
 struct settings {
 	const char *address, *token_file;
-	uint64_t stall_timeout_ms;
+	uint64_t stall_timeout_ms, stop_delay_ms;
 	struct server_options server;
 };
 
@@ -62,6 +63,7 @@ static struct settings parse_options(int argc, char **argv)
 		{ "queue-timeout", required_argument, NULL, 'q' },
 		{ "stall-timeout", required_argument, NULL, 's' },
 		{ "client-timeout", required_argument, NULL, 'c' },
+		{ "stop-delay", required_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{ 0 },
@@ -86,6 +88,8 @@ static struct settings parse_options(int argc, char **argv)
 			s.stall_timeout_ms = parse_timeout("stall-timeout", optarg);
 		else if (option == 'c')
 			s.server.client_timeout_ms = parse_timeout("client-timeout", optarg);
+		else if (option == 'd')
+			s.stop_delay_ms = parse_timeout("stop-delay", optarg);
 		else if (option == 'h' || option == 'V')
 			exit(fputs(option == 'h' ? usage : "snip-http " SNIP_VERSION "\n", stdout) <
 			     0);
@@ -150,16 +154,33 @@ static int announce(int listener, const char *address)
 	return 0;
 }
 
-static int on_stop(UNUSED sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
-		   UNUSED void *none)
+static int on_delay_over(UNUSED sd_event_source *source, UNUSED uint64_t now, UNUSED void *none)
 {
-	sd_notify(false, "STOPPING=1");
 	server_drain();
-	queue_drain();
 	return 0;
 }
 
-static int prepare_process(sd_event *loop)
+/* A balancer learns of the stop a little later than we do, and may be unable to try elsewhere. */
+static int on_stop(sd_event_source *source, UNUSED const struct signalfd_siginfo *signal,
+		   void *data)
+{
+	static bool signalled;
+	uint64_t delay_us = ((const struct settings *)data)->stop_delay_ms * 1000;
+
+	sd_notify(false, "STOPPING=1");
+	server_send_clients_away();
+	queue_fail_health_checks();
+	if (!delay_us)
+		queue_drain();
+	if (!delay_us || signalled ||
+	    sd_event_add_time_relative(sd_event_source_get_event(source), NULL, CLOCK_MONOTONIC,
+				       delay_us, 0, on_delay_over, NULL) < 0)
+		server_drain();
+	signalled = true;
+	return 0;
+}
+
+static int prepare_process(sd_event *loop, struct settings *settings)
 {
 	struct rlimit files;
 	sigset_t stops;
@@ -172,16 +193,16 @@ static int prepare_process(sd_event *loop)
 	sigaddset(&stops, SIGTERM);
 	sigaddset(&stops, SIGINT);
 	TRY_SYS(sigprocmask(SIG_BLOCK, &stops, NULL));
-	TRY(sd_event_add_signal(loop, NULL, SIGTERM, on_stop, NULL));
-	return sd_event_add_signal(loop, NULL, SIGINT, on_stop, NULL);
+	TRY(sd_event_add_signal(loop, NULL, SIGTERM, on_stop, settings));
+	return sd_event_add_signal(loop, NULL, SIGINT, on_stop, settings);
 }
 
-static int serve(int listener, const struct settings *settings)
+static int serve(int listener, struct settings *settings)
 {
 	__attribute__((cleanup(sd_event_unrefp))) sd_event *loop = NULL;
 
 	TRY(sd_event_new(&loop));
-	TRY(prepare_process(loop));
+	TRY(prepare_process(loop, settings));
 	TRY(queue_start(loop, settings->stall_timeout_ms));
 	TRY(server_start(loop, listener, &settings->server));
 	TRY(announce(listener, settings->address));

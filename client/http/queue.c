@@ -27,7 +27,7 @@ static sd_event_source *snipd_watch, *pause_timer, *tick;
 static struct buffer info, snipd_status;
 static uint64_t policy_expires_us, last_number, silent_since_us, stall_us;
 static unsigned questions_open;
-static bool paused, draining, daemon_draining, outage_logged;
+static bool paused, stopping, draining, daemon_draining, outage_logged;
 
 static void take_out(struct exchange *exchange)
 {
@@ -314,7 +314,10 @@ static void dispatch_waiting(void)
 	FOR_EACH_SAFE(exchange, &waiting, link) {
 		if (exchange->api->translate && !has_room())
 			break;
-		dispatch(exchange);
+		if (stopping && !exchange->api->translate && !exchange->api->always)
+			turn_down(exchange, "this gateway is stopping");
+		else
+			dispatch(exchange);
 	}
 }
 
@@ -395,6 +398,11 @@ int queue_start(sd_event *loop, uint64_t stall_timeout_ms)
 	stall_us = stall_timeout_ms * 1000;
 	TRY(sd_event_add_time(loop, &tick, CLOCK_MONOTONIC, 0, 1000, on_tick, NULL));
 	return sd_event_add_time(loop, &pause_timer, CLOCK_MONOTONIC, 0, 1000, on_pause_over, NULL);
+}
+
+void queue_fail_health_checks(void)
+{
+	stopping = true;
 }
 
 void queue_drain(void)

@@ -32,6 +32,9 @@ void queue_abandon(struct exchange *exchange);
 /* Sends what can be sent. Call it before the loop waits. */
 void queue_advance(void);
 
+/* From now on health checks are turned down, and runs are not. */
+void queue_fail_health_checks(void);
+
 /* From now on what waits is turned down, and only what runs is seen to its end. */
 void queue_drain(void);
 

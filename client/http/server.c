@@ -43,7 +43,7 @@ static struct server_options options;
 static struct MHD_Daemon *server;
 static sd_event_source *server_watch;
 static size_t open_requests, places_left;
-static bool draining;
+static bool stopping, draining;
 static bool resumed; /* libmicrohttpd neither wakes us for that, nor counts it in its timeout */
 
 static void watch(struct client *client)
@@ -144,7 +144,7 @@ static enum MHD_Result respond(struct client *client)
 	} headers[] = {
 		{ true, "Content-Type", exchange->content_type ?: "application/json" },
 		{ true, "X-Content-Type-Options", "nosniff" },
-		{ draining || client->spare, "Connection", "close" },
+		{ stopping || client->spare, "Connection", "close" },
 		{ status == MHD_HTTP_UNAUTHORIZED, "WWW-Authenticate", "Bearer" },
 		{ status == MHD_HTTP_METHOD_NOT_ALLOWED, "Allow",
 		  client->route ? client->route->method : "" },
@@ -327,9 +327,15 @@ uint64_t server_wait_us(void)
 	return MHD_get_timeout(server, &ms) == MHD_YES ? ms * 1000 : UINT64_MAX;
 }
 
+void server_send_clients_away(void)
+{
+	stopping = true;
+}
+
 void server_drain(void)
 {
-	auto_close UNUSED int listener = MHD_quiesce_daemon(server);
+	/* Some versions would hand out the closed descriptor a second time. */
+	auto_close UNUSED int listener = draining ? -1 : MHD_quiesce_daemon(server);
 
 	draining = true;
 }

@@ -20,6 +20,9 @@ int server_start(sd_event *loop, int listener, const struct server_options *opti
 void server_run(void);
 uint64_t server_wait_us(void);
 
+/* From now on each answer closes its connection, so that the next request may go elsewhere. */
+void server_send_clients_away(void);
+
 /* Stops listening. server_drained() says when the last request has been answered. */
 void server_drain(void);
 bool server_drained(void);

@@ -1,15 +1,12 @@
 """Two daemons, each with a gateway, behind real HAProxy with the shipped configuration."""
 
-import contextlib
-import socket
-import subprocess
 import types
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from agents.common import killed
-from agents.gateway import TOKEN, Gateway, Server
-from harness import ROOT, wait_until
+from agents.gateway import TOKEN, Gateway, haproxy
+from harness import wait_until
 
 IN_FLIGHT = 256
 
@@ -17,23 +14,10 @@ IN_FLIGHT = 256
 @pytest.fixture
 def fleet(start, tmp_path):
     daemons = [start(), start()]
-    with contextlib.ExitStack() as stack:
-        gateways = [stack.enter_context(Gateway(d)) for d in daemons]
-        listener = stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=1024))
-        config = (ROOT / "client/http/haproxy.cfg").read_text()
-        config = config.replace("127.0.0.1:8000", f"fd@{listener.fileno()}")
-        for shipped, gateway in zip((8081, 8082), gateways):
-            config = config.replace(f"127.0.0.1:{shipped}\n", f"127.0.0.1:{gateway.port}\n")
-        (tmp_path / "haproxy.cfg").write_text(config)
-        log = tmp_path / "log"
-        haproxy = subprocess.Popen(
-            ["/usr/sbin/haproxy", "-db", "-f", tmp_path / "haproxy.cfg"],
-            pass_fds=[listener.fileno()], stderr=stack.enter_context(log.open("wb")),
-        )  # fmt: skip
-        stack.callback(haproxy.wait)
-        stack.callback(haproxy.terminate)
-        front = Server(listener.getsockname()[1])
-        yield types.SimpleNamespace(daemons=daemons, gateways=gateways, front=front, log=log)
+    with Gateway(daemons[0]) as first, Gateway(daemons[1]) as second:
+        with haproxy(tmp_path, [first.port, second.port]) as (front, log):
+            gateways = [first, second]
+            yield types.SimpleNamespace(daemons=daemons, gateways=gateways, front=front, log=log)
 
 
 def test_every_request_is_answered_correctly_though_a_daemon_is_killed(fleet):

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from agents.common import LONG_POLICY, ONE_SLOT, wait_running
 from agents.gateway import BEARER, Gateway
-from harness import wait_until
+from harness import PATIENCE, wait_until
 from snipctl_support import result, scripted
 
 ENDLESS = json.dumps({"language": "bash", "code": "sleep 3000", "memory_limit_MB": 32})
@@ -149,3 +149,42 @@ def test_a_gateway_with_all_its_connections_taken_still_answers(start):
             assert gateway.get("/healthz")[0] == 200
 
         wait_until(lambda: gateway.run_code("lua", "print(1)")[0] == 200, "room")
+
+
+def test_with_a_stop_delay_every_request_is_answered_and_its_client_sent_elsewhere(start):
+    daemon = start(LONG_POLICY + ONE_SLOT)
+    body = json.dumps({"language": "lua", "code": "print(1)"})
+    with Gateway(daemon, "--stop-delay", "1h") as gateway, contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(contextlib.closing(gateway.connect())) for _ in range(3)]
+        hog, early, late = clients
+        hog.request("POST", "/run_code", ENDLESS, BEARER)
+        wait_running(daemon, 1)
+        early.request("POST", "/run_code", body, BEARER)
+        gateway.process.terminate()
+        wait_until(lambda: gateway.get("/healthz")[0] == 503, "ill health")
+        late.request("POST", "/run_code", body, BEARER)
+        wait_until(lambda: gateway.gauge("waiting") == 2, "both requests")
+        assert b"\nsnipd_running 1\n" in gateway.get("/metrics")[1]
+
+        gateway.process.terminate()
+        wait_until(lambda: not listens(gateway), "the port to close")
+        gateway.process.terminate()
+        hog.close()
+
+        for answer in early.getresponse(), late.getresponse():
+            assert answer.headers["Connection"] == "close"
+            assert json.load(answer)["run_result"]["stdout"] == "1\n"
+        assert gateway.process.wait(PATIENCE) == 0
+
+
+def test_a_stop_delay_ends_by_itself(daemon):
+    with Gateway(daemon, "--stop-delay", "100ms") as gateway:
+        gateway.process.terminate()
+
+        assert gateway.process.wait(PATIENCE) == 0
+
+
+def listens(gateway):
+    with contextlib.suppress(ConnectionError), gateway.dial():
+        return True
+    return False

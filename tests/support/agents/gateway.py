@@ -9,7 +9,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import BUILD, PATIENCE, Reply, wait_until
+from harness import BUILD, PATIENCE, ROOT, Reply, wait_until
 
 SNIP_HTTP = str(BUILD / "snip-http")
 TOKEN = "0123456789abcdef-a/token+for=tests"
@@ -86,3 +86,20 @@ class Gateway(Server):
             self.process.kill()
         self.dir.cleanup()
         assert status == 0, log
+
+
+@contextlib.contextmanager
+def haproxy(folder, ports, more=""):
+    """Real HAProxy with the shipped configuration, before these ports. Gives it and its log."""
+    config, log = folder / "haproxy.cfg", folder / "haproxy.log"
+    shipped = (ROOT / "client/http/haproxy.cfg").read_text().partition("    server ")[0]
+    servers = "".join(f"    server gateway{n} 127.0.0.1:{port}\n" for n, port in enumerate(ports))
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener, log.open("wb") as errors:
+        shipped = shipped.replace("127.0.0.1:8000", f"fd@{listener.fileno()}")
+        config.write_text(shipped + more + servers)
+        command = ["/usr/sbin/haproxy", "-db", "-f", config]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()], stderr=errors) as process:
+            try:
+                yield Server(listener.getsockname()[1]), log
+            finally:
+                process.terminate()
