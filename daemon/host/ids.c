@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #define LOCK_FILE "/run/snipd-ids.lock"
 
@@ -38,6 +39,8 @@ int ids_open(void)
 {
 	if (lock_fd < 0)
 		TRY_SYS(lock_fd = open(LOCK_FILE, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+	/* A kubelet makes it readable by all, and a reader could lock every block. */
+	TRY_SYS(fchmod(lock_fd, 0600));
 	/* So that a new daemon does not start on ids whose processes are still dying. */
 	TRY_SYS(getrandom(&cursor, sizeof(cursor), GRND_INSECURE));
 	for (unsigned block = first ? (first - FIRST_ID) / BLOCK_SIZE + 1 : 0; block < BLOCKS;

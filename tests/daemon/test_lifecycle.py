@@ -243,3 +243,12 @@ def test_a_daemon_with_a_run_directory_of_its_own_harms_no_other(start):
         assert run.cancel().status == "cancelled"
         second.process.terminate()
         second.process.wait()
+
+
+def test_a_lock_file_that_anyone_could_read_and_so_lock_is_made_private(start):
+    script = 'mount -t tmpfs none /run && install -m 644 /dev/null /run/snipd-ids.lock && exec "$@"'
+    daemon = start(wrapper=["unshare", "--mount", "sh", "-c", script, "-"])
+
+    lock = Path(f"/proc/{daemon.process.pid}/root/run/snipd-ids.lock")
+
+    assert lock.stat().st_mode & 0o777 == 0o600
