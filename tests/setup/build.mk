@@ -1,6 +1,6 @@
 # Setting up a machine, the demo, and the linters.
 LINTERS := lint-format lint-c lint-layers lint-python lint-js lint-other
-PURPOSES := build demo test programs lint fuzz guest bench root
+PURPOSES := build demo test programs lint fuzz guest bench root pod
 .PHONY: $(PURPOSES:=-packages) runtimes demo lint $(LINTERS)
 
 # PURPOSE-packages installs the build's lists, and those named *.PURPOSE.
