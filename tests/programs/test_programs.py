@@ -24,7 +24,7 @@ PROGRAMS = {
             <artifactId>b</artifactId><version>1</version></project>' > pom.xml
         echo 'class A {}' | install -D /dev/stdin src/main/java/A.java
         repository=/usr/share/maven-repo
-        version=$(ls $repository/org/apache/maven/plugins/maven-compiler-plugin | head -n 1)
+        version=$(ls $repository/org/apache/maven/plugins/maven-compiler-* | sort -V | tail -n 1)
         mvn -B -o -Dmaven.repo.local=$repository -Dmaven.compiler.release=11 \\
             org.apache.maven.plugins:maven-compiler-plugin:$version:compile && ls target/classes""",
         "A.class",
