@@ -131,8 +131,7 @@ static void add_images(struct buffer *out, struct call *call)
 
 static void add_earlier(struct buffer *out, const struct call *call)
 {
-	auto_buffer struct buffer members = { 0 };
-	bool cut = false;
+	auto_buffer struct buffer members = { 0 }, cut = { 0 };
 	uint64_t all = 0;
 	size_t stream = 0;
 	struct frame frame;
@@ -146,15 +145,16 @@ static void add_earlier(struct buffer *out, const struct call *call)
 
 		if (frame.type != FRAME_EARLIER)
 			return;
-		cut |= total > frame.size;
+		if (total > frame.size)
+			json_add_number(&cut, stream_names[stream], total);
 		for (int i = 0;
 		     i < 3 && total > frame.size && data.size && (*data.data & 0xc0) == 0x80; i++)
 			data.data++, data.size--;
 		add_output(&members, stream, &data);
 		all += total;
 	}
-	if (cut)
-		json_add_bool(&members, "truncated", true);
+	if (cut.size)
+		buffer_printf(&members, ",\"truncated\":{%s}", cut.data);
 	if (all)
 		buffer_printf(out, ",\"earlier\":{%s}", members.data);
 }

@@ -97,7 +97,7 @@ const checks: Record<string, () => Promise<void>> = {
 
     assert.deepEqual([undone.status, undone.session_state], ["memory_limit", "rolled_back"]);
     assert(undone.earlier?.stdout.endsWith("\n20000\n"));
-    assert.equal(undone.earlier?.truncated, true);
+    assert((undone.earlier?.truncated?.stdout ?? 0) > 65536);
     assert.deepEqual([grown.stdout, restored.stdout], ["3\n", "1\n"]);
     assert.deepEqual((await snip.sessions())[0].checkpoints, ["one"]);
   },

@@ -248,7 +248,7 @@ def test_only_the_end_of_much_earlier_output_is_kept(background, folder):
 
     printed = "".join(f"{n}\n" for n in range(1, 200001))
     assert earlier["stdout"] == printed[-65536:]
-    assert earlier["truncated"] is True
+    assert earlier["truncated"] == {"stdout": len(printed)}
 
 
 def test_nothing_is_lost_of_what_a_job_prints_as_its_session_is_frozen_or_thawed(session):

@@ -120,7 +120,7 @@ export interface Result extends Omit<Step, "status"> {
   status: Step["status"] | "compile_error";
   session_state?: "new" | "kept" | "rolled_back" | "lost";
   /** The end of what a background session printed since its last call. */
-  earlier?: { stdout: string; stderr: string; truncated?: boolean };
+  earlier?: { stdout: string; stderr: string; truncated?: { stdout?: number; stderr?: number } };
   /** With the option `patch`. There is then either `patch` or `patch_error`. */
   changes?: { path: string; change: "added" | "modified" | "deleted" }[];
   patch?: string;
