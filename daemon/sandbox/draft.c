@@ -90,9 +90,9 @@ int draft_make(int proc_fd, int lower, const struct draft *draft, int *upper, st
 	TRY(check_no_mount_within(proc_fd, LOWER, draft->path, why));
 
 	/* None of these is left to how the kernel was built. */
-	r = make_mount("overlay", TEXT_LIST("lowerdir", LOWER, "upperdir", LAYERS "/upper",
-					    "workdir", LAYERS "/work", "redirect_dir", "on", "xino",
-					    "on", "index", "off", "metacopy", "off"));
+	r = make_mount("overlay", TEXT_LIST("lowerdir", LOWER, "upperdir", (LAYERS "/upper"),
+					    "workdir", (LAYERS "/work"), "redirect_dir", "on",
+					    "xino", "on", "index", "off", "metacopy", "off"));
 	return r >= 0 ? r : because(why, CAUSE_CANNOT_DRAFT, draft->path, DECIMAL(-r));
 }
 

@@ -192,7 +192,7 @@ static size_t list_parts(struct scan *scan, struct part *parts)
 		struct file *old = file->host.mode ? file : file->twin;
 		struct file *new = file->draft.mode ? file : NULL;
 
-		if (file->verdict != OFFERED || (file->twin && !new))
+		if (file->verdict != OFFERED || (!new && (file->twin || !old)))
 			continue;
 		/* git has no header for a file that becomes a link, or the reverse. */
 		if (old && new && (old->host.mode == BLOB_LINK) != (new->draft.mode == BLOB_LINK)) {
