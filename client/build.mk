@@ -2,7 +2,7 @@
 CLIENT_SOURCES := $(wildcard client/lib/*.c)
 CLIENT := $(B)/obj/client.a
 # What applying a patch needs.
-PATCH_LIBS := $(call rather_static,md) $(call rather_static,z)
+PATCH_LIBS := $(call rather_static,md) -lz
 
 $(CLIENT): $(call objects,$(CLIENT_SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^

@@ -24,8 +24,8 @@ struct judge {
 
 	struct buffer results; /* the elements of `cases` */
 	size_t passed;
-	struct verdict sum; /* of their times, and the first fault */
-	size_t faulty;      /* the case that had it */
+	struct verdict sum;           /* of their times, and the first fault */
+	size_t faulty;                /* the case that had it */
 	enum cause_type cancelled_by; /* if the monitor cancelled one of its runs */
 };
 

@@ -29,6 +29,7 @@ static void put_name(struct buffer *out, const char *before, const char *prefix,
 	auto_buffer struct buffer name = { 0 };
 	bool utf8 = !u8_check((const uint8_t *)path, strlen(path));
 
+	buffer_puts(&name, "");
 	for (const unsigned char *at = (const unsigned char *)path; *at; at++)
 		if (*at < ' ' || *at == 0x7f || (*at > 0x7f && !utf8))
 			buffer_printf(&name, "\\%03o", *at);
@@ -166,7 +167,7 @@ static size_t put_batch(struct buffer *patch, struct part *parts, size_t count, 
 	if (bytes)
 		compare_copies(&output, limit + taken * 4 * HEADER_BYTES, limit);
 
-	const char *at = output.data;
+	const char *at = output.data ?: "";
 	for (const struct part *part = parts; part < parts + taken; part++) {
 		const char *hunks = NULL;
 

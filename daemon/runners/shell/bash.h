@@ -23,8 +23,8 @@ struct builtin {
 	X(int, interrupt_state, )                                                                  \
 	X(int, read_but_dont_execute, )                                                            \
 	X(int, just_one_command, )                                                                 \
-	X(volatile pid_t, last_made_pid, ) \
-	X(volatile pid_t, last_asynchronous_pid, ) \
+	X(volatile pid_t, last_made_pid, )                                                         \
+	X(volatile pid_t, last_asynchronous_pid, )                                                 \
 	X(char *, dollar_vars, [])                                                                 \
 	X(void *, this_shell_function, )                                                           \
 	X(void *, shell_variables, )                                                               \
