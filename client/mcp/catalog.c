@@ -63,7 +63,8 @@ static bool in_shared_draft(const struct tool *tool, const struct order *order)
 	struct json language = language_of(tool, order);
 
 	return asks_for_shared_draft(tool, order) && tier_runs(tool, language) &&
-	       scripts_can_run(reply_label(language, "name").text);
+	       scripts_can_run(reply_label(language, "name").text) &&
+	       !json_get(order->arguments, "database").text;
 }
 
 static int take_language(const struct tool *tool, struct json language, struct order *order)
@@ -77,6 +78,16 @@ static int take_code(const struct tool *tool, struct json code, struct order *or
 {
 	if (!in_shared_draft(tool, order))
 		rpc_add_json(&order->request, "code", code);
+	return 0;
+}
+
+/* A session's memory cannot be lowered, and one call's modest guess must not cost the draft. */
+static int take_memory(const struct tool *tool, struct json memory, struct order *order)
+{
+	uint64_t asked = reply_number(order->arguments, "memory_mb");
+
+	if (!in_shared_draft(tool, order) || !asked || asked > tier_limit(tool, "memory_mb"))
+		rpc_add_json(&order->request, "memory_mb", memory);
 	return 0;
 }
 
@@ -191,13 +202,12 @@ static int choose_draft(const struct tool *tool, bool shared, struct order *orde
 	if (order->closing.size)
 		draft_close(draft_named(order, "close_session"));
 	if (!shared && !names_session(order)) {
-		buffer_printf(
-			&order->remarks,
-			"This language runs outside the draft: what it wrote is discarded%s. To "
-			"work in the draft, start it from shell.\n",
-			draft_has_changes(drafts_find(SHARED_DRAFT))
-				? ", and it did NOT see the draft's changes"
-				: "");
+		buffer_printf(&order->remarks,
+			      "This ran outside the draft: what it wrote is discarded%s. To "
+			      "work in the draft, start it from shell.\n",
+			      draft_has_changes(drafts_find(SHARED_DRAFT))
+				      ? ", and it did NOT see the draft's changes"
+				      : "");
 		return 0;
 	}
 	order->draft = draft_named(order, "session");
@@ -276,7 +286,7 @@ static const struct argument repl_arguments[] = {
 	  .tidy = argument_unfence, .take = take_code },
 	{ "timeout_ms", "integer", "The time limit, in milliseconds", .ceiling = "max_timeout_ms" },
 	{ "memory_mb", "integer", "The memory limit, in MiB. A session's later call may raise it",
-	  .offered = tier_is_not_pure, .ceiling = "max_memory_mb" },
+	  .offered = tier_is_not_pure, .ceiling = "max_memory_mb", .take = take_memory },
 	{ "stdin", "string", "Text for the program to read", .offered = tier_is_not_pure },
 	{ "database", "string", "A database's name, or a file in the workspace such as ./app.db",
 	  .offered = tier_is_not_pure },

@@ -314,7 +314,8 @@ def test_the_model_can_close_a_session_to_make_room_or_to_start_over(start):
         moved = host.call("shell", "x=2", session="new", close_session=shown["name"])
         again = host.call("shell", "echo ${x-gone}", session="new", close_session="new")
 
-    assert "close one with close_session" in full.text and moved.text == "exit code 0 (ok), session new"
+    assert "close one with close_session" in full.text
+    assert moved.text == "exit code 0 (ok), session new"
     assert (again.data.session_state, again.data.stdout) == ("new", "gone\n")
 
 

@@ -67,7 +67,7 @@ def test_a_language_that_the_draft_cannot_start_runs_beside_it_and_says_so(host)
     result = host.call("sql", "select 42 as n", format="json")
 
     assert result.data.tables[0]["rows"] == [[42]] and "did NOT see" in result.data.note
-    assert changed(host.call("shell", "")) == {"b": "added"}
+    assert changed(host.call("shell", "", memory_mb=64)) == {"b": "added"}
 
 
 def test_a_timeout_keeps_the_draft_and_names_what_it_changed(host):

@@ -68,7 +68,8 @@ def test_a_search_with_many_matches_goes_on_page_by_page(host):
 
 
 @pytest.mark.parametrize("arguments, answer", [
-    ({"run": 10**12}, "not kept"), ({"part": "log"}, "part must be"), ({"line": -1}, "line must be"),
+    ({"run": 10**12}, "not kept"), ({"part": "log"}, "part must be"),
+    ({"line": -1}, "line must be"),
     ({"line": 9}, "past its end"), ({"find": "z"}, "None has"), ({"part": "stderr"}, "is empty"),
 ])  # fmt: skip
 def test_read_output_says_why_it_has_nothing(host, arguments, answer):
@@ -94,7 +95,8 @@ def test_fetch_saves_in_a_new_folder_of_out_and_the_rest_is_mentioned(daemon, fo
     code = "mkdir d; echo 1 >d/a.csv; echo 2 >/tmp/b; touch c; ln -s /etc/os-release d/link.csv"
     with Host(daemon, "--out", folder / "out") as host:
         assert "fetch" in host.tools()["repl"].inputSchema["properties"]
-        told = host.call("shell", code, fetch=["$SNIP_FILES/d/*.csv", "/tmp/b", "none"]).data["files"]
+        patterns = ["$SNIP_FILES/d/*.csv", "/tmp/b", "none"]
+        told = host.call("shell", code, fetch=patterns).data["files"]
         again = host.call("shell", "echo 3 >a", fetch="a").data["files"]
         outside = host.call("shell", "", fetch=["../a"])
 

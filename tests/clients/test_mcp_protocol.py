@@ -66,7 +66,8 @@ def test_every_revision_that_is_listed_is_taken_in_meta(daemon):
 def test_a_batch_is_answered_as_one_in_the_revision_that_has_them(daemon):
     params = {"name": "repl", "arguments": {"language": "python", "code": "print(1)"}}
     silent = {"method": "notifications/initialized"}
-    batch = [{"id": 1, "method": "tools/call", "params": params}, silent, {"id": 2, "method": "ping"}, 7]
+    call = {"id": 1, "method": "tools/call", "params": params}
+    batch = [call, silent, {"id": 2, "method": "ping"}, 7]
 
     def answers(revision):
         hello = {"id": 0, "method": "initialize", "params": {"protocolVersion": revision}}

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 from agents import real_hosts
 from agents.common import NO_ACCESS, PLOT, examples
-from harness import ROOT, Endpoint
+from harness import AMPLE_MS, ROOT, Endpoint
 
 SUM = {"language": "python", "code": "print(6 * 7)"}
 WRITE = {"language": "shell", "code": "echo new >made"}
@@ -54,7 +54,8 @@ def test_the_tool_calculates_with_no_permission_to_write(opencode, daemon, folde
         {"language": "c", "code": "#error nonsense"},
         {**SUM, "code": "```py\nprint(6 * 7)\n```", "timeout_ms": "25000", "memory_mb": 0,
          "format": "json", "toolCallId": "c", "project": "false"},
-        {"language": "shell", "code": r"printf '\e[1mbold'; touch /tmp/a; sleep 99", "timeout_ms": 999},
+        {"language": "shell", "code": r"printf '\e[1mbold'; touch /tmp/a; sleep 99",
+         "timeout_ms": AMPLE_MS},
         {"language": "shell", "code": "seq 400000"},
     ]  # fmt: skip
     reads = [{"find": "222222|333333"}, {"run": "<<run ([0-9]+), part>>", "line": 200_000}]

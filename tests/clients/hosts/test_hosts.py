@@ -6,6 +6,7 @@ import re
 import pytest
 from agents.common import PLOT
 from agents.real_hosts import ClaudeCode, Codex, CodexScripting, OpenCode
+from harness import AMPLE_MS
 from patches import sh
 
 HOSTS = [ClaudeCode, Codex, OpenCode]
@@ -58,8 +59,9 @@ def test_a_task_with_a_session_a_plot_a_long_failing_log_and_a_draft(agent, daem
         ("apply_changes", {"files": ["calc.py"]}),
     ]
 
-    _, (_, plot, log, mended, found, fetched, applied) = converse(agent, daemon, calls, *agent.approval)
+    _, told = converse(agent, daemon, calls, *agent.approval)
 
+    _, plot, log, mended, found, fetched, applied = told
     assert "session kept\n<stdout>\n12\n</stdout>" in plot.text and plot.images == 1
     assert "exit code 1 (error)" in log.text and "FAILED" not in log.text
     assert "test_4999 passed\n</stdout>\n<stderr>\n1 wrong\n</stderr>" in log.text
@@ -78,7 +80,7 @@ def test_a_failed_run_arrives_whole_and_nothing_is_applied_unasked(agent, daemon
         run("python", noise + PLOT + "\nexit(3)"),
         run("python", noise + "exit(3)"),
         run("python", noise),
-        run("shell", "```sh\ntouch made; sleep 99\n```", timeout_ms="1000", memory_mb=0, stdin=""),
+        run("shell", "```sh\ntouch made; sleep 99\n```", timeout_ms=str(AMPLE_MS), memory_mb=0),
         ("apply_changes", {}),
     ]
 

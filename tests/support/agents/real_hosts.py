@@ -66,7 +66,8 @@ class ClaudeCode(Agent):
     def converse(self, daemon, calls, *args):
         """Returns the tools that the model was offered, and what it was told after each call."""
         env = {"ANTHROPIC_BASE_URL": MODEL, "ANTHROPIC_API_KEY": KEY,
-               "ENABLE_TOOL_SEARCH": "false", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}  # fmt: skip
+               "ENABLE_TOOL_SEARCH": "false",
+               "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}  # fmt: skip
         self.talk(daemon, calls, [HOST_MODULES / ".bin/claude", "-p", "go", *args], env)
         turns = [turn["content"] for turn in self.request["messages"]]
         parts = [part for turn in turns if isinstance(turn, list) for part in turn]
