@@ -28,7 +28,7 @@ static int run(const struct plan *plan, const struct errand *errand, int printed
 		own.fd[CONFINE_INIT] = pair[1];
 		confine_or_exit(&plan->confinement, &own);
 		close(CONFINE_INIT);
-		runtime_exec_other(plan, (const char *[]){ LIB_DIR "/snip-draft",
+		runtime_exec_other(plan, (const char *[]){ (LIB_DIR "/snip-draft"),
 							   modes[errand->type], errand->workspace,
 							   DECIMAL(plan->setup.max_patch), NULL });
 	}

@@ -33,7 +33,8 @@ def test_such_a_script_after_c_is_refused(daemon):
 
 @pytest.mark.parametrize("end", ["\r", "\r\n", "\n"])
 def test_a_batch_runs_and_its_lines_are_counted(daemon, folder, end):
-    (folder / "a.jsonl").write_bytes(end.join(['{"code":"echo 1"}', "", "{", '{"code":"echo 2"}']).encode())
+    lines = ['{"code":"echo 1"}', "", "{", '{"code":"echo 2"}']
+    (folder / "a.jsonl").write_bytes(end.join(lines).encode())
 
     done = daemon.snipctl("batch", "--lang", "shell", folder / "a.jsonl")
 

@@ -60,7 +60,8 @@ def test_status_shows_runs_counters_and_denials(start):
         listing = daemon.snipctl("status").stdout
         reply = json.loads(daemon.snipctl("status", "--json").stdout)
 
-    assert re.search(rf"^\d+ +root +0 +{client.pid} +shell +read-only +running +[\d.]+ s$", listing, re.M)
+    row = rf"^\d+ +root +0 +{client.pid} +shell +read-only +running +[\d.]+ s$"
+    assert re.search(row, listing, re.M)
     assert re.search(r"^results +1 ok, 1 timeout$", listing, re.M)
     assert re.search(r"^1 +limit +timeout +\S+\.conf:\d+$", listing, re.M)
     assert (reply["pid"], reply["running"]) == (daemon.process.pid, 1)

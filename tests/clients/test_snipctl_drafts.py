@@ -96,7 +96,8 @@ def test_a_session_offers_only_what_was_not_applied(daemon, project):
     (project / "a.txt").write_text("mine\n")
 
     done = call("cp a.txt c.txt", "--patch", "-")
-    assert re.findall("^diff --git a/(\\S+)", done.stdout, re.M) == ["c.txt"] and "+mine" in done.stdout
+    assert re.findall("^diff --git a/(\\S+)", done.stdout, re.M) == ["c.txt"]
+    assert "+mine" in done.stdout
     assert daemon.snipctl("session", "close", "edits").returncode == 0
 
 

@@ -74,7 +74,8 @@ def test_status_and_doctor_show_a_reload_that_failed(start):
 def test_prometheus_reads_the_metrics(team):
     def metrics():
         families = text_string_to_metric_families(team.snipctl("status", "--prometheus").stdout)
-        return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
+        samples = [each for family in families for each in family.samples]
+        return {(each.name, *each.labels.values()): each.value for each in samples}
 
     team.shell("sleep 0.1")
     team.shell("exit 1")

@@ -152,7 +152,8 @@ def test_a_write_that_fails_changes_nothing(project):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 
-    assert "z: File too large" in refusal(project, GOOD + part("z", new="z" * 200), preexec_fn=limit)
+    patch = GOOD + part("z", new="z" * 200)
+    assert "z: File too large" in refusal(project, patch, preexec_fn=limit)
 
 
 def test_the_caller_applies_with_only_their_own_rights(project):
@@ -167,7 +168,8 @@ def test_ctrl_c_leaves_all_or_nothing(project):
     names = [f"d/{number}" for number in range(300)]
     sh(project, "echo old | tee " + " ".join(names))
     before = tree(project, folders=True)
-    with subprocess.Popen([APPLY, project], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as run:
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen([APPLY, project], **streams) as run:
         run.stdin.write("".join(part(name, "old", "new") for name in names).encode())
         old = os.open(project / names[0], os.O_RDONLY)
         run.stdin.close()

@@ -64,7 +64,7 @@ def test_a_draft_reads_and_writes_no_more_than_its_caller_could(drafts, project)
         os.chown(project / name, OWNER, TEAM)
         (project / name).chmod(mode)
     os.chown(project, OWNER, TEAM)
-    code = "echo x >> teams; cat teams; cat private; chmod 644 private; ln private mine; echo x >> a"
+    code = "echo x >> teams; cat teams; cat private; chmod 644 private; ln private mine; echo x >>a"
 
     result = draft(drafts, project, code, uid=MATE, groups=[TEAM], session="s")
     layers = draft(
@@ -164,7 +164,8 @@ exec "$0" exec -l shell --tier draft --workspace {project} -c 'ls old'
 
 
 def test_a_patch_needs_a_draft_and_a_workspace(drafts, project):
-    assert "'read-only' has none" in drafts.shell("", workspace=str(project), patch=True).error.message
+    error = drafts.shell("", workspace=str(project), patch=True).error
+    assert "'read-only' has none" in error.message
     assert "patch needs a workspace" in drafts.shell("", tier="draft", patch=True).error.message
 
 

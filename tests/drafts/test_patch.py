@@ -127,12 +127,13 @@ IGNORED = {
     ),
     "removed": ("rm -r build *.log .env", {"build/tracked", "tracked.log"}),
     "newly ignored": (
-        "printf 'dist\\nuntracked\\na\\n' >>.gitignore; mkdir dist; echo 2 | tee dist/x untracked a",
+        "printf 'dist\\nuntracked\\na\\n' >>.gitignore; mkdir dist; echo 2|tee dist/x untracked a",
         {".gitignore", "untracked", "a"},
     ),
     "no longer ignored": ("rm .gitignore .env; echo 2 >new.log", {".gitignore", "new.log"}),
     "committed": (
-        "echo 2 | tee a forced.log; git add -f a forced.log; git rm -q tracked.log; git commit -qm x",
+        "echo 2 | tee a forced.log; git add -f a forced.log; git rm -q tracked.log;"
+        " git commit -qm x",
         {"a", "forced.log", "tracked.log"},
     ),
     "no repository left": ("rm -rf .git; echo 2 | tee tracked.log new.log", {"tracked.log"}),
@@ -186,7 +187,8 @@ def test_submodules_and_nested_repositories_have_their_own_rules(daemon, project
 
 
 @pytest.mark.parametrize(
-    "pointer", ["echo gitdir: ./s/store >.git", 'echo "gitdir: $PWD/s/store" >.git', "ln -s s/store .git"]
+    "pointer",
+    ["echo gitdir: ./s/store >.git", 'echo "gitdir: $PWD/s/store" >.git', "ln -s s/store .git"],
 )  # fmt: skip
 def test_a_git_directory_of_another_name_is_left_out(daemon, project, pointer):
     sh(project, f"echo a >a; {REPOSITORY}; mkdir s; mv .git s/store; {pointer}")
@@ -363,7 +365,8 @@ def random_edits(rng, count):
 
     def existing(kind):
         find = f"mapfile -d '' all < <(find . -mindepth 1 -type {kind} -print0 | LC_ALL=C sort -z)"
-        return f'{find}; all+=(none); p=${{all[{rng.randrange(999)} % ${{#all[@]}}]}}; test -e "$p" &&'
+        pick = f"p=${{all[{rng.randrange(999)} % ${{#all[@]}}]}}"
+        return f'{find}; all+=(none); {pick}; test -e "$p" &&'
 
     kinds = [
         write, write, write,
@@ -395,11 +398,13 @@ def test_random_edits_give_the_same_tree_directly_and_through_a_draft(daemon, pr
 @pytest.mark.parametrize("case", range(100))
 def test_random_edits_give_the_same_tree_directly_and_through_snipctl(daemon, project, rng, case):
     sh(project, random_edits(rng, 40) + (f"\n{REPOSITORY}" if case % 2 else ""))
-    direct = shutil.copytree(project, project.parent / "direct", symlinks=True, ignore=lambda *_: [".git"])
+    direct = project.parent / "direct"
+    shutil.copytree(project, direct, symlinks=True, ignore=shutil.ignore_patterns(".git"))
     code = random_edits(rng, 25).replace("-mindepth 1", "-mindepth 1 -name .git -prune -o")
     sh(direct, code)
 
-    done = daemon.snipctl("exec", "-l", "shell", "-w", project, "--apply", "--yes", input=code, umask=0o022)
+    words = "exec", "--lang", "shell", "--workspace", project, "--apply", "--yes"
+    done = daemon.snipctl(*words, input=code, umask=0o022)
 
     assert done.returncode == 0, done.stderr
     assert tree(project) == tree(direct)

@@ -152,7 +152,8 @@ def test_each_advice_to_install_names_a_command_or_package_that_exists(made, ins
 def test_the_readmes_examples_work_in_order(installed, folder):
     examples = re.findall(r"^    (?!\$|\{)(.*snipctl .*)$", (ROOT / "README.md").read_text(), re.M)
     daemon = [installed / "sbin/snipd", "--policy-dir", folder, "--"]
-    script = ["bash", "-e", "-o", "pipefail", "-c", "\n".join(examples).replace("--apply", "--apply -y")]
+    unasked = "\n".join(examples).replace("--apply", "--apply --yes")
+    script = ["bash", "-e", "-o", "pipefail", "-c", unasked]
     (folder / "tests").mkdir()
     for name, text in {
         "Makefile": "format:\n\t@touch formatted\n",

@@ -129,7 +129,9 @@ def test_a_time_zone_takes_effect_for_its_call(session, language, code):
 
 
 @pytest.mark.parametrize("language, leave, wait", LATE)
-def test_what_an_earlier_calls_work_prints_during_a_call_is_that_calls(session, language, leave, wait):
+def test_what_an_earlier_calls_work_prints_during_a_call_is_that_calls(
+    session, language, leave, wait
+):
     notebook = session(language)
 
     assert notebook.out(leave) == ""

@@ -3,8 +3,8 @@
 from ._async import AsyncClient, AsyncStream
 from ._sync import Client, Stream
 from ._types import (
-    Case, CaseResult, Change, Checker, Compilation, Denial, Difference, Disconnected, Earlier, Error,
-    Image, Judged, Options, Output, Refused, Result, Step, Table, Verdict,
+    Case, CaseResult, Change, Checker, Compilation, Denial, Difference, Disconnected, Earlier,
+    Error, Image, Judged, Options, Output, Refused, Result, Step, Table, Verdict,
 )  # fmt: skip
 
 __all__ = [
