@@ -274,7 +274,8 @@ def test_it_loads_no_library_that_it_seldom_needs():
 
     needed = set(re.findall(r"NEEDED\s+lib(\w+)", headers))
 
-    assert needed - {"asan", "ubsan"} == {"c", "cjson"}
+    # zlib reads hostile patches, so it must get the system's updates.
+    assert needed - {"asan", "ubsan"} == {"c", "cjson", "z"}
 
 
 @pytest.mark.parametrize(
