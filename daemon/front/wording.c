@@ -112,6 +112,8 @@ static const char *const sentences[CAUSE_TYPES] = {
 				       "of these names again: }",
 	[CAUSE_SESSION_DIFFERS] = "session '{1}' was opened with {2} {3 or (none)}, not {4 or "
 				  "(none)}; close it, or use another name",
+	[CAUSE_LESS_MEMORY] =
+		"session '{1}' has memory_mb {2}, which can only be raised; leave memory_mb out",
 	[CAUSE_SESSION_OF_OTHER_VIEW] = "session '{1}' has a workspace from another mount "
 					"namespace or root directory than yours",
 	[CAUSE_TOO_MANY_SESSIONS] = "you may have {1} sessions ({2}); close one",

@@ -162,8 +162,7 @@ static int check_agreement(const struct session *session, const struct peer *pee
 			return because(why, CAUSE_SESSION_DIFFERS, was->session, field->name,
 				       ask_text(was, field), ask_text(given, field));
 	if (given->memory_mb && given->memory_mb < was->memory_mb)
-		return because(why, CAUSE_SESSION_DIFFERS, was->session, "memory_mb",
-			       DECIMAL(was->memory_mb), DECIMAL(given->memory_mb));
+		return because(why, CAUSE_LESS_MEMORY, was->session, DECIMAL(was->memory_mb));
 	if (given->background && !was->background)
 		return because(why, CAUSE_SESSION_DIFFERS, was->session, "background", "false",
 			       "true");
@@ -189,14 +188,31 @@ static uint64_t worst_excess(uint64_t share)
 	return most - share;
 }
 
+static bool drafts(const struct permit *permit)
+{
+	return permit->profile->values[KEY_WORKSPACE].number == ACCESS_DRAFT;
+}
+
+/* What counts towards `session_memory`. Drafts are apart, as one would fill another tier's. */
+static uint64_t bytes_alike(uid_t uid, const struct session *except, const struct permit *permit)
+{
+	uint64_t bytes = 0;
+
+	FOR_EACH_SAFE(session, &sessions, link)
+		if (session != except && session->uid == uid && !session->lost &&
+		    drafts(&session->permit) == drafts(permit))
+			bytes += permit_limit(&session->permit, memory_mb);
+	return bytes;
+}
+
 uint64_t session_most_bytes(const struct session *session, const struct permit *permit)
 {
-	uint64_t all =
-		MIN(permit->profile->values[KEY_SESSION_MEMORY].number, permit->memory_quota);
+	uint64_t all = permit->profile->values[KEY_SESSION_MEMORY].number;
 	uint64_t others = sessions_bytes_of(session->uid) -
 			  (session->lost ? 0 : permit_limit(&session->permit, memory_mb));
 
-	return all - MIN(all, others);
+	return MIN(all - MIN(all, bytes_alike(session->uid, session, permit)),
+		   permit->memory_quota - MIN(permit->memory_quota, others));
 }
 
 /* For a new session, or for one that is `growing`. */
@@ -206,7 +222,6 @@ static int make_room(uid_t uid, const struct session *growing, const struct perm
 	const struct value *most = &permit->profile->values[KEY_MAX_SESSIONS];
 	const struct value *memory = &permit->profile->values[KEY_SESSION_MEMORY];
 	uint64_t count = 1, lost = 0, used = 0, own = 0, bytes = permit_limit(permit, memory_mb);
-	uint64_t most_bytes = MIN(memory->number, permit->memory_quota);
 	struct session *oldest_lost = NULL;
 
 	FOR_EACH_SAFE(session, &sessions, link) {
@@ -224,9 +239,11 @@ static int make_room(uid_t uid, const struct session *growing, const struct perm
 		forget(oldest_lost);
 	if (count > most->number)
 		return because(why, CAUSE_TOO_MANY_SESSIONS, DECIMAL(most->number), most->rule);
-	if (own + bytes > most_bytes)
-		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(most_bytes),
-			       most_bytes == memory->number ? memory->rule : "");
+	if (own + bytes > permit->memory_quota)
+		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(permit->memory_quota), "");
+	if (bytes_alike(uid, growing, permit) + bytes > memory->number)
+		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(memory->number),
+			       memory->rule);
 	/*
 	 * Half of the memory is for runs, which would otherwise wait until a session expired. One
 	 * caller's sessions leave room for another's, and could not grow to fill the machine.

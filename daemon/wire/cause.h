@@ -91,6 +91,7 @@ extern const char *const refusal_names[REFUSAL_CODES];
 	X(NO_CHECKPOINT, BAD_REQUEST)        /* session, name, its checkpoints */                  \
 	X(TOO_MANY_CHECKPOINTS, FORBIDDEN)   /* most, rule, its checkpoints */                     \
 	X(SESSION_DIFFERS, BAD_REQUEST)      /* session, field, then, now */                       \
+	X(LESS_MEMORY, BAD_REQUEST)          /* session, its memory_mb */                          \
 	X(SESSION_OF_OTHER_VIEW, FORBIDDEN)  /* session */                                         \
 	X(TOO_MANY_SESSIONS, FORBIDDEN)      /* most, rule */                                      \
 	X(OVER_SESSION_MEMORY, FORBIDDEN)    /* most bytes, rule unless it is the quota */         \

@@ -58,11 +58,11 @@ def test_it_keeps_what_it_was_opened_with_and_refuses_anything_else(start, folde
         "language": "shell",
         "tier": "read-only",
         "workspace": str(folder.parent),
-        "memory_mb": 199,
         "database": "./b",
     }.items():
         error = daemon.ask(**{"language": "python", "code": "", "session": "s", field: value}).error
         assert error.code == "bad_request" and f"opened with {field}" in error.message
+    assert "200, which can only be raised" in call(daemon, "", memory_mb=199).error.message
     assert call(daemon, "os").session_state == "kept"
 
 
@@ -223,6 +223,21 @@ def test_policy_caps_a_callers_sessions(start, line):
     assert f"{daemon.policy_file}:2" in call(daemon, "", "c").error.message
     daemon.ask(op="session_close", session="a")
     assert call(daemon, "", "c").session_state == "new"
+
+
+def test_drafts_are_summed_apart_from_other_sessions_but_share_the_quota(start, folder):
+    daemon = start(
+        "[defaults]\nsession_memory = 200M\n[tier draft]\nsession_memory = 300M\n"
+        "[user root]\nmemory_quota = 450M"
+    )
+    draft = {"tier": "draft", "workspace": str(folder)}
+
+    assert call(daemon, "", "a", memory_mb=200, **draft).session_state == "new"
+    assert "200 MiB of memory in all" in call(daemon, "", "b", memory_mb=201).error.message
+    assert call(daemon, "", "b", memory_mb=100).session_state == "new"
+    assert "300 MiB of memory in all" in call(daemon, "", "c", memory_mb=101, **draft).error.message
+    assert call(daemon, "", "b", memory_mb=200).session_state == "kept"
+    assert "quota" in call(daemon, "", "c", memory_mb=100, **draft).error.message
 
 
 def test_sessions_and_runs_share_one_memory_quota(start):
