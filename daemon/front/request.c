@@ -75,8 +75,11 @@ char *request_id(struct json value)
 	return must(strndup(value.text, value.size));
 }
 
-/* Reads the object once. The id is taken even after a fault, so that the error can carry it. */
-static int collect(struct json object, struct json *values, struct refusal *why)
+/*
+ * Reads the object once. The id is taken even after a fault, so that the error can carry it.
+ * Only a field of one of `kinds` is suggested for an unknown one.
+ */
+static int collect(struct json object, unsigned kinds, struct json *values, struct refusal *why)
 {
 	int r = 0;
 
@@ -98,7 +101,8 @@ static int collect(struct json object, struct json *values, struct refusal *why)
 			continue;
 		}
 		for (i = 0; plain && name.size < NAME_SIZE && fields[i]; i++)
-			spelling_consider(&nearest, name.data, fields[i]->name);
+			if (fields[i]->ops & kinds)
+				spelling_consider(&nearest, name.data, fields[i]->name);
 		r = refuse(why, BAD_REQUEST, "unknown field '%.*s'%s", (int)MIN(key.size - 2, 80),
 			   key.text + 1, spelling_hint(&nearest));
 	}
@@ -153,7 +157,7 @@ int request_parse_part(struct json object, enum part part, struct request *reque
 
 	if (json_type(object) != JSON_OBJECT)
 		return refuse(why, BAD_REQUEST, "it must be an object");
-	TRY(collect(object, values, why));
+	TRY(collect(object, 1U << part, values, why));
 	TRY(parse_fields(values, part, request, why));
 	return part == PART_CHECKER ? finish_exec(request, why) : 0;
 }
@@ -168,7 +172,7 @@ int request_parse(const char *line, size_t size, struct request *request, struct
 			      fault.offset);
 	if (json_type(object) != JSON_OBJECT)
 		return refuse(why, BAD_REQUEST, "a request must be a JSON object");
-	int r = collect(object, values, why);
+	int r = collect(object, ~(CASE | CHECKER), values, why);
 	struct json op = values[0], id = values[1];
 	request->id = request_id(id);
 	TRY(r);

@@ -257,3 +257,11 @@ def test_a_case_too_large_for_the_checker_is_refused_before_any_runs(start):
     assert error.code == "too_large" and "cases[1]" in error.message
     wait_until(daemon.audit, "the record")
     assert [record.status for record in daemon.audit()] == ["too_large"]
+
+
+def test_only_a_field_that_a_case_has_is_suggested_for_it(daemon):
+    def refusal(field):
+        return daemon.python("", cases=[{field: ""}]).error.message
+
+    assert refusal("output") == "cases[0]: unknown field 'output'"
+    assert refusal("expect").endswith("did you mean 'expected'?")
