@@ -27,6 +27,8 @@ static void show_languages(struct buffer *out, struct json info)
 	};
 
 	table_add(out, NULL, columns, json_get(info, "languages"));
+	if (out->size == 0)
+		note("policy grants no language; as shipped, the group snip has them all");
 }
 
 int command_languages(const struct options *options)

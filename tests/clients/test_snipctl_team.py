@@ -61,6 +61,10 @@ def test_root_sees_what_a_user_would(team, command):
     assert "only root" in team.snipctl(command, "--user", "root", user=ANN).stderr
 
 
+def test_a_user_with_no_language_is_not_an_empty_listing(team):
+    assert "grants no language" in team.snipctl("languages", "--user", "daemon").stderr
+
+
 def test_status_and_doctor_show_a_reload_that_failed(start):
     daemon = start("[user root]\nlanguages = shell\n")
     daemon.reload("[defaults]\ntasks = many\n")
