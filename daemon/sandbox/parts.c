@@ -77,6 +77,26 @@ static struct dirent *read_listing(void *dir)
 	return entry;
 }
 
+/* And a failure to look at a file for its absence. */
+static int look_at(const char *path, struct stat *st, int flags)
+{
+	int r = fstatat(AT_FDCWD, path, st, flags);
+
+	if (r < 0 && errno != ELOOP && is_fatal(path, errno))
+		listing_error = -errno;
+	return r;
+}
+
+static int look_through(const char *path, struct stat *st)
+{
+	return look_at(path, st, 0);
+}
+
+static int look_at_link(const char *path, struct stat *st)
+{
+	return look_at(path, st, AT_SYMLINK_NOFOLLOW);
+}
+
 static void *open_listing(const char *path)
 {
 	return opendir(path);
@@ -94,8 +114,8 @@ static int add_matches(struct parts *parts, int system, const char *pattern, con
 		.gl_opendir = open_listing,
 		.gl_readdir = read_listing,
 		.gl_closedir = close_listing,
-		.gl_stat = stat,
-		.gl_lstat = lstat,
+		.gl_stat = look_through,
+		.gl_lstat = look_at_link,
 	};
 	char path[PATH_MAX];
 
