@@ -4,7 +4,7 @@
 
 NEWEST := /opt/snipd-test-runtimes
 NEWEST_PACKAGES := python=3.14.8 numpy=2.5.5 pandas=3.0.6 matplotlib-base=3.11.2 psycopg2=2.9.11 \
-	nodejs=26.10.0 sqlite=3.53.4 postgresql=18.6
+	ipython=9.17.1 plotly=7.1.0 nodejs=26.10.0 sqlite=3.53.4 postgresql=18.6
 # What is left out runs on the same programs as in `make test`.
 NEWEST_TESTS := tests/languages tests/sessions tests/sql tests/sandbox/test_templates.py \
 	-k "not duckdb and not ruby and not typescript and not languages_shell"

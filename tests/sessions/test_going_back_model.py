@@ -13,7 +13,8 @@ from session_support import Session
 
 CALLS = 1000 if SLOW == 1 else 80
 NAMES = "abcd"
-MODULES = "colorsys", "keyword", "token", "bisect"
+# None is loaded in order to print a traceback.
+MODULES = ["colorsys", "graphlib", "quopri"]
 PATHS = [f"{folder}/{name}" for folder in ("/snip/files", "/tmp", "/tmp/d/e") for name in "xy"]
 SET_UP = f"""
 import json, os, shutil, sys
