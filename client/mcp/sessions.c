@@ -112,7 +112,10 @@ void sessions_reword(struct buffer *out, const char *message)
 		if (*at)
 			buffer_add(out, at++, 1);
 		if (at == end)
-			buffer_puts(out, " with close_session");
+			buffer_printf(out, " with close_session%s",
+				      strstr(message, "draft")
+					      ? " (after apply_changes, or its changes are lost)"
+					      : "");
 	}
 }
 

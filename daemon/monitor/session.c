@@ -9,6 +9,7 @@
 #include "wire/facts.h"
 
 /* Beyond this, a caller's oldest lost session is forgotten, and its next call is `new`. */
+#define LEAST_SHRUNK_BYTES (512 * MIB)
 #define MAX_LOST_PER_CALLER 256
 
 static TAILQ_HEAD(, session) sessions = TAILQ_HEAD_INITIALIZER(sessions);
@@ -289,6 +290,18 @@ static int open_session(const struct peer *peer, const struct ask *ask, const st
 	return 0;
 }
 
+/* A large default, such as a draft's, gives way on a machine that has no room for it. */
+static void shrink_to_fit(uid_t uid, struct permit *permit, uint64_t machine_bytes)
+{
+	uint64_t *bytes = &permit_limit(permit, memory_mb);
+	struct cause why;
+
+	while (*bytes > LEAST_SHRUNK_BYTES &&
+	       make_room(uid, NULL, permit, machine_bytes, &why) < 0 &&
+	       why.type != CAUSE_TOO_MANY_SESSIONS)
+		*bytes = MAX(*bytes / MIB / 2 * MIB, LEAST_SHRUNK_BYTES);
+}
+
 int session_enter(const struct peer *peer, const struct ask *ask, struct permit *permit,
 		  uint64_t machine_bytes, struct session **entered, struct cause *why)
 {
@@ -302,6 +315,8 @@ int session_enter(const struct peer *peer, const struct ask *ask, struct permit 
 	if (session)
 		TRY(check_agreement(session, peer, ask, permit, why));
 	TRY(checkpoints_check(session ? session->checkpoints : "", ask, permit->profile, why));
+	if (!session && !ask->memory_mb)
+		shrink_to_fit(peer->identity.uid, permit, machine_bytes);
 	if (!session || ask->memory_mb > session->ask.memory_mb)
 		TRY(make_room(peer->identity.uid, session, permit, machine_bytes, why));
 	if (!session)

@@ -240,6 +240,19 @@ def test_drafts_are_summed_apart_from_other_sessions_but_share_the_quota(start, 
     assert "quota" in call(daemon, "", "c", memory_mb=100, **draft).error.message
 
 
+def test_a_drafts_default_memory_gives_way_on_a_small_machine(start, folder):
+    machine = start().ask(op="status").reservable_bytes / 0.75
+    daemon = start(f"[daemon]\nmemory_percent = {min(int(100 * (5 << 30) / machine), 75)}")
+    draft = {"tier": "draft", "workspace": str(folder)}
+    call(daemon, "", "small", memory_mb=64)
+
+    assert call(daemon, "", "asked", memory_mb=4096, **draft).error.code in ("busy", "forbidden")
+    states = [call(daemon, "", name, **draft).session_state for name in "aba"]
+    assert states == ["new", "new", "kept"]
+    limits = {each["name"]: each["memory_mb"] for each in daemon.ask(op="session_list").sessions}
+    assert 512 <= limits["b"] <= limits["a"] < 4096
+
+
 def test_sessions_and_runs_share_one_memory_quota(start):
     daemon = start("[user root]\nmemory_quota = 300M")
     call(daemon, "", "a", memory_mb=200)
