@@ -31,6 +31,23 @@ static printf_like(3) void warn(const struct critic *critic, const char *rule, c
 	critic->say(printable(line));
 }
 
+static bool grants(const struct section *section, const char *tier)
+{
+	FOR_EACH_SETTING(s, section)
+	if (s->key == KEY_TIERS && s->effective && !same(s->language ?: "", "*") &&
+	    value_find(&s->value, tier))
+		return true;
+	return false;
+}
+
+static bool is_granted(const struct policy *policy, const char *tier)
+{
+	FOR_EACH_SECTION(section, policy, IN_GRANT)
+		if (grants(section, tier))
+			return true;
+	return false;
+}
+
 /* ---- Lines that give way to others ---- */
 
 /* The last line to replace a setting's value in a layer above its own, and that layer. */
@@ -65,7 +82,8 @@ static void check_shadows(const struct critic *critic, const struct section *sec
 	{
 		const struct setting *other = overrider(profile, section, s->key, &where);
 
-		if (!s->effective || !other || other->drop_in)
+		if (!s->effective || !other || other->drop_in ||
+		    (where->kind == IN_TIER && !is_granted(critic->policy, where->name)))
 			continue;
 		auto_free char *place =
 			format("[%s %s%s%s] (%s)", section_kind_name(where->kind), where->name,
@@ -180,23 +198,6 @@ static bool is_in_use(const struct policy *policy, const struct section *section
 	FOR_EACH_PROFILE(profile, policy)
 	for (size_t i = 0; i < MAX_LAYERS; i++)
 		if (profile->layers[i] == section)
-			return true;
-	return false;
-}
-
-static bool grants(const struct section *section, const char *tier)
-{
-	FOR_EACH_SETTING(s, section)
-	if (s->key == KEY_TIERS && s->effective && !same(s->language ?: "", "*") &&
-	    value_find(&s->value, tier))
-		return true;
-	return false;
-}
-
-static bool is_granted(const struct policy *policy, const char *tier)
-{
-	FOR_EACH_SECTION(section, policy, IN_GRANT)
-		if (grants(section, tier))
 			return true;
 	return false;
 }

@@ -145,7 +145,8 @@ def test_the_clerk_is_out_of_reach(drafts, project):
 @pytest.mark.parametrize(
     "mount, why",
     [
-        ("-t tmpfs none {}/old", "other file system at {}/old"),
+        # Before Linux 6.3 it is refused sooner, as a tmpfs cannot be idmapped.
+        ("-t tmpfs none {}/old", " at {}/old"),
         ("-t tmpfs --make-unbindable none {}/old", "other file system at {}/old"),
         ("-t ramfs none {}", "the mount at {} (ramfs) cannot be idmapped"),
     ],

@@ -290,7 +290,8 @@ def test_git_in_a_session_follows_the_persons_commits(call, project, linked):
     shared = {"mounts": [str(main / ".git")]} if linked else {}
     # Enough objects on both sides that some have the same prefix.
     code = "echo 1 >>a; for n in {1..60}; do echo $n | git hash-object -w --stdin; done"
-    assert apply(project, call(f"{code}; git add a", **shared).patch).why == ""
+    (project.parent / "patch").write_text(call(f"{code}; git add a", **shared).patch)
+    sh(project, "git apply ../patch")
     call("echo s >staged; git add staged", **shared)
     sh(project, "for n in {1..60}; do echo host $n >$n; done; git add -A; git commit -qm second")
 

@@ -68,11 +68,12 @@ def test_a_likely_mistake_gets_one_warning_with_its_line(places, text, line, wor
     "[defaults]\npath += DIR/open/bin\n[language lua]\nmounts += DIR/open",
     "[defaults]\nmax_code = 2M\n[tier pure]\nmax_code = 64K",
     "[defaults]\nenv += A=1\npool = 1",
+    "[defaults]\ncpus = 2\n[tier draft]\ncpus = 4",
     "[language lua]\nmounts += DIR/current:/x\npath += /x/sbin",
     "[language lua]\nmounts += DIR/open DIR/elsewhere\npath += DIR/open/away",
     "[language lua]\ndefault_tier = pure\n[language sql]\ndefault_tier = workspace-write",
     (ROOT / "policy/recipes/trainers/50-trainers.conf").read_text(),
-], ids=range(11))  # fmt: skip
+], ids=range(12))  # fmt: skip
 def test_a_sound_policy_gets_none(places, text):
     assert warnings(places, text) == []
 

@@ -97,7 +97,6 @@ def test_a_call_that_would_lose_the_session_is_undone(session, code, status, exi
     assert python.ask(code).session_state == "lost"
 
 
-@pytest.mark.guest
 def test_a_call_that_cannot_be_interrupted_is_undone_and_one_that_can_is_kept(start):
     python = Session(start(f"[defaults]\ninterrupt_timeout = {700 * SLOW}ms"), "python")
     python.out("import signal, time; x = 1")
