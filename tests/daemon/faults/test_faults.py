@@ -101,7 +101,8 @@ class Bench:
         if "waiting" in trial.printed:
             assert trial.printed == self.clean.printed, where
         if trial.reply and trial.reply.get("status") == "ok":
-            assert marks == ("workspace" in self.request), where
+            writes = "workspace" in self.request and self.request.get("tier") != "draft"
+            assert marks == writes, where
             assert trial.printed == self.clean.printed, where
 
     def assert_recovered(self, where):
@@ -177,7 +178,13 @@ def test_each_call_of_a_fresh_run_fails_in_turn(bench, fail_each):
     steps = steps_in("build.c") | steps_in("inside.c") | steps_in("confine.c")
     assert len(steps) > 20
     points = [point for point, _ in bench.try_().points]
-    fail_each(bench, points, [f"sandbox: {step}" for step in steps])
+    fail_each(bench, points, [f"sandbox: {step}" for step in steps - {"start clerk"}])
+
+
+def test_each_call_of_a_draft_fails_in_turn(bench, fail_each):
+    bench = bench({**SHELL, "tier": "draft"})
+    points = [point for point, _ in bench.try_().points]
+    fail_each(bench, points, ["sandbox: start clerk"])
 
 
 def test_each_call_of_a_forked_run_fails_in_turn(bench, fail_each):
