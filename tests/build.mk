@@ -13,9 +13,9 @@ JOBS = $(if $(FEW_TESTS),1,$(shell echo $$(($(CORES) < 8 ? $(CORES) + 1 : 8))))
 # These judge what is shipped, which the sanitized build is not.
 UNSANITIZED := --ignore tests/install --ignore tests/daemon/test_footprint.py
 # These exercise runners or other people's programs, which are never sanitized.
-UNSANITIZED += $(addprefix --one-case=tests/,languages sql sessions/test_session_languages \
-	network/test_network_packages) \
-	$(if $(filter 1,$(ALL)),,-m 'not large' \
+UNSANITIZED += $(addprefix --one-case=tests/,languages sql sessions/test_session_ \
+	sessions/test_going_back network/test_network_packages) \
+	$(if $(filter 1,$(ALL)),,-m 'not large' --ignore tests/sessions/test_going_back_model.py \
 	--ignore tests/clients/test_opencode.py --ignore-glob 'tests/clients/test_libraries_*')
 
 # A background job ignores SIGINT, and the bare interpreters that tests compare with would too.

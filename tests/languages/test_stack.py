@@ -5,9 +5,11 @@ from session_support import session  # noqa: F401
 
 DEEP = """import functools, sys, threading
 sys.setrecursionlimit(10**6)
-@functools.cache
 def depth(n):
     return n and depth(n - 1) + 1
+# 3.12 and 3.13 count calls through C, and raise RecursionError whatever the stack.
+if not (3, 12) <= sys.version_info < (3, 14):
+    depth = functools.cache(depth)
 def main():
     print(depth(100_000))
 """

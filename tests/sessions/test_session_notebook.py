@@ -132,7 +132,8 @@ def test_a_notebooks_cells_show_what_they_would_there(python, name):
 
 @pytest.mark.large
 def test_ipykernel_agrees(folder):
-    cells = [cell for notebook in NOTEBOOKS.values() for cell in notebook]
+    # From 6.29 on, it sends a thread's output to the cell that started the thread.
+    cells = [cell for name, notebook in NOTEBOOKS.items() if name != "pools" for cell in notebook]
     env = {"HOME": str(folder), "PATH": "/usr/bin:/bin", "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
 
     lines = subprocess.check_output(

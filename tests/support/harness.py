@@ -144,7 +144,11 @@ class Endpoint:
             defaults["stdin"] = subprocess.DEVNULL
         if "stdout" in options or "stderr" in options:
             del defaults["capture_output"]
-        return subprocess.run([SNIPCTL, *map(str, args)], **{**defaults, **options})
+        with open(SNIPCTL, "rb") as program:
+            if "user" in options:  # who may be unable to reach the build
+                fd = program.fileno()
+                defaults |= {"executable": f"/proc/self/fd/{fd}", "pass_fds": [fd], "cwd": "/"}
+            return subprocess.run([SNIPCTL, *map(str, args)], **{**defaults, **options})
 
 
 def slow_policy():
