@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/paths.h"
 #include "base/syscalls.h"
 
+/* How long a directory that seems unchanged goes unread: sysfs, for one, keeps no times. */
+#define LISTING_US 200000
 #define LOCKED_DOWN (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
 static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
@@ -64,20 +67,9 @@ static int is_fatal(const char *path UNUSED, int error)
 	return error != ENOENT && error != ENOTDIR;
 }
 
-/* By itself, glob takes a failure to read a directory for the end of it. */
+/* By itself, glob takes a failure to look at a file for its absence. */
 static int listing_error;
 
-static struct dirent *read_listing(void *dir)
-{
-	errno = 0;
-	struct dirent *entry = readdir(dir);
-
-	if (!entry && errno)
-		listing_error = -errno;
-	return entry;
-}
-
-/* And a failure to look at a file for its absence. */
 static int look_at(const char *path, struct stat *st, int flags)
 {
 	int r = fstatat(AT_FDCWD, path, st, flags);
@@ -97,14 +89,44 @@ static int look_at_link(const char *path, struct stat *st)
 	return look_at(path, st, AT_SYMLINK_NOFOLLOW);
 }
 
+/* Most patterns are in /etc, and reading that for each took a twentieth of a run's CPU. */
+static struct listing {
+	struct stat st;
+	uint64_t until_us;
+	struct dirent **entries;
+	int count, next;
+} listing;
+
 static void *open_listing(const char *path)
 {
-	return opendir(path);
+	struct stat st;
+
+	if (stat(path, &st) < 0)
+		return NULL;
+	listing.next = 0;
+	if (now_us() < listing.until_us && st.st_dev == listing.st.st_dev &&
+	    st.st_ino == listing.st.st_ino && st.st_ctime == listing.st.st_ctime)
+		return &listing;
+	while (listing.count > 0)
+		free(listing.entries[--listing.count]);
+	free(listing.entries);
+	listing = (struct listing){ .st = st };
+	/* A second change soon after one may leave the time as it is. */
+	bool is_settled = time(NULL) > st.st_ctime + 1;
+
+	listing.count = scandir(path, &listing.entries, NULL, NULL);
+	if (listing.count >= 0 && is_settled)
+		listing.until_us = now_us() + LISTING_US;
+	return listing.count < 0 ? NULL : &listing;
 }
 
-static void close_listing(void *dir)
+static struct dirent *read_listing(void *dir UNUSED)
 {
-	closedir(dir);
+	return listing.next < listing.count ? listing.entries[listing.next++] : NULL;
+}
+
+static void close_listing(void *dir UNUSED)
+{
 }
 
 /* `system` is the working directory too. */

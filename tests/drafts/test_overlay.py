@@ -185,3 +185,13 @@ def test_a_draft_works_in_the_daemon_as_it_is_installed(daemon, project):
     result = draft(daemon, project, f"(\n{EDITS}); touch lib/deep/b; stat -c %a lib/deep")
 
     assert (result.stdout, result.stderr) == ("a\nmore\nsrc/deep/b\n2750\n", "")
+
+
+@pytest.mark.parametrize("cwd", [None, "old"])
+def test_a_projects_module_hides_a_preloaded_one_in_a_draft(drafts, project, cwd):
+    (project / (cwd or "") / "json.py").write_text("mine = 42")
+
+    result = drafts.python("import json; print(json.mine)", workspace=str(project), cwd=cwd,
+                           tier="draft")  # fmt: skip
+
+    assert result.stdout == "42\n"

@@ -3,9 +3,11 @@
 import shutil
 import subprocess
 import tempfile
+import time
 
 import host
 import pytest
+from harness import wait_until
 
 pytestmark = pytest.mark.guest
 
@@ -142,3 +144,13 @@ def test_what_the_host_masks_in_proc_is_never_shown(start):
     daemon = start(wrapper=[*APART, "sh", "-c", mask, "sh"])
 
     assert "mount proc: Operation not permitted" in daemon.shell("cat /proc/uptime").error.message
+
+
+def test_a_pattern_finds_a_file_that_appears_in_a_directory_just_read(start, folder):
+    (folder / "etc").mkdir()
+    daemon = start(f"[defaults]\npool = 0\nsystem += {folder}/etc/*.conf")
+    wait_until(lambda: time.time() > (folder / "etc").stat().st_ctime + 2, "it to count as settled")
+
+    for count in range(4):
+        assert len(daemon.shell(f"ls {folder}/etc").stdout.split()) == count
+        (folder / f"etc/{count}.conf").touch()

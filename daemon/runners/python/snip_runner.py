@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any, Callable, Mapping, NoReturn
 
+DRAFT_BASE = "/snip/draft/base"
 HERE = os.path.dirname(__file__)
 JOB_FD = 3
 EXIT_CANNOT_RUN = 126
@@ -111,6 +112,10 @@ def apply(fields: bytes) -> "tuple[str, list[str], bool]":
 
 def is_shadowed(modules: "set[str]", directory: str) -> bool:
     """True if `directory` has a module of its own under one of these names."""
+    workspace = variables.get(b"SNIP_WORKSPACE", b"").decode(*ENCODING)
+    # A draft starts as its base, and an overlay looks up every name that it lists.
+    if workspace and f"{directory}/".startswith(f"{workspace}/") and os.path.isdir(DRAFT_BASE):
+        directory = DRAFT_BASE + directory[len(workspace):]
     for entry in os.listdir(directory):
         name = entry.partition(".")[0]
         spec = name in modules and importer.PathFinder.find_spec(name, [directory])
