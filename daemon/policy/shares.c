@@ -89,9 +89,10 @@ void permit_shares(const struct permit *permit, const struct ask *ask, struct sh
 		if (!same(path, ask->workspace))
 			add(list, MOUNT_DIRECTORY, path, false);
 	qsort(list->all + first, list->count - first, sizeof(*list->all), compare_paths);
-	if (*ask->workspace && access == ACCESS_DRAFT && (ask->patch || permit->session)) {
+	if (*ask->workspace && access == ACCESS_DRAFT) {
 		add(list, MOUNT_DRAFT_BASE, ask->workspace, false);
-		add(list, MOUNT_DRAFT_UPPER, "", false);
+		if (ask->patch || permit->session)
+			add(list, MOUNT_DRAFT_UPPER, "", false);
 	}
 	if (profile->preparer && profile->values[KEY_PREPARE].count)
 		add(list, MOUNT_PREPARED, FILES_DIR, false);
