@@ -30,7 +30,7 @@ $(FUZZ)/mcp: $(call fuzz_objects,$(filter-out %/server.c,$(wildcard client/mcp/*
 	$(CLIENT_SOURCES) daemon/policy/spelling.c)
 $(FUZZ)/mcp: FUZZ_LINK := $(foreach each,open close send next pump,-Wl,--wrap=connection_$(each)) -lcmark
 $(FUZZ)/gateway: $(call fuzz_objects,$(addprefix client/http/,routes.c exchange.c exec.c) \
-	$(wildcard client/http/fusion/*.c) client/lib/limits.c client/lib/reply.c)
+	$(wildcard client/http/fusion/*.c) $(addprefix client/lib/,limits.c prometheus.c reply.c))
 $(FUZZ)/patch: $(call fuzz_objects,client/lib/patch.c client/lib/hunks.c)
 $(FUZZ)/proxy: $(call fuzz_objects,$(HOP_SOURCES) daemon/policy/hosts.c)
 
