@@ -165,8 +165,9 @@ static int list_changes(struct patch *patch, struct buffer *why)
 	size_t count = 0;
 
 	patch->changes = changes;
-	for (struct patch_part *part = patch->parts; part < patch->parts + patch->part_count;
-	     part++) {
+	for (size_t i = 0; i < patch->part_count; i++) {
+		const struct patch_part *part = &patch->parts[i];
+
 		if (part->old.path)
 			changes[count++] =
 				(struct patch_change){ part->old.path, "deleted", false };
