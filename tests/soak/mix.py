@@ -86,7 +86,8 @@ async def refused(caller, world):
 
 
 async def files(caller, world):
-    data = base64.b64encode(os.urandom(3000)).decode()
+    # The marker takes the place of MARK anywhere in a request, and would spoil the base64.
+    data = base64.b64encode(os.urandom(3000)).decode().replace("MARK", "Mark")
     run = await caller.run("shell", "echo MARK | tee out", files={"in": data}, fetch=["*"])
     out = base64.b64encode(f"{run.marker}\n".encode()).decode()
     run.require(run.reply["files"] == {"in": data, "out": out})
