@@ -46,6 +46,8 @@ static int on_loaded(sd_event_source *source UNUSED, int fd UNUSED, uint32_t eve
 		pools_drop();
 		queue_recheck();
 		policy_unref(old);
+		/* Loading leaves holes all over the heap. */
+		malloc_trim(0);
 	}
 	log_line(loaded ? "policy reloaded" : "the policy has errors; the old one stays in force");
 	/* Another signal came meanwhile, perhaps for a file that had been read already. */
