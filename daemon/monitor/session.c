@@ -9,8 +9,9 @@
 #include "wire/facts.h"
 
 /* Beyond this, a caller's oldest lost session is forgotten, and its next call is `new`. */
-#define LEAST_SHRUNK_BYTES (512 * MIB)
 #define MAX_LOST_PER_CALLER 256
+/* A default limit is halved to fit, but no further than this. */
+#define LEAST_SHRUNK_BYTES (512 * MIB)
 
 static TAILQ_HEAD(, session) sessions = TAILQ_HEAD_INITIALIZER(sessions);
 static LIST_HEAD(, session) buckets[251]; /* by uid, so that the scheduler need not walk them all */
