@@ -107,6 +107,39 @@ def test_once_writes_a_result_to_a_file(daemon):
     assert [table["rows"] for table in result.tables] == [[[1]], [[2]]]
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        ".o out.csv\nSELECT 1 AS a;",
+        ". onc out.csv\nSELECT 1 AS a;",
+        ".read report.sql",
+        ".rea 'all reports.sql'\r\n",
+        ".read /dev/stdin",
+    ],
+)
+def test_a_redirection_holds_when_it_is_abbreviated_or_included(daemon, code):
+    report = ".output out.csv\nSELECT 1 AS a;\n"
+    files = {"report.sql": encode(report.encode()), "all reports.sql": encode(b".read report.sql")}
+
+    result = daemon.run("sql", code, files=files, stdin=report, fetch=["out.csv"])
+
+    assert (result.stdout, result.files) == ("", {"out.csv": b"a\n1\n"})
+
+
+@pytest.mark.parametrize(
+    "command, printed",
+    [(".m list", "a|b\n1|\n"), (".h off", "1,\n"), (".se :", "a:b\n1:\n"), (".nu -", "a,b\n1,-\n")],
+)
+def test_a_layout_may_be_abbreviated(daemon, command, printed):
+    assert daemon.run("sql", f"{command}\nSELECT 1 AS a, NULL AS b").stdout == printed
+
+
+def test_an_included_file_with_no_layout_keeps_the_format(daemon):
+    files = {"plain.sql": encode(b".h on\nSELECT 1 AS a WHERE 0;")}
+
+    assert daemon.run("sql", ".read plain.sql", files=files).stdout == "a\n"
+
+
 @pytest.mark.parametrize("engine, plan", [("sqlite", " QUERY PLAN"), ("duckdb", "")])
 def test_a_plan_is_printed_as_the_engine_draws_it(daemon, engine, plan):
     output = daemon.run(engine, f"CREATE TABLE t (a int); EXPLAIN{plan} SELECT * FROM t").stdout

@@ -4,12 +4,13 @@ import shutil
 import subprocess
 
 import pytest
-from harness import AMPLE_MS, RUN_PATH, Daemon, wait_until
+from harness import AMPLE_MS, RUN_PATH, Daemon, encode, wait_until
 from sql_servers import Cluster
 
 WRITING = {"tier": "workspace-write"}
 WHO = "SELECT current_user AS role, current_database() AS db"
 INSERT = "INSERT INTO orders (item) VALUES ('jam')"
+GENERATING = "SELECT 'SELECT 42 AS a'\\gexec"
 
 
 class Served:
@@ -134,6 +135,23 @@ def test_backslash_commands_work(local):
     assert "public,orders,table,postgres\n" in local("\\dt").stdout
     assert local("SELECT 6 AS n \\gset\nSELECT :n * 7 AS a").stdout == "a\n42\n"
     assert local("\\dt\nSELECT 1 AS a", format="json").tables == [{"columns": ["a"], "rows": [[1]]}]
+
+
+@pytest.mark.parametrize("code", [GENERATING, "\\i sql/inner.sql", "\\include 'sql/outer.sql'"])
+def test_gexec_runs_after_a_quote_and_in_an_included_file(local, code):
+    files = {"sql/inner.sql": GENERATING, "sql/outer.sql": "\\ir inner.sql"}
+
+    result = local(code, files={name: encode(text.encode()) for name, text in files.items()})
+
+    assert result.stdout == "a\n42\n"
+
+
+def test_an_included_file_with_no_layout_keeps_the_format(local):
+    files = {"plain.sql": encode(b"SELECT E'\\t ' <> '' AS a;")}
+
+    result = local("\\i plain.sql", files=files, format="markdown")
+
+    assert result.stdout == "| a |\n| --- |\n| t |\n"
 
 
 def test_copy_reads_stdin_and_writes_stdout(bounced):

@@ -7,10 +7,13 @@
 
 #include <dlfcn.h>
 
+/* The backslash of a command that seldom ends a query: after a quote it would be text. */
+#define OUTSIDE_STRING "(^|[^'\\\\])\\\\"
 /* With one of these the snippet lays out, redirects or uses a result, so psql must receive it. */
 #define LAYOUT_COMMANDS                                                                            \
-	"(^|[^'\\\\])\\\\(g|gx|gset|gexec|gdesc|crosstabview|watch|pset|o|out|x|t|a|f|H|C)(\\s|$)" \
-	"|:['\"]?ROW_COUNT\\b"
+	"((^|[^\\\\])\\\\(g|gx|gset|gexec|gdesc|crosstabview|watch)|" OUTSIDE_STRING               \
+	"(pset|o|out|x|t|a|f|H|C))(\\s|$)|:['\"]?ROW_COUNT\\b"
+#define INCLUDE OUTSIDE_STRING "(i|ir|include|include_relative)" SHELL_FILE_NAME
 /* How psql 15 and 16 get rows with FETCH_COUNT. */
 #define FETCH_FORWARD "FETCH FORWARD "
 #define FROM_CURSOR " FROM _psql_cursor"
@@ -240,7 +243,7 @@ int engine_main(main_function *shell, int argc, char **argv)
 		script_fail(
 			"postgres needs a server: give a database that `snipctl databases` lists");
 	as_json = script.format == FORMAT_JSON;
-	shell_prints = shell_finds_line(&script, LAYOUT_COMMANDS, NULL);
+	shell_prints = shell_lays_out(&script, LAYOUT_COMMANDS, NULL, INCLUDE);
 
 	const char *arguments[] = {
 		"--quiet",

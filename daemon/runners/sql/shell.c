@@ -3,6 +3,9 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <regex.h>
+#include <sys/stat.h>
+
+#define MAX_INCLUDE_DEPTH 16
 
 bool shell_imports(const char *name)
 {
@@ -64,19 +67,73 @@ int shell_run(main_function *shell, char **argv, const char *const *more)
 	return shell(count, (char **)all.data, environ);
 }
 
-bool shell_finds_line(const struct script *script, const char *pattern, const char *except)
+struct patterns {
+	regex_t layout, harmless, include;
+};
+
+static bool is_file(const char *path)
 {
-	regex_t wanted, unwanted;
+	struct stat st;
+
+	return stat(path, &st) == 0 && S_ISREG(st.st_mode);
+}
+
+/* The file that `line` includes, without its quotes. Or NULL. */
+static char *included_by(const regex_t *include, const char *line)
+{
+	regmatch_t groups[8];
+
+	if (regexec(include, line, COUNT(groups), groups, 0))
+		return NULL;
+	regmatch_t name = groups[include->re_nsub];
+	int quotes = line[name.rm_so] == '"' || line[name.rm_so] == '\'';
+
+	return format("%.*s", (int)(name.rm_eo - name.rm_so) - 2 * quotes,
+		      line + name.rm_so + quotes);
+}
+
+/* What cannot be read ahead, as a pipe cannot, may hold anything. */
+/* NOLINTNEXTLINE(misc-no-recursion): MAX_INCLUDE_DEPTH bounds it */
+static bool file_lays_out(const struct patterns *patterns, const char *path, unsigned depth)
+{
+	FILE *file = depth <= MAX_INCLUDE_DEPTH && is_file(path) ? fopen(path, "re") : NULL;
+	auto_free char *line = NULL;
 	bool found = false;
 
-	if (regcomp(&wanted, pattern, REG_EXTENDED | REG_NOSUB) ||
-	    regcomp(&unwanted, except ?: "^$", REG_EXTENDED | REG_NOSUB))
-		script_fail("cannot compile the pattern %s", pattern);
-	auto_free char *copy = must(strdup(script->text.data));
-	for (char *rest = copy, *line; !found && (line = strsep(&rest, "\n"));)
-		found = !regexec(&wanted, line, 0, NULL, 0) && regexec(&unwanted, line, 0, NULL, 0);
-	regfree(&wanted);
-	regfree(&unwanted);
+	if (!file)
+		return true;
+	for (size_t size = 0; !found && getline(&line, &size, file) > 0;) {
+		auto_free char *name = included_by(&patterns->include, line);
+
+		found = !regexec(&patterns->layout, line, 0, NULL, 0) &&
+			regexec(&patterns->harmless, line, 0, NULL, 0);
+		if (found || !name)
+			continue;
+		/* psql's \ir starts from the file that has it. */
+		auto_free char *beside = format("%.*s%s", (int)(basename(path) - path), path, name);
+		bool is_beside = !same(beside, name) && is_file(beside);
+
+		found = (is_beside && file_lays_out(patterns, beside, depth + 1)) ||
+			((!is_beside || is_file(name)) && file_lays_out(patterns, name, depth + 1));
+	}
+	(void)fclose(file);
+	return found;
+}
+
+bool shell_lays_out(const struct script *script, const char *layout, const char *harmless,
+		    const char *include)
+{
+	struct patterns patterns;
+
+	if (regcomp(&patterns.layout, layout, REG_EXTENDED | REG_NOSUB) ||
+	    regcomp(&patterns.harmless, harmless ?: "^$", REG_EXTENDED | REG_NOSUB) ||
+	    regcomp(&patterns.include, include, REG_EXTENDED))
+		script_fail("cannot compile the pattern %s", layout);
+	bool found = file_lays_out(&patterns, script->file, 0);
+
+	regfree(&patterns.layout);
+	regfree(&patterns.harmless);
+	regfree(&patterns.include);
 	return found;
 }
 

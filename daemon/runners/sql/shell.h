@@ -27,5 +27,12 @@ void shell_require(const char *const *names);
 /* Runs the shell with the arguments from policy and then `more`, skipping any that is "". */
 int shell_run(main_function *shell, char **argv, const char *const *more);
 
-/* Whether a line of the snippet matches `pattern` but not `except`, which may be NULL. */
-bool shell_finds_line(const struct script *script, const char *pattern, const char *except);
+/* The end of a pattern for `include`. */
+#define SHELL_FILE_NAME "\\s+(\"[^\"]*\"|'[^']*'|[^[:space:];\"']+)"
+
+/*
+ * Whether a line matches `layout` but not `harmless`, which may be NULL: in the snippet, or in a
+ * file that a line names by matching `include`.
+ */
+bool shell_lays_out(const struct script *script, const char *layout, const char *harmless,
+		    const char *include);

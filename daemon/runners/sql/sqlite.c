@@ -15,11 +15,17 @@
 #define REAL_SIZE 32
 #define OLDEST_VERSION 3033000 /* which brought -table and -markdown */
 
-/* With one of these the snippet lays out or redirects its own output, so the shell prints it. */
-#define LAYOUT_COMMANDS "^\\.(mod?e?|head[a-z]*|sep[a-z]*|null[a-z]*|wid[a-z]*|once|out[a-z]*)\\b"
+/*
+ * With one of these the snippet lays out or redirects its own output, so the shell prints it. The
+ * shell takes the start of a name for the whole.
+ */
+#define LAYOUT_COMMANDS                                                                            \
+	"^\\.\\s*(mo?|mode?|he?|hea[a-z]*|se|sep[a-z]*|nu?|nul[a-z]*|wi[a-z]*"                     \
+	"|on?|once?|ou[a-z]*)\\b"
 /* These ask for what the format gives anyway. */
-#define HEADERS_ON "^\\.head[a-z]* +(on|ON|yes|1)\\s*$"
-#define MODE_CSV "^\\.mode +csv\\s*$"
+#define HEADERS_ON "^\\.\\s*h[a-z]* +(on|ON|yes|1)\\s*$"
+#define MODE_CSV "^\\.\\s*m[a-z]* +csv\\s*$"
+#define INCLUDE "^\\.\\s*read?" SHELL_FILE_NAME
 
 static struct {
 	__typeof__(sqlite3_open_v2) *open;
@@ -242,8 +248,9 @@ static int run_script(const struct script *script)
 	sqlite_input_reset();
 	shell_prints = false;
 	if (script->text.data[0] == '.' || strstr(script->text.data, "\n."))
-		shell_prints = shell_finds_line(script, LAYOUT_COMMANDS,
-						*mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV);
+		shell_prints =
+			shell_lays_out(script, LAYOUT_COMMANDS,
+				       *mode ? HEADERS_ON : HEADERS_ON "|" MODE_CSV, INCLUDE);
 
 	/* -csv comes first in any format, as it also sets the separator that .import expects. */
 	auto_free char *read_snippet = format(".read %s", script->file);
