@@ -118,11 +118,21 @@ static int answer_bad_response(struct relay *relay, const char *why)
 	return answer(relay, BAD_GATEWAY, "bad response from the server: ", why);
 }
 
+/* True once it has acknowledged the end of what we send, so that a reset loses nothing. */
+static bool has_received_all(int fd)
+{
+	struct tcp_info info;
+
+	return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){ sizeof(info) }) == 0 &&
+	       info.tcpi_state == TCP_FIN_WAIT2;
+}
+
 /* Whatever follows a plain request's body is dropped. */
 static int take_payload(struct relay *relay, const char *data, size_t size)
 {
+	/* A tunnel's client may never read, and then only a failed write tells it of the loss. */
 	if (relay->up.shut)
-		return 0;
+		return relay->phase == TUNNELLING && has_received_all(relay->client) ? -EPIPE : 0;
 	int used = hop_is_connect(&relay->request) ? (int)size
 						   : hop_read_body(&relay->request, data, size);
 	if (used < 0)

@@ -74,6 +74,21 @@ def test_a_tunnel_carries_any_bytes_and_a_half_close(lab):
     assert (statuses(result), body(result.answers[0])) == ([200], data + "bye")
 
 
+def test_writing_to_a_tunnel_fails_once_its_server_has_gone(lab):
+    code = f"""
+import socket
+tunnel = socket.create_connection(("127.0.0.1", 3128))
+tunnel.sendall(b"CONNECT {API}:80 HTTP/1.1\\r\\n\\r\\nGET / HTTP/1.0\\r\\n\\r\\n")
+print(tunnel.makefile().read().split()[-1])
+try:
+    for _ in range(2000):
+        tunnel.sendall(bytes(65536))
+except ConnectionError:
+    print("refused")
+"""
+    assert lab.run("python", code, timeout_ms=60000).stdout == "hello\nrefused\n"
+
+
 def test_a_bad_request_is_answered_with_its_cause_and_goes_nowhere(lab):
     post = f"POST http://{API}/ HTTP/1.1\r\n"
     causes = {
