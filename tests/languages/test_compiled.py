@@ -155,6 +155,21 @@ def test_sent_files_are_headers_and_modules(daemon, language):
     assert printed(daemon.run(language, code, files=sent(files))) == "42"
 
 
+@pytest.mark.parametrize(
+    "source, expected",
+    [
+        ("int rand(void) { return 42; }", "1"),
+        ("int\r\nrand (void)\r\n{\r\n\treturn 42;\r\n}\r\n", "1"),
+        ("int rand(void) { this is data }", "0"),
+        ("int rand(void) { return 42; }\nint main(void) { return 1; }", "0"),
+    ],
+)
+def test_a_sent_function_takes_the_place_of_the_c_librarys(daemon, source, expected):
+    code = "int rand(void);\n" + program("c", 'printf("%d", rand() == 42);')
+
+    assert printed(daemon.run("c", code, files=sent({"own.c": source}))) == expected
+
+
 @pytest.mark.parametrize("language", ["c", "go", "rust", "java"])
 def test_a_workspace_has_headers_and_modules(daemon, folder, language):
     code, files = {

@@ -48,11 +48,26 @@ is_in_snippet() {
 	return 1
 }
 
+# Whether a sent source defines a function that the snippet would otherwise get from a library.
+replaces_a_library() {
+	local source names
+
+	names=$(nm --undefined-only /tmp/main.o | sed 's/.* //' | paste -sd'|')
+	[[ $names ]] || return
+	# Compiling is slow, so first: is the name outside any block, and is no semicolon after it?
+	while IFS= read -rd '' source; do
+		! is_in_snippet "$source" && compile "$source" /tmp/trial.o 2>/dev/null &&
+			! has_main /tmp/trial.o && nm --defined-only /tmp/trial.o | grep -qE " T ($names)$" &&
+			return
+	done < <(grep -lZE "^(\w[^{;=]*\W)?($names)\s*\([^;]*(\{|$)" "${sent[@]}")
+	return 1
+}
+
 # Sent sources may be data, be included by the snippet, or be programs of their own.
 link_with_sent_sources() {
 	local source object objects=(/tmp/main.o)
 
-	link /tmp/main.o 2>/dev/null && return
+	link /tmp/main.o 2>/dev/null && ! replaces_a_library && return
 	for source in "${sent[@]}"; do
 		is_in_snippet "$source" && continue
 		object=/tmp/${#objects[@]}-${source##*/}.o
