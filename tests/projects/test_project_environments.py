@@ -79,6 +79,7 @@ def test_the_mount_that_a_refusal_names_is_enough(user, layout):
         ("ln -s .venv app/.venv", "cannot be entered"),
         ("make_venv python3 app/.venv; rm app/.venv/bin/python3", "make .venv anew"),
         ("make_venv python3 app/.venv; chmod 0 app/.venv", "Permission denied"),
+        ("mkdir -p app/.venv/bin; ln -s /gone app/.venv/bin/python", "needs the interpreter in /,"),
         ("echo name > app/.venv", "is a file"),
         ("mkdir app/.venv; mkfifo app/.venv/pyvenv.cfg", "make .venv anew"),
     ],

@@ -1,6 +1,7 @@
 #include "runners/project/venv.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -153,8 +154,7 @@ static char *problem_of(char *const *variables, const char *prefix)
 		/* Only a directory on the way to a mount, or one of the run's own, is there. */
 		if (!has(prefix, "bin"))
 			return missing(variables, prefix, "leads to", real);
-		go_up(python);
-		return missing(variables, prefix, "needs the interpreter in", python);
+		return missing(variables, prefix, "needs the interpreter in", dirname(python));
 	}
 	if (access(link, X_OK) < 0 || stat(link, &st) < 0 || !S_ISREG(st.st_mode))
 		return format("%s cannot be run, as %s is missing or no program: " ANEW, link,
