@@ -19,6 +19,15 @@ def test_variables_functions_options_and_the_directory_are_kept(shell):
     assert shell.out(code) == "3\nhi\n/snip/files/sub\nkept\n"
 
 
+def test_a_call_that_cannot_be_written_whole_does_not_run_in_part(shell):
+    shell.out("trap '' XFSZ; ulimit -S -f 1")
+
+    result = shell.run(f"echo first\n#{'.' * 2000}\necho last")
+
+    assert result.stdout == "" and result.exit_code and "File too large" in result.stderr
+    assert shell.out("echo on") == "on\n"
+
+
 @pytest.mark.parametrize(
     "code, exit_code",
     [

@@ -110,7 +110,13 @@ const char *call_source_file(void)
 		return job.file;
 	auto_close int memory = memfd_create("snippet", MFD_CLOEXEC);
 	source_fd = fcntl(memory, F_DUPFD_CLOEXEC, MIN(CHANNEL_FLOOR, getdtablesize() / 2));
-	(void)write_all(source_fd, job.source, strlen(job.source));
+	int r = source_fd < 0 ? -errno : write_all(source_fd, job.source, strlen(job.source));
+
+	/* A part of the source must not run. The path then leads nowhere. */
+	if (r < 0) {
+		warnx("write the snippet: %s", strerror(-r));
+		close_fd(&source_fd);
+	}
 	return FORMAT(path, "/proc/self/fd/%d", source_fd);
 }
 
