@@ -28,6 +28,8 @@ static int check_no_mount_within(int proc_fd, const char *place, const char *pat
 		if (path_within(entry->mnt_dir, place) && !same(entry->mnt_dir, place))
 			r = because(why, CAUSE_DRAFT_HAS_MOUNT, path,
 				    FORMAT(mount, "%s%s", path, entry->mnt_dir + strlen(place)));
+	if (r == 0 && ferror(table))
+		r = step_failed(why, "list the mounts", -EIO);
 	if (table)
 		(void)fclose(table);
 	return r;
