@@ -14,6 +14,8 @@
 #define TICK_US 250000
 /* After `busy`, when no reply of ours need ever come to say that there is room again. */
 #define BUSY_PAUSE_US 100000
+/* snipd takes a body this small even while too much of our data is waiting there. */
+#define SMALL_BODY_BYTES (8 * KIB)
 /* A health check may need a question, which goes out behind whatever snipd has yet to read. */
 #define MAX_UNSENT_BYTES MIB
 
@@ -27,7 +29,7 @@ static sd_event_source *snipd_watch, *pause_timer, *tick;
 static struct buffer info, snipd_status;
 static uint64_t policy_expires_us, last_number, silent_since_us, stall_us;
 static unsigned questions_open;
-static bool paused, stopping, draining, daemon_draining, outage_logged;
+static bool small_paused, large_paused, stopping, draining, daemon_draining, outage_logged;
 
 static void take_out(struct exchange *exchange)
 {
@@ -141,13 +143,19 @@ static void take_policy(struct json id, struct json reply, struct json error)
 	policy_expires_us = now_us() + POLICY_LIFE_US;
 }
 
+static bool is_large(const struct exchange *exchange)
+{
+	return exchange->body.size > SMALL_BODY_BYTES;
+}
+
 /* True if a refusal may not be the last word, and the exchange waits again. */
 static bool try_again(struct exchange *exchange, struct json code)
 {
 	bool stale = json_equals(code, "forbidden") || json_equals(code, "bad_request");
 
 	if (json_equals(code, "busy")) {
-		paused = true;
+		large_paused = true;
+		small_paused |= !is_large(exchange);
 		sd_event_source_set_time_relative(pause_timer, BUSY_PAUSE_US);
 		sd_event_source_set_enabled(pause_timer, SD_EVENT_ONESHOT);
 	} else if (stale && exchange->api->fits_limits && !exchange->retried &&
@@ -284,7 +292,7 @@ static void dispatch(struct exchange *exchange)
 
 static bool has_room(void)
 {
-	return !paused && state.running < state.slots && snipd.out.size < MAX_UNSENT_BYTES &&
+	return !small_paused && state.running < state.slots && snipd.out.size < MAX_UNSENT_BYTES &&
 	       !holds_back();
 }
 
@@ -314,6 +322,8 @@ static void dispatch_waiting(void)
 	FOR_EACH_SAFE(exchange, &waiting, link) {
 		if (exchange->api->translate && !has_room())
 			break;
+		if (large_paused && is_large(exchange))
+			continue;
 		if (stopping && !exchange->api->translate && !exchange->api->always)
 			turn_down(exchange, "this gateway is stopping");
 		else
@@ -389,7 +399,7 @@ void queue_abandon(struct exchange *exchange)
 
 static int on_pause_over(UNUSED sd_event_source *source, UNUSED uint64_t now, UNUSED void *none)
 {
-	paused = false;
+	small_paused = large_paused = false;
 	return 0;
 }
 

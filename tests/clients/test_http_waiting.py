@@ -39,6 +39,19 @@ def test_many_cases_and_a_long_preparation_are_no_stall(start):
             assert prepared.run_result["stdout"] == "ready" and judged.result()[1].passed == 11
 
 
+def test_a_small_request_passes_large_ones_for_which_snipd_has_no_room(start):
+    daemon = start(LONG_POLICY + "[daemon]\nfront_memory = 96M\n")
+    large = json.dumps({**json.loads(ENDLESS), "stdin": "x" * (8 << 20)})
+    with Gateway(daemon) as gateway, contextlib.ExitStack() as stack:
+        for _ in range(8):
+            client = stack.enter_context(contextlib.closing(gateway.connect()))
+            client.request("POST", "/run_code", large, BEARER)
+        wait_until(lambda: gateway.gauge("waiting") + gateway.gauge("running") >= 8, "all")
+
+        assert gateway.run_code("lua", "print(1)")[1].status == "Success"
+        assert gateway.gauge("waiting") > 0
+
+
 @pytest.mark.large
 def test_results_stay_with_snipd_while_unread_answers_fill_the_gateway(folder):
     count, size = 32, 32 << 20
