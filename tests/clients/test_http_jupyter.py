@@ -36,6 +36,7 @@ def test_cells_share_one_kernel_and_go_on_after_an_error(gateway):
         "left_open = open('/tmp/late', 'w')\nleft_open.write('flushed');",
         files={"in": encode(b"sent")},
         fetch_files=["out", "/tmp/late"],
+        cell_timeout=0.0,
     )
 
     assert (reply.status, reply.message, reply.driver["return_code"]) == ("Success", "", 0)
@@ -74,6 +75,13 @@ def test_cells_that_outlast_the_limit_fail(start):
     assert "total_timeout was lowered to 1 s" in reply.message
 
 
+def test_cell_timeout_stops_no_cell_as_in_the_original_and_the_answer_says_so(gateway):
+    reply = run_cells(gateway, "import time; time.sleep(0.3); print(1)", cell_timeout=0.01)
+
+    assert (reply.status, reply.cells) == ("Success", [{**QUIET, "stdout": "1\n"}])
+    assert reply.message.startswith("cell_timeout has no effect")
+
+
 def test_outputs_that_do_not_fit_are_never_a_success(start):
     with Gateway(start("[tier read-only]\nmax_files_size = 10K\n")) as gateway:
         reply = run_cells(gateway, "print('x' * 20000)")
@@ -86,6 +94,7 @@ def test_outputs_that_do_not_fit_are_never_a_success(start):
     ({"cells": ["1", 2]}, "'cells' must be an array of strings"),
     ({"cells": [], "kernel": "ir"}, "'kernel' must be \"python3\""),
     ({"cells": [], "total_timeout": 0}, "'total_timeout' must be above zero"),
+    ({"cells": [], "cell_timeout": []}, "'cell_timeout' must be a number of seconds"),
 ])  # fmt: skip
 def test_a_bad_body_is_422(gateway, body, cause):
     status, reply = gateway.post("/run_jupyter", body)

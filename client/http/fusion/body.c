@@ -21,6 +21,7 @@ static const struct field {
 	[COMPILE_TIMEOUT] = { "compile_timeout", SECONDS, .limit = "compile_timeout_ms" },
 	[CELLS] = { "cells", "an array of strings", .type = JSON_ARRAY },
 	[KERNEL] = { "kernel", "a string", .type = JSON_STRING },
+	[CELL_TIMEOUT] = { "cell_timeout", SECONDS },
 	[TOTAL_TIMEOUT] = { "total_timeout", SECONDS, .limit = "timeout_ms", .grace_ms = 10000 },
 	[MEMORY_LIMIT] = { "memory_limit_MB", "a number", JSON_NUMBER, .limit = "memory_mb" },
 	[FILES] = { "files", "an object of paths and base64", .type = JSON_OBJECT },

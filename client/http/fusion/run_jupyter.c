@@ -30,6 +30,17 @@ static bool add_cells(struct exchange *exchange, struct buffer *request, const s
 	return true;
 }
 
+/* The original takes this field and never reads it. To enforce it would change clients' results. */
+static bool note_cell_timeout(struct exchange *exchange, const struct body *body)
+{
+	struct json seconds = body->values[CELL_TIMEOUT];
+
+	if (json_type(seconds) == JSON_NUMBER && strtod(label_of(seconds).text, NULL) > 0)
+		exchange_note(exchange, "cell_timeout has no effect, as in SandboxFusion: "
+					"total_timeout limits the cells");
+	return body_allows(exchange, body, CELL_TIMEOUT);
+}
+
 static bool translate(struct exchange *exchange, struct json info, struct buffer *request)
 {
 	struct body body = body_of(exchange);
@@ -43,7 +54,7 @@ static bool translate(struct exchange *exchange, struct json info, struct buffer
 	json_add_text(request, "language", "python");
 	json_add_text(request, "code", DRIVER_CODE("snip_jupyter"));
 	json_add_raw(request, "args", "[\"" OUTPUTS_FILE "\"]");
-	if (!add_cells(exchange, request, &body) ||
+	if (!add_cells(exchange, request, &body) || !note_cell_timeout(exchange, &body) ||
 	    !body_add_limit(exchange, request, &body, TOTAL_TIMEOUT, python) ||
 	    !body_add_limit(exchange, request, &body, MEMORY_LIMIT, python) ||
 	    !files_open_sent(exchange, request, &body))
