@@ -342,3 +342,9 @@ def test_go_is_told_the_limits_in_shell(daemon, fields):
         daemon.ask(op="session_close", **fields)
 
     assert printed(result) == "1\n160MiB\n"
+
+
+def test_the_go_command_builds_in_shell_within_the_shipped_ceilings(daemon):
+    files = {"a.go": encode(b"package main\nfunc main() { println(42) }\n")}
+
+    assert printed(daemon.shell("go run a.go 2>&1", files=files, timeout_ms=60000)) == "42\n"

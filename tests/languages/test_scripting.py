@@ -1,5 +1,8 @@
 """Perl, PHP and R, as shipped; and how a checker fails, in those and the compiled languages."""
 
+import shlex
+import subprocess
+
 import pytest
 from harness import AMPLE_MS, encode
 
@@ -27,6 +30,18 @@ CHECKERS = [
     ("php", "exit(count($argv) - 4);", "accepted"),
     ("php", "<?php assert(false);", "wrong_answer"),
     ("php", "<?php throw new Exception();", "checker_error"),
+    ("php", "<?php die('wrong answer');", "checker_error"),
+    ("php", "namespace N; @fopen('/absent', 'r') or EXIT /* why */ ('no ' . 1);", "checker_error"),
+    ("php", "exit(1 != 2);", "wrong_answer"),
+    ("php", "echo 'wrong'; die(1);", "wrong_answer"),
+    ("php", "echo 'right'; die;", "accepted"),
+    ("php", "class A { static function die($a) {} } A::die('a'); exit();", "accepted"),
+    ("php", "exit(strlen('die(1)') - 6);", "accepted"),
+    ("javascript", "process.exit('wrong answer')", "checker_error"),
+    ("typescript", "process.exit('wrong answer')", "checker_error"),
+    ("perl", "exit 'wrong answer'", "checker_error"),
+    ("perl", "exit !1", "accepted"),
+    ("perl", "exit; die", "accepted"),
     ("r", "try(stop('caught'))", "accepted"),
     ("r", "stopifnot(1 == 2)", "wrong_answer"),
     ("r", "stopifnot(absent == 2)", "checker_error"),
@@ -75,6 +90,21 @@ def test_php_has_its_extensions_and_the_runs_memory_also_in_shell(daemon):
         assert result.stdout.endswith("1200") and (result.status, result.stderr) == ("ok", "")
 
 
+def test_php_has_the_extensions_that_it_has_outside_also_for_a_one_liner_in_shell(daemon):
+    listing = "echo implode(' ', get_loaded_extensions());"
+    command = ["php", "-r", listing]
+    outside = subprocess.check_output(command, text=True).replace("Zend OPcache", "").split()
+
+    for result in daemon.run("php", listing), daemon.shell(shlex.join(command)):
+        assert set(result.stdout.split()) >= {"ctype", *outside} and result.stderr == ""
+
+
+def test_php_loads_no_extension_twice_if_it_is_shown_the_hosts_settings(start):
+    result = start("[language php]\nsystem += /etc/php\n").run("php", "echo ctype_digit('1');")
+
+    assert (result.stdout, result.stderr) == ("1", "")
+
+
 def test_r_starts_from_shell(daemon):
     result = daemon.shell("Rscript -e 'cat(median(1:83))'")
 
@@ -96,8 +126,9 @@ def test_no_file_of_the_hosts_settings_that_may_hold_a_secret_is_seen(daemon, la
     assert daemon.run(language, code).stdout == "/etc/hosts\n"
 
 
-def judge(daemon, language, code):
-    return daemon.shell("", cases=[{"expected": ""}], checker={"language": language, "code": code})
+def judge(daemon, language, code, **more):
+    checker = {"language": language, "code": code, **more}
+    return daemon.shell("", cases=[{"expected": ""}], checker=checker)
 
 
 @pytest.mark.parametrize("language, code, verdict", CHECKERS)
@@ -105,6 +136,17 @@ def test_only_a_checkers_own_word_blames_the_program(daemon, language, code, ver
     result = judge(daemon, language, code)
 
     assert result.cases[0]["verdict"] == verdict, result
+
+
+def test_a_text_is_no_verdict_in_a_php_checkers_library_but_ends_a_program_well(daemon):
+    code, files = "require 'lib/a.php';", {"lib/a.php": encode(b"<?php die('no');")}
+
+    (case,) = judge(daemon, "php", code, files=files).cases
+    program = daemon.run("php", code, files=files)
+
+    assert (case["verdict"], case["checker"]["stdout"]) == ("checker_error", "no")
+    assert "exit(1) rejects" in case["checker"]["stderr"]
+    assert (program.status, program.stdout) == ("ok", "no")
 
 
 @pytest.mark.parametrize("language", ADD)

@@ -18,3 +18,8 @@ for (const event of ['uncaughtException', 'unhandledRejection']) {
     end(error);
   });
 }
+
+// Before node 20, `process.exit('text')` exits with 0, which would accept.
+process.on('exit', (code) => {
+  if (Number.isNaN(Number(code))) process.exitCode = EXIT_CHECKER_FAILED;
+});

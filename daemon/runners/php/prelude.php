@@ -5,40 +5,33 @@ namespace Snip;
 
 const SNIPPET = '/snip/code/main.php';
 
-/** Debian enables extensions in /etc/php, which runs do not see. Its packages keep the originals. */
-function load_extensions(): void
+/** True if the file was changed. */
+function rewrite(string $path, callable $change): bool
 {
-    $found = [];
-    foreach (glob('/usr/share/php' . PHP_MAJOR_VERSION . '.' . PHP_MINOR_VERSION . '-*/*/*.ini') as $path) {
-        $text = file_get_contents($path);
-        if (preg_match('/^extension=(\w+)/m', $text, $name)) {
-            $found[$name[1]] = preg_match('/priority=(\d+)/', $text, $priority) ? (int) $priority[1] : 20;
-        }
-    }
-    asort($found);
-    foreach (array_keys($found) as $name) {
-        extension_loaded($name) || @dl($name);
-    }
+    $original = file_get_contents($path);
+    $code = $change($original);
+    return $code !== $original && (file_put_contents($path, $code) !== false || exit(126));
 }
 
-/** Drops a byte-order mark, and adds a missing tag without moving a line. True if it did either. */
+/** Drops a byte-order mark, and adds a missing tag without moving a line. */
+function mended(string $code): string
+{
+    $code = preg_replace('/^\xEF\xBB\xBF/', '', $code);
+    return preg_match('/<\?(php|=)/i', $code) ? $code : "<?php $code";
+}
+
+/** True if it had to be changed. */
 function mend_snippet(): bool
 {
-    $original = file_get_contents(SNIPPET);
-    $code = preg_replace('/^\xEF\xBB\xBF/', '', $original);
-    if (!preg_match('/<\?(php|=)/i', $code)) {
-        $code = "<?php $code";
+    if (!getenv('SNIP_CHECKER')) {
+        return rewrite(SNIPPET, 'Snip\mended');
     }
-    return $code !== $original && (file_put_contents(SNIPPET, $code) !== false || exit(126));
+    replace_exits_in_sent_files();
+    return rewrite(SNIPPET, fn (string $code): string => with_exits_replaced(mended($code)));
 }
 
-load_extensions();
-
 if (getenv('SNIP_CHECKER')) {
-    set_exception_handler(function (\Throwable $error): void {
-        error_log("PHP Fatal error:  Uncaught $error");
-        exit($error instanceof \AssertionError ? 1 : 3);
-    });
+    require __DIR__ . '/checker.php';
 }
 
 // PHP has opened the file already, so a mended one is run from here.

@@ -1,5 +1,5 @@
 <?php
 // Parses the snippet as prelude.php would run it.
 
-Snip\mend_snippet();
+Snip\rewrite(Snip\SNIPPET, 'Snip\mended');
 exit(proc_close(proc_open([PHP_BINARY, '-l', Snip\SNIPPET], [], $pipes)));
