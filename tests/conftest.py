@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from harness import Daemon, Endpoint
 
-pytest_plugins = ["sampling"]
+pytest_plugins = ["sampling", "session_support"]
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import pytest
 from bare import outcome, run_bare
-from session_support import session  # noqa: F401
 
 # Each writes past its buffer, so that the order of the output shows what was held back.
 PYTHON = "import os; print('held'); os.write(1, b'direct ')"

@@ -1,7 +1,6 @@
 """As shipped, deep recursion fits the stack, wherever the interpreter came from."""
 
 import pytest
-from session_support import session  # noqa: F401
 
 DEEP = """import functools, sys, threading
 sys.setrecursionlimit(10**6)

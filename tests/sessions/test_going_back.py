@@ -7,8 +7,6 @@ import pytest
 from harness import AMPLE_MS, SLOW, encode
 from session_support import Session
 
-pytest_plugins = ["session_support"]
-
 CRASH = "import os; os.kill(os.getpid(), 11)"
 HOG = "hog = [b'x' * (1 << 20) for _ in range(400)]"
 TREE = """

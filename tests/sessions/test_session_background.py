@@ -4,8 +4,6 @@ import pytest
 from harness import AMPLE_MS, wait_until
 from session_support import Session, let_job_print
 
-pytest_plugins = ["session_support"]
-
 WAIT = "until [ -e go ]; do sleep .01; done"
 SCRIPT = f"{WAIT}; echo out; echo err >&2; : >done"
 PYTHON = (

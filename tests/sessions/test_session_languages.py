@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 from harness import SLOW, encode
 
-pytest_plugins = ["session_support"]
-
 ROWS = 2_000_000
 REGIONS = ["north", "south", "east", "west"]
 PNG = b"\x89PNG"

@@ -5,8 +5,6 @@ import re
 import pytest
 from harness import encode
 
-pytest_plugins = ["session_support"]
-
 
 @pytest.fixture(params=["javascript", "typescript"])
 def js(session, request):

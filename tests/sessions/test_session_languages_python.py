@@ -5,8 +5,6 @@ import subprocess
 import pytest
 from harness import SLOW, encode
 
-pytest_plugins = ["session_support"]
-
 
 @pytest.fixture
 def python(session):

@@ -2,8 +2,6 @@
 
 import pytest
 
-pytest_plugins = ["session_support"]
-
 
 @pytest.fixture
 def shell(session):

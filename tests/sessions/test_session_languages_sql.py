@@ -6,8 +6,6 @@ import sqlite3
 import pytest
 from harness import encode
 
-pytest_plugins = ["session_support"]
-
 ENDLESS = "WITH RECURSIVE c(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM c) "
 
 

@@ -8,8 +8,6 @@ import subprocess
 import pytest
 from harness import SLOW
 
-pytest_plugins = ["session_support"]
-
 PNG, JPEG = "image/png", "image/jpeg"
 STARTS = {PNG: b"\x89PNG", JPEG: b"\xff\xd8\xff"}
 SHOWN = """import io, PIL.Image
