@@ -5,6 +5,7 @@
 
 #include "base/units.h"
 #include "host/log.h"
+#include "host/names.h"
 #include "host/worker.h"
 #include "policy/plan.h"
 #include "policy/warn.h"
@@ -28,8 +29,6 @@ static struct {
 	char sought[sizeof(((struct identity *)0)->name)];
 	struct identity user;
 } question;
-
-static char room[64 * KIB]; /* likewise */
 
 int lookups_start(const char *lib_dir)
 {
@@ -85,6 +84,7 @@ void lookup_warnings(struct policy *policy)
 
 static void find_user(void *context UNUSED)
 {
+	char room[64 * KIB];
 	struct passwd entry, *found = NULL;
 	struct identity *who = &question.user;
 	uint64_t number = NO_ID;
@@ -119,11 +119,9 @@ int lookup_user(const char *name, struct identity *who)
 
 static void find_name(void *context UNUSED)
 {
-	struct passwd entry, *found = NULL;
 	uint64_t asked_us = now_us();
+	bool found = name_find(question.uid, question.name, sizeof(question.name));
 
-	getpwuid_r(question.uid, &entry, room, sizeof(room), &found);
-	FORMAT(question.name, "%s", found ? found->pw_name : "");
 	question.nameless_until_us = found ? 0 : now_us() + NAMELESS_US;
 
 	uint64_t took_us = MIN(now_us() - asked_us, WORKER_PATIENCE_MS * 1000);

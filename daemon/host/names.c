@@ -19,13 +19,19 @@ int names_start(void)
 	return worker_start(&worker, "names");
 }
 
-static void find(void *context UNUSED)
+bool name_find(uid_t uid, char *name, size_t size)
 {
-	static char room[64 * KIB];
+	char room[64 * KIB];
 	struct passwd entry, *found = NULL;
 
-	getpwuid_r(question.uid, &entry, room, sizeof(room), &found);
-	FORMAT(question.name, "%s", found ? found->pw_name : "");
+	getpwuid_r(uid, &entry, room, sizeof(room), &found);
+	format_into(name, size, "%s", found ? found->pw_name : "");
+	return found != NULL;
+}
+
+static void find(void *context UNUSED)
+{
+	name_find(question.uid, question.name, sizeof(question.name));
 	question.stale_us = now_us() + FRESH_US;
 }
 

@@ -1,9 +1,15 @@
-/* The names of users, for audit records. No right depends on them, so they may be a minute old. */
+/* The names of users. */
 #pragma once
 
 #include "base/util.h"
 
 int names_start(void);
 
-/* "" if it has none, or the name service is stuck. For one thread, which it may hold up briefly. */
+/* Asks the name service, which may hang: for a worker. False, with "", if there is no name. */
+bool name_find(uid_t uid, char *name, size_t size);
+
+/*
+ * For audit records, on which no right depends: it may be a minute old. "" if there is none, or the
+ * name service is stuck. For one thread, which it may hold up briefly.
+ */
 const char *name_of(uid_t uid);
