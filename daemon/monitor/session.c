@@ -195,55 +195,57 @@ static bool drafts(const struct permit *permit)
 	return permit->profile->values[KEY_WORKSPACE].number == ACCESS_DRAFT;
 }
 
-/* What counts towards `session_memory`. Drafts are apart, as one would fill another tier's. */
-static uint64_t bytes_alike(uid_t uid, const struct session *except, const struct permit *permit)
-{
-	uint64_t bytes = 0;
+/* What all sessions but one take. */
+struct others {
+	uint64_t used_bytes;
+	uint64_t own_count, own_bytes; /* of the same caller */
+	/* For `session_memory`. Drafts are apart, as one would fill another tier's. */
+	uint64_t alike_bytes;
+};
 
-	FOR_EACH_SAFE(session, &sessions, link)
-		if (session != except && session->uid == uid && !session->lost &&
-		    drafts(&session->permit) == drafts(permit))
-			bytes += permit_limit(&session->permit, memory_mb);
-	return bytes;
+static struct others others_beside(uid_t uid, const struct session *except,
+				   const struct permit *permit)
+{
+	struct others others = { 0 };
+
+	FOR_EACH_SAFE(session, &sessions, link) {
+		if (session == except)
+			continue;
+		others.used_bytes += session->used_bytes;
+		if (session->uid != uid || session->lost)
+			continue;
+		others.own_count++;
+		others.own_bytes += permit_limit(&session->permit, memory_mb);
+		if (drafts(&session->permit) == drafts(permit))
+			others.alike_bytes += permit_limit(&session->permit, memory_mb);
+	}
+	return others;
 }
 
 uint64_t session_most_bytes(const struct session *session, const struct permit *permit)
 {
 	uint64_t all = permit->profile->values[KEY_SESSION_MEMORY].number;
-	uint64_t others = sessions_bytes_of(session->uid) -
-			  (session->lost ? 0 : permit_limit(&session->permit, memory_mb));
+	struct others others = others_beside(session->uid, session, permit);
 
-	return MIN(all - MIN(all, bytes_alike(session->uid, session, permit)),
-		   permit->memory_quota - MIN(permit->memory_quota, others));
+	return MIN(all - MIN(all, others.alike_bytes),
+		   permit->memory_quota - MIN(permit->memory_quota, others.own_bytes));
 }
 
 /* For a new session, or for one that is `growing`. */
-static int make_room(uid_t uid, const struct session *growing, const struct permit *permit,
-		     uint64_t machine_bytes, struct cause *why)
+static int check_room(uid_t uid, const struct session *growing, const struct permit *permit,
+		      uint64_t machine_bytes, struct cause *why)
 {
 	const struct value *most = &permit->profile->values[KEY_MAX_SESSIONS];
 	const struct value *memory = &permit->profile->values[KEY_SESSION_MEMORY];
-	uint64_t count = 1, lost = 0, used = 0, own = 0, bytes = permit_limit(permit, memory_mb);
-	struct session *oldest_lost = NULL;
+	struct others others = others_beside(uid, growing, permit);
+	uint64_t used = others.used_bytes, own = others.own_bytes;
+	uint64_t bytes = permit_limit(permit, memory_mb);
 
-	FOR_EACH_SAFE(session, &sessions, link) {
-		if (session == growing)
-			continue;
-		used += session->used_bytes;
-		own += session->uid == uid && !session->lost
-			       ? permit_limit(&session->permit, memory_mb)
-			       : 0;
-		count += session->uid == uid && !session->lost;
-		if (session->uid == uid && session->lost && !session->busy && lost++ == 0)
-			oldest_lost = session;
-	}
-	if (lost >= MAX_LOST_PER_CALLER)
-		forget(oldest_lost);
-	if (count > most->number)
+	if (others.own_count >= most->number)
 		return because(why, CAUSE_TOO_MANY_SESSIONS, DECIMAL(most->number), most->rule);
 	if (own + bytes > permit->memory_quota)
 		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(permit->memory_quota), "");
-	if (bytes_alike(uid, growing, permit) + bytes > memory->number)
+	if (others.alike_bytes + bytes > memory->number)
 		return because(why, CAUSE_OVER_SESSION_MEMORY, DECIMAL(memory->number),
 			       memory->rule);
 	/*
@@ -260,12 +262,25 @@ static int make_room(uid_t uid, const struct session *growing, const struct perm
 	return 0;
 }
 
+static void limit_lost(uid_t uid)
+{
+	struct session *oldest = NULL;
+	size_t count = 0;
+
+	FOR_EACH_SAFE(session, &sessions, link)
+		if (session->uid == uid && session->lost && !session->busy && count++ == 0)
+			oldest = session;
+	if (count >= MAX_LOST_PER_CALLER)
+		forget(oldest);
+}
+
 static int open_session(const struct peer *peer, const struct ask *ask, const struct permit *permit,
 			struct session **opened, struct cause *why)
 {
 	size_t groups_size = peer->identity.group_count * sizeof(gid_t);
 	struct session *session = add(peer->identity.uid, ask->session);
 
+	limit_lost(session->uid);
 	FORMAT(session->ask.language, "%s", ask->language);
 	session->ask.memory_mb = howmany(permit_limit(permit, memory_mb), MIB);
 	session->ask.background = ask->background;
@@ -298,7 +313,7 @@ static void shrink_to_fit(uid_t uid, struct permit *permit, uint64_t machine_byt
 	struct cause why;
 
 	while (*bytes > LEAST_SHRUNK_BYTES &&
-	       make_room(uid, NULL, permit, machine_bytes, &why) < 0 &&
+	       check_room(uid, NULL, permit, machine_bytes, &why) < 0 &&
 	       why.type != CAUSE_TOO_MANY_SESSIONS)
 		*bytes = MAX(*bytes / MIB / 2 * MIB, LEAST_SHRUNK_BYTES);
 }
@@ -319,7 +334,7 @@ int session_enter(const struct peer *peer, const struct ask *ask, struct permit 
 	if (!session && !ask->memory_mb)
 		shrink_to_fit(peer->identity.uid, permit, machine_bytes);
 	if (!session || ask->memory_mb > session->ask.memory_mb)
-		TRY(make_room(peer->identity.uid, session, permit, machine_bytes, why));
+		TRY(check_room(peer->identity.uid, session, permit, machine_bytes, why));
 	if (!session)
 		TRY(open_session(peer, ask, permit, &session, why));
 	if (ask->memory_mb > session->ask.memory_mb) {
