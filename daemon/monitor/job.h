@@ -83,5 +83,5 @@ bool job_revoke(struct job *job, bool by_root);
 /* Its caller has gone. `gently` only interrupts a session's call. */
 void job_abandon(struct job *job, bool gently);
 
-/* `heard`: its caller has been told that the session is lost, and has sent no further call. */
+/* `heard`: its caller knows that the session is lost, and has sent no further call. */
 void job_free(struct job *job, bool heard);

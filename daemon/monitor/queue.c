@@ -168,8 +168,10 @@ static void hear(struct job *job, struct tell *tell, struct fds *fds)
 	if (tell->type == TELL_VERDICT && job->started_us)
 		learn(job->lane, job, &tell->verdict);
 	/* A caller who has not read of its session's loss hears of it with the next call. */
-	bool heard = tell->type == TELL_VERDICT && tell->verdict.session == SESSION_LOST &&
-		     !job->peer->gone && !waiting_for(job->lane, job->ask.session);
+	bool told = tell->type == TELL_VERDICT && tell->verdict.session == SESSION_LOST &&
+		    !job->peer->gone;
+	bool closed = job->session && job->session->lost == CAUSE_LOST_TO_CLOSE;
+	bool heard = (told || closed) && !waiting_for(job->lane, job->ask.session);
 	listener(job, tell, fds);
 	job_free(job, heard);
 }

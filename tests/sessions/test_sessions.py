@@ -215,6 +215,19 @@ def test_closing_ends_a_call_in_progress(start):
     assert not daemon.ask(op="session_close", session="s").closed
 
 
+def test_a_session_that_is_closed_after_its_caller_vanished_is_forgotten(start):
+    daemon = start()
+    deaf = "import signal; signal.signal(2, signal.SIG_IGN); print(flush=True)\nwhile True: pass"
+    with daemon.connect() as staying:
+        with daemon.connect() as vanishing:
+            vanishing.ask(language="python", code=deaf, session="s", stream=True)
+        wait_until(lambda: staying.ask(op="status").connections == 1, "the caller to be missed")
+        assert staying.ask(op="session_close", session="s").closed
+
+    wait_until(lambda: states(daemon) == {}, "the session to be forgotten")
+    assert call(daemon, "").session_state == "new"
+
+
 @pytest.mark.parametrize("line", ["max_sessions = 2", "session_memory = 1200M"])
 def test_policy_caps_a_callers_sessions(start, line):
     daemon = start(f"[defaults]\n{line}")
