@@ -9,13 +9,34 @@
 
 #include "base/units.h"
 
-void *policy_alloc(struct policy *policy, size_t size)
+/*
+ * A policy has thousands of parts. Allocated singly during a reload, they would fill the gaps
+ * between the jobs of that moment, and keep all those pages. A sanitizer must see each by itself.
+ */
+#ifdef __SANITIZE_ADDRESS__
+static const size_t block_bytes = 0;
+#else
+static const size_t block_bytes = 64 * KIB;
+#endif
+
+static void *add_block(struct policy *policy, size_t size)
 {
 	void **block = must(calloc(1, sizeof(void *) + size));
 
 	*block = policy->blocks;
 	policy->blocks = block;
 	return block + 1;
+}
+
+void *policy_alloc(struct policy *policy, size_t size)
+{
+	if (size >= block_bytes)
+		return add_block(policy, size);
+	size = roundup(size, sizeof(void *));
+	if (size >= policy->room_bytes)
+		policy->room = add_block(policy, policy->room_bytes = block_bytes);
+	policy->room_bytes -= size;
+	return policy->room + policy->room_bytes;
 }
 
 const char *policy_format(struct policy *policy, const char *pattern, ...)

@@ -86,6 +86,8 @@ struct policy {
 	const char *first_error, *last_error;
 	const struct unread *unread;
 	void **blocks; /* everything allocated for it */
+	char *room;    /* the unused part of one of them */
+	size_t room_bytes;
 	struct section *sections, *last_section;
 	void *section_tree; /* the same, for tsearch */
 	struct profile *profiles;

@@ -14,10 +14,11 @@ fuzz fuzz-short: fuzz-packages
 fuzz: FUZZ_FORM = -max_total_time=$$(($(MINUTES) * 60))
 fuzz-short: FUZZ_FORM = -seed=1 -runs=20000
 
+# Unlike gcc, clang does not define that macro itself.
 $(FUZZ)/obj/%.o: %.c Makefile $(HOP_CHOICE)
 	@mkdir -p $(@D)
 	clang -std=gnu11 $(DEFINES) $(INCLUDES) -O1 -g -MMD -MP -fsanitize=fuzzer-no-link \
-		$(FUZZ_SANITIZERS) -c $< -o $@
+		$(FUZZ_SANITIZERS) -D__SANITIZE_ADDRESS__ -c $< -o $@
 
 $(TARGETS:%=$(FUZZ)/%): $(FUZZ)/%: $(call fuzz_objects,tests/fuzz/targets/%.c $(BASE_SOURCES))
 	clang -fsanitize=fuzzer $(FUZZ_SANITIZERS) $(FUZZ_LINK) $^ \
