@@ -70,6 +70,9 @@ struct call *calls_add_step(struct connection *connection, const struct request 
 void calls_ask(struct call *call);
 void calls_remove(struct call *call);
 
+/* What they take, apart from their buffers. */
+size_t calls_bytes(void);
+
 /* Removes a step, which may be NULL, without waiting for its end. */
 void calls_abandon(struct call *step);
 

@@ -4,6 +4,12 @@
 #include "base/tree.h"
 
 static void *by_ticket;
+static size_t count;
+
+size_t calls_bytes(void)
+{
+	return count * sizeof(struct call);
+}
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -38,6 +44,7 @@ static struct call *make(struct connection *connection)
 			       .connection = connection,
 			       .fds = { -1, -1, -1, -1 } };
 	must(tsearch(call, &by_ticket, compare_numbers));
+	count++;
 	return call;
 }
 
@@ -90,6 +97,7 @@ void calls_remove(struct call *call)
 	buffer_free(&call->returned);
 	buffer_free(&call->message);
 	free(call);
+	count--;
 }
 
 void calls_abandon(struct call *step)

@@ -15,16 +15,22 @@ static void hear(const struct tell *tell, struct fds *fds)
 		call_hear(calls_find(connection_find(tell->connection), tell->ticket), tell, fds);
 }
 
+static bool has_ebbed(bool *burst, size_t bytes)
+{
+	bool ebbed = *burst && bytes == 0;
+
+	*burst = !ebbed && (*burst || bytes > HIGH_WATER / 2);
+	return ebbed;
+}
+
 /* Left to itself, malloc keeps whatever a burst took below the last block that is still in use. */
 static void give_back_memory(void)
 {
-	static bool burst;
+	static bool of_buffers, of_calls;
+	bool buffers_ebbed = has_ebbed(&of_buffers, buffer_total());
 
-	burst |= buffer_total() > HIGH_WATER / 2;
-	if (burst && buffer_total() == 0) {
+	if (has_ebbed(&of_calls, calls_bytes()) || buffers_ebbed)
 		malloc_trim(0);
-		burst = false;
-	}
 }
 
 int main(int argc, char **argv)
