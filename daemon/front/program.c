@@ -82,6 +82,23 @@ static void trim(void)
 	}
 }
 
+/* Their keys will not come again, after a reload or a change of their compiler. */
+static void drop_outdated(const struct outline *now)
+{
+	static uint64_t newest;
+
+	if (now->generation <= newest)
+		return;
+	newest = now->generation;
+	FOR_EACH_SAFE(program, &unused, link) {
+		const struct outline *then = &program->outline;
+
+		if (then->generation >> RELOADS_SHIFT < newest >> RELOADS_SHIFT ||
+		    (same(then->language, now->language) && same(then->tier, now->tier)))
+			program_free(program);
+	}
+}
+
 static void let_go(struct program *program)
 {
 	if (--program->holders)
@@ -234,11 +251,13 @@ void program_want(struct want *want)
 	bool shared = !*want->source->ask.workspace && !*want->source->ask.mounts;
 	uint8_t key[SHA256_DIGEST_LENGTH];
 
+	drop_outdated(&want->outline);
 	make_key(want, key);
 	struct program *program = shared ? tree_find(key, &by_key, compare_keys) : NULL;
 	if (!program) {
 		program = must(calloc(1, sizeof(*program)));
 		memcpy(program->key, key, sizeof(key));
+		program->outline = want->outline;
 		TAILQ_INIT(&program->waiting);
 		program->listed = shared;
 		if (shared)

@@ -27,6 +27,7 @@ struct program {
 	uint8_t key[SHA256_DIGEST_LENGTH]; /* first, as the key of a tree */
 	TAILQ_ENTRY(program) link;         /* while nobody holds it */
 	bool listed;                       /* others can find it */
+	struct outline outline;
 	unsigned holders;
 	TAILQ_HEAD(, want) waiting; /* the first one's connection has the step */
 	struct call *step;

@@ -111,8 +111,8 @@ void job_outline(struct job *job, uint64_t most_queued, uint64_t most_requests)
 	outline->run = job->ask.run;
 	outline->compiled = compiled;
 	outline->parsed = compiler && !compiled;
-	outline->generation =
-		monitor.reloads << 32 | (compiled ? prepared_get(compiler->preparer)->number : 0);
+	outline->generation = monitor.reloads << RELOADS_SHIFT |
+			      (compiled ? prepared_get(compiler->preparer)->number : 0);
 	outline->max_files_size = profile->values[KEY_MAX_FILES_SIZE].number;
 	outline->most_queued = most_queued;
 	outline->most_requests = most_requests;

@@ -68,6 +68,9 @@ struct terms {
 	char cwd[WORKSPACE_SIZE], mounts[MOUNTS_SIZE];
 };
 
+/* A generation has the number of reloads from this bit up, and below it that of a preparation. */
+#define RELOADS_SHIFT 32
+
 /* What a front must know of a request that policy permits, to make several runs of it. */
 struct outline {
 	char language[NAME_SIZE], tier[NAME_SIZE];
