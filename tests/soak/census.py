@@ -17,6 +17,9 @@ ALLOWANCE = {
     f"fronts' {MEMORY}": 4096,
     DYING: 0 if host.HYBRID else 64,
 }
+# Each thread of the monitor would keep up to 448 freed blocks, and each block its page. That is
+# bounded, but takes so many runs to fill that it looks like a leak.
+WITHOUT_MALLOC_CACHE = ("env", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0")
 
 
 def number(path, name):
@@ -68,6 +71,7 @@ class Census:
             "mounts": len(host.read(f"/proc/{self.monitor}/mountinfo").splitlines()),
             "leased ids": status.leased_ids,
             "connections": status.connections,
+            "sessions, open or lost": len(self.witness.ask(op="session_list", all=True).sessions),
             "runs": status.running + status.queued,
         }
 

@@ -199,7 +199,7 @@ def main():
     with contextlib.ExitStack() as stack:
         folder = tempfile.TemporaryDirectory(prefix="snipd-soak-", dir="/var/tmp")
         workspace = stack.enter_context(folder)
-        daemon = Daemon(mix.POLICY)
+        daemon = Daemon(mix.POLICY, wrapper=census.WITHOUT_MALLOC_CACHE)
         stack.callback(daemon.stop)
         witnesses = [stack.enter_context(daemon.connect(uid=uid)) for uid in mix.UIDS]
         for witness in witnesses:
