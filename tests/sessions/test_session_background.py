@@ -161,7 +161,14 @@ def test_an_interpreter_that_dies_between_calls_never_passes_for_intact(backgrou
         f"job = subprocess.Popen('{WAIT}; kill -9 $PPID; : >done', shell=True)",
         checkpoint="a",
     )
-    let_job_print(folder)
+
+    def is_dead():
+        """The job may be killed with its sandbox before it can say so."""
+        states = {s["name"]: s["state"] for s in python.daemon.ask(op="session_list").sessions}
+        return (folder / "done").exists() or states[python.name] == "lost"
+
+    (folder / "go").touch()
+    wait_until(is_dead, "the interpreter to die")
 
     result = python.ask("print(1)", recover=True)
 
