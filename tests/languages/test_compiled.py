@@ -348,3 +348,34 @@ def test_the_go_command_builds_in_shell_within_the_shipped_ceilings(daemon):
     files = {"a.go": encode(b"package main\nfunc main() { println(42) }\n")}
 
     assert printed(daemon.shell("go run a.go 2>&1", files=files, timeout_ms=60000)) == "42\n"
+
+
+LARGE_ARRAY = """#include <stdio.h>
+long dp[10000000] = {1};
+int main(int count, char **words) {
+    scanf("%ld", &dp[1]);
+    for (int i = 2; i < 10000000; i++) dp[i] = dp[i - 2] + 1;
+    printf("%ld %ld %s", dp[9999998], dp[9999999], words[1]);
+}
+"""
+
+
+@pytest.mark.parametrize("language", ["c", "cpp"])
+def test_an_array_larger_than_the_cap_on_programs_may_have_a_first_value(daemon, language):
+    cases = [{"stdin": f"{n}", "expected": f"5000000 {n + 4999999} a b"} for n in (1, 2)]
+
+    assert daemon.run(language, LARGE_ARRAY, args=["a b"], cases=cases).passed == 2
+
+
+def test_a_compiler_that_fills_its_scratch_space_says_so(start):
+    result = start("[tier read-only]\nscratch = 16M\n").run("c", LARGE_ARRAY)
+
+    assert result.status == "compile_error" and "No space left" in result.stderr
+
+
+def test_a_snippet_that_includes_openssl_is_linked_with_it(daemon):
+    code = """#include <cstdio>
+    #include <openssl/sha.h>
+    int main() { printf("%x", SHA256((const unsigned char *)"abc", 3, nullptr)[0]); }"""
+
+    assert printed(daemon.run("cpp", code)) == "ba"

@@ -77,18 +77,34 @@ link_with_sent_sources() {
 	link "${objects[@]}"
 }
 
-compile "$file" /tmp/main.o 2>/tmp/messages
+# An array such as `long dp[10000000] = {1}` lies whole in the file, which would pass the cap on
+# programs. So a large one travels without its zeros, and a script puts it in its own place.
+leave_out_zeros() {
+	(($(stat -c %s "$program") > 8 << 20)) || return 0
+	rm /tmp/main.o
+	fallocate --dig-holes "$program" || return 0
+	(($(stat -c '%b * %B * 2 < %s' "$program"))) || return 0
+	tar --sparse -cf "$program.tar" -C "${program%/*}" "${program##*/}" || return
+	# shellcheck disable=SC2016
+	printf '#!/bin/sh\n%s\n' 'command -p tar -xmf "$0.tar" -C "${0%/*}" && exec "$0" "$@"' >"$program"
+}
+
+# Not in a file: the message may be that there is no room for one.
+messages=$(compile "$file" /tmp/main.o 2>&1)
 status=$?
 # C++20 took names such as `numbers` and `span`, which older programs use beside `using namespace std`.
-if ((status)) && [[ $file != *.c && ${CXXFLAGS-} != *-std=* ]] && grep -q 'is ambiguous' /tmp/messages; then
+if ((status)) && [[ $file != *.c && ${CXXFLAGS-} != *-std=* ]] && [[ $messages == *'is ambiguous'* ]]; then
 	flags+=(-std=gnu++17)
-	compile "$file" /tmp/main.o 2>/tmp/older && status=0 && mv /tmp/older /tmp/messages
+	older=$(compile "$file" /tmp/main.o 2>&1) && status=0 messages=$older
 fi
-[[ ! -s /tmp/messages ]] || cat /tmp/messages >&2
+[[ ! $messages ]] || printf '%s\n' "$messages" >&2
 ((status == 0)) || exit "$status"
+
+# Benchmarks use OpenSSL's digests, and cannot say what to link.
+! grep -qE '^\s*#\s*include\s*<openssl/' "$file" || libraries+=(-lssl -lcrypto)
 
 if ((${#sent[@]})); then
 	link_with_sent_sources
 else
 	link /tmp/main.o
-fi
+fi && leave_out_zeros

@@ -18,9 +18,10 @@ done
 command=(rustc "$@" "${flags[@]}" --remap-path-prefix /tmp/snippet/= /tmp/snippet/main.rs -o "$program")
 
 grep -qE '#\[\s*(test|cfg\(test\))\s*\]' "$file" || exec "${command[@]}"
-"${command[@]}" 2>/tmp/messages
+# Not in a file: the message may be that there is no room for one.
+messages=$("${command[@]}" 2>&1)
 status=$?
 # E0601: there is no main.
-grep -q '^error\[E0601\]' /tmp/messages && exec "${command[@]}" --test
-cat /tmp/messages >&2
+[[ $'\n'$messages == *$'\nerror[E0601]'* ]] && exec "${command[@]}" --test
+[[ ! $messages ]] || printf '%s\n' "$messages" >&2
 exit "$status"
