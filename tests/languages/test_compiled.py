@@ -170,6 +170,13 @@ def test_a_sent_function_takes_the_place_of_the_c_librarys(daemon, source, expec
     assert printed(daemon.run("c", code, files=sent({"own.c": source}))) == expected
 
 
+def test_a_sent_source_that_registers_itself_is_linked(daemon):
+    code = '#include <cstdio>\nint tests;\nint main() { printf("%d", tests); }'
+    files = {"test.cpp": "extern int tests;\nstatic int registered = ++tests;"}
+
+    assert printed(daemon.run("cpp", code, files=sent(files))) == "1"
+
+
 @pytest.mark.parametrize("language", ["c", "go", "rust", "java"])
 def test_a_workspace_has_headers_and_modules(daemon, folder, language):
     code, files = {

@@ -48,18 +48,22 @@ is_in_snippet() {
 	return 1
 }
 
-# Whether a sent source defines a function that the snippet would otherwise get from a library.
-replaces_a_library() {
-	local source names
+# Whether a sent source would change a snippet that links without it: it runs before main, or
+# defines a function that would otherwise come from a library.
+is_needed_unasked() {
+	local source names suspects=("${sent[@]}")
 
 	names=$(nm --undefined-only /tmp/main.o | sed 's/.* //' | paste -sd'|')
-	[[ $names ]] || return
-	# Compiling is slow, so first: is the name outside any block, and is no semicolon after it?
-	while IFS= read -rd '' source; do
-		! is_in_snippet "$source" && compile "$source" /tmp/trial.o 2>/dev/null &&
-			! has_main /tmp/trial.o && nm --defined-only /tmp/trial.o | grep -qE " T ($names)$" &&
-			return
-	done < <(grep -lZE "^(\w[^{;=]*\W)?($names)\s*\([^;]*(\{|$)" "${sent[@]}")
+	# Compiling is slow. Of many, those with such a name, or a macro's, ahead of a block are tried.
+	((${#sent[@]} <= 8)) || mapfile -td '' suspects < <(grep -lZE \
+		"^(\w[^{;=]*\W)?(${names:+$names|}[A-Z_]+)\s*\([^;]*(\{|$)" "${sent[@]}")
+	for source in "${suspects[@]}"; do
+		is_in_snippet "$source" && continue
+		compile "$source" /tmp/trial.o 2>/dev/null || continue
+		has_main /tmp/trial.o && continue
+		nm --defined-only /tmp/trial.o | grep -qE " T ($names)$" && return
+		readelf --sections --wide /tmp/trial.o | grep -q INIT_ARRAY && return
+	done
 	return 1
 }
 
@@ -67,7 +71,7 @@ replaces_a_library() {
 link_with_sent_sources() {
 	local source object objects=(/tmp/main.o)
 
-	link /tmp/main.o 2>/dev/null && ! replaces_a_library && return
+	link /tmp/main.o 2>/dev/null && ! is_needed_unasked && return
 	for source in "${sent[@]}"; do
 		is_in_snippet "$source" && continue
 		object=/tmp/${#objects[@]}-${source##*/}.o
