@@ -29,6 +29,10 @@ print('held')
     "python-rewrapped": ("python", """import io, sys
 sys.stdout = io.TextIOWrapper(sys.stdout.detach(), 'utf-8')
 print('kept')"""),
+    "python-dropped": ("python", """import os, sys
+print('held')
+sys.stdout = sys.__stdout__ = None
+os.write(1, b'direct ')"""),
     "python-c": ("python", """import ctypes, os
 ctypes.CDLL(None).puts(b'held')
 os.write(1, b'direct ')"""),
@@ -64,6 +68,18 @@ def test_buffered_output_is_the_bare_interpreters(daemon, name):
 @pytest.mark.parametrize("name", ["python-layers", "ruby", "lua", "javascript-child"])
 def test_it_is_after_a_restart_too(daemon, name):
     assert_buffered_as_bare(daemon, *SNIPPETS[name], env={"MALLOC_ARENA_MAX": "1"})
+
+
+def test_it_is_for_a_stream_that_a_warm_module_holds(start, folder):
+    (folder / "holder.py").write_text("import sys\nsay = sys.stdout.write\n")
+    daemon = start(
+        f"[language python]\nmounts += {folder}:/opt/site\nenv += PYTHONPATH=/opt/site\n"
+        "[preload common]\nmodules += holder"
+    )
+    code = f"import sys; sys.modules['holder'].say('first '); {PYTHON}; sys.stdout.buffer.raw"
+    result = daemon.python(code, buffered=True)
+
+    assert (result.status, result.stdout) == ("ok", "direct first held\n")
 
 
 def test_it_is_without_a_template_too(start):

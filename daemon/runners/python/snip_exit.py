@@ -21,6 +21,7 @@ PLAIN_TYPES: "set[type]" = {dict, list, set, tuple, type(sys), type(len), type(l
 # The modules that were there before the snippet.
 kept: "set[str]" = set()
 last_kept = ""
+end = os._exit
 # Calls a function from where Python puts a warning that has no frame to blame.
 call_unseen = eval(compile("lambda function, *args: function(*args)", "sys", "eval"))
 if sys.version_info >= (3, 13):
@@ -147,6 +148,6 @@ def leave(code: int) -> "NoReturn":
         # Where ctypes was there first, nothing shows whether the snippet filled C's buffers.
         if "ctypes" in kept:
             sys.modules["ctypes"].pythonapi.fflush(None)
-        os._exit(code)
+        end(code)
     gc.unfreeze()
     raise SystemExit(code)

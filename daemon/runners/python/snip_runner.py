@@ -29,9 +29,14 @@ SAFE_PATH = getattr(sys.flags, "safe_path", False)
 importer = sys.modules["_frozen_importlib_external"]
 # Given NAME=value. Only a template knows what it has read; otherwise it may have been anything.
 needs_restart: "Callable[[bytes], bool]" = bool
-stays_idle: "Callable[[], bool]" = bool
+# A template's also waits a moment, and is true if no job has come.
+say_ready: "Callable[[], bool]" = lambda: not os.write(JOB_FD, b"R")  # noqa: E731
 # Only a template can reach C's streams.
 buffer_stdio: "Callable[[], None] | None" = None
+# By name, a buffered twin of each standard stream, and whether a warm module holds the stream.
+twins: "dict[str, tuple[Any, bool]]" = {}
+retired: "list[object]" = []  # Freeing a stream would copy more pages.
+HOLDERS = sys.getrefcount(sys.__stdout__)
 # What os.environ keeps. Each of its methods would have a fork copy several pages.
 variables: "dict[bytes, bytes]" = vars(os.environ)["_data"]
 ENCODING = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
@@ -124,6 +129,18 @@ def is_shadowed(modules: "set[str]", directory: str) -> bool:
     return False
 
 
+def make_twins() -> None:
+    """For a template: each fork would copy dozens of pages to do this."""
+    for fd, name in enumerate(("stdout", "stderr"), 1):
+        is_held = sys.getrefcount(getattr(sys, f"__{name}__")) != HOLDERS
+        stream = getattr(sys, f"__{name}__")
+        buffer: "Any" = open(fd, "wb", closefd=False)
+        buffer.raw.name = stream.name
+        twin = type(stream)(buffer, stream.encoding, stream.errors, "\n", line_buffering=fd == 2)
+        twin.mode = stream.mode
+        twins[name] = twin, is_held or stream is not getattr(sys, name)
+
+
 def buffer_output() -> bool:
     """Undoes PYTHONUNBUFFERED. False if the interpreter must start again for that."""
     os.unsetenv(b"PYTHONUNBUFFERED")
@@ -131,14 +148,18 @@ def buffer_output() -> bool:
     if not buffer_stdio:
         return False
     buffer_stdio()
-    streams: "tuple[Any, Any]" = sys.stdout, sys.stderr
-    for fd, stream in enumerate(streams, 1):
-        buffer: "Any" = open(fd, "wb", closefd=False)
-        buffer.raw.name = stream.name
-        # In place, since a module that was warmed up may hold the stream.
-        stream.__init__(buffer, stream.encoding, stream.errors, "\n", line_buffering=fd == 2)
-    # The buffers are not the snippet's: see snip_exit.
-    gc.freeze()
+    names = vars(sys)
+    for name, own_name in ("stdout", "__stdout__"), ("stderr", "__stderr__"):
+        twin, is_held = twins.pop(name)
+        stream = names[own_name]
+        if is_held:
+            by_line = twin.line_buffering
+            stream.__init__(twin.detach(), stream.encoding, stream.errors, "\n", by_line)
+            # Its encoder is not the snippet's: see snip_exit.
+            gc.freeze()
+        else:
+            retired.append(stream)
+            names[name] = names[own_name] = twin
     return True
 
 
@@ -177,15 +198,15 @@ def serve(warmed: "set[str]") -> "NoReturn":
     if "threading" in warmed:
         sys.modules["threading"].main_thread()._set_native_id()
 
-    os.write(JOB_FD, b"R")
     # A fork that has time to spare copies now the pages that its caller would wait for.
-    if stays_idle():
+    if say_ready():
         rehearse(warmed)
     fields = read_job()
     directory, argv, is_late = apply(fields)
     if variables.get(b"SNIP_BUFFERED") == b"1" and variables.get(b"PYTHONUNBUFFERED"):
         # The request's own wins over `buffered`, and policy's does not.
-        if b"\0EPYTHONUNBUFFERED=" not in fields and not buffer_output():
+        # (`in` would first raise and catch an error.)
+        if fields.find(b"\0EPYTHONUNBUFFERED=") < 0 and not buffer_output():
             is_late = True
     if may_have_own_python(variables):
         become_projects(f"{HERE}/start.py", *argv)
@@ -239,7 +260,8 @@ def read_file(file: str) -> bytes:
 def rehearse(warmed: "set[str]") -> None:
     """Does what a job would, and undoes it, so that the job finds caches filled and pages there."""
     main, path = sys.modules["__main__"], sys.path[:]
-    apply(b"Fmain.py\0A\0ESNIP_REHEARSAL=1\0")
+    apply(b"Fmain.py\0A\0C.\0ESNIP_REHEARSAL=1\0")
+    os.write(1, b"")  # The interpreter looks a C function up when it first calls it.
     del os.environ["SNIP_REHEARSAL"]
     needs_restart(b"SNIP_REHEARSAL=1")
     is_shadowed(warmed, HERE)

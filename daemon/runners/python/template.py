@@ -7,6 +7,7 @@ import gc
 import sys
 
 sys.path.insert(0, __file__.rpartition("/")[0])
+import snip_exit  # noqa: E402
 import snip_runner  # noqa: E402
 
 TYPE_CHECKING = False
@@ -18,7 +19,7 @@ REHEARSALS = 10
 
 
 def warm_up() -> "tuple[Callable[[], None], ...]":
-    """Returns the three steps of a fork. What it has used is freed here, and not in each runner."""
+    """Returns a rehearsal of the fork, and the fork. What it has used is freed before both."""
     sources = snip_runner.load_helper("snip_sources")
     variables = sources.import_and_spy(sys.argv[1:])
     wanted = set(sys.modules)
@@ -28,30 +29,26 @@ def warm_up() -> "tuple[Callable[[], None], ...]":
     sources.watch(library)
     for variable in variables | sources.names_quoted_at_start(snip_runner.STARTUP_MODULES):
         library.snip_template_note_read(variable)
-    library.snip_template_needs_restart.restype = ctypes.c_bool
-    snip_runner.needs_restart = library.snip_template_needs_restart
     # A snippet that imports ctypes is given Python's full exit, so that must show.
     for name in set(sys.modules) - wanted:
         del sys.modules[name]
-    library.snip_template_stays_idle.restype = ctypes.c_bool
-    snip_runner.stays_idle = library.snip_template_stays_idle
-    library.snip_template_buffer_stdio.restype = None
-    snip_runner.buffer_stdio = library.snip_template_buffer_stdio
-    api = ctypes.pythonapi
-    steps = api.PyOS_BeforeFork, library.snip_template_serve, api.PyOS_AfterFork_Child
-    for step in steps:
-        step.restype = None
-    return steps
+    function = library.snip_template_python_function
+    function.restype = ctypes.py_object
+    snip_runner.needs_restart = function(b"needs_restart")
+    snip_runner.say_ready = function(b"say_ready")
+    snip_runner.buffer_stdio = function(b"buffer_stdio")
+    snip_exit.end = function(b"end")
+    return function(b"rehearse_fork"), function(b"fork_runners")
 
 
-before_fork, fork, after_fork = warm_up()
+rehearse_fork, fork_runners = warm_up()
+snip_runner.make_twins()
 gc.collect()
 warmed = snip_runner.take_stock()
 for _ in range(REHEARSALS):
+    rehearse_fork()
     snip_runner.rehearse(warmed)
 gc.collect()
 gc.freeze()
-before_fork()
-fork()
-after_fork()
+fork_runners()
 snip_runner.serve(warmed)

@@ -12,7 +12,6 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include "runners/common/job.h"
 #include "runners/template/belongings.h"
 #include "runners/template/changes.h"
 #include "runners/template/heap.h"
@@ -147,21 +146,6 @@ void snip_template_serve_in_fork(int (*is_private)(int fd))
 {
 	serve_in_fork = true;
 	is_private_fd = is_private;
-}
-
-bool snip_template_stays_idle(void)
-{
-	return job_stays_away();
-}
-
-void snip_template_buffer_stdio(void)
-{
-	/* libc would take a pipe's block size, which is a page. */
-	size_t size = MIN((size_t)getpagesize(), (size_t)BUFSIZ);
-	static char input[BUFSIZ], output[BUFSIZ];
-
-	(void)setvbuf(stdin, input, _IOFBF, size);
-	(void)setvbuf(stdout, output, _IOFBF, size);
 }
 
 pid_t fork(void)

@@ -7,17 +7,11 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "base/util.h"
+#include "runners/template/huge.h"
+#include "runners/template/text.h"
 
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25 /* Linux 6.1 */
-#endif
-
-#define PAGE (4 * KIB)
-#define HUGE_PAGE (2 * MIB)
 /* With fewer pages in use than this, a huge page would cost more than it saves. */
 #define DENSE_PAGES 96
 /* Both allocators keep a list for each multiple of SIZE_STEP, up to their own limit. */
@@ -42,11 +36,6 @@ static char *volatile ballast;
 static size_t past_boundary(const void *address)
 {
 	return (uintptr_t)address % HUGE_PAGE;
-}
-
-static size_t to_boundary(const void *address)
-{
-	return -(uintptr_t)address % HUGE_PAGE;
 }
 
 static char *map_near(char *address, size_t size, int protection)
@@ -179,6 +168,7 @@ static void use_huge_pages(void)
 			collapse(start, end);
 	}
 	(void)fclose(maps);
+	text_settle();
 	prctl(PR_SET_THP_DISABLE, were_off, 0, 0, 0);
 }
 

@@ -34,8 +34,5 @@ void snip_template_serve_in_fork(int (*is_private)(int fd));
 /* In a runner: true if setting `NAME=value` now would come too late. */
 bool snip_template_needs_restart(const char *assignment);
 
-/* In a runner: gives C's stdin and stdout the buffers that PYTHONUNBUFFERED took away. */
-void snip_template_buffer_stdio(void);
-
-/* In a runner that has said that it is ready: waits a moment, and is true if no job has come. */
-bool snip_template_stays_idle(void);
+/* A new reference to one of the built-in functions in python.c. */
+void *snip_template_python_function(const char *name);
