@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "policy/calls.h"
+#include "policy/ranges.h"
 
 /* libseccomp 2.4 cannot say "notify", so it is told this, and its program is then corrected. */
 #define NOTIFY_STAND_IN SCMP_ACT_TRACE(0)
@@ -64,7 +65,9 @@ static void index_calls(const struct policy *policy, const struct value *lists, 
 	}
 }
 
-static int add_rules(struct policy *policy, const struct filter *filter, scmp_filter_ctx context)
+/* Calls that are allowed without a condition are only marked in `plain`. */
+static int add_rules(struct policy *policy, const struct filter *filter, scmp_filter_ctx context,
+		     bool *plain)
 {
 	const struct item *denied[MAX_CALL_NUMBER] = { 0 }, *allowed[MAX_CALL_NUMBER] = { 0 };
 	const struct item *absent[MAX_CALL_NUMBER] = { 0 };
@@ -91,8 +94,12 @@ static int add_rules(struct policy *policy, const struct filter *filter, scmp_fi
 			return -ENOENT;
 		FOR_EACH_ITEM(item, &list->values[KEY_ALLOW]) {
 			TRY(filter_parse_rule(item->text, &rule));
-			if (rule.number >= 0 && rule.number < MAX_CALL_NUMBER &&
-			    !denied[rule.number])
+			if (rule.number < 0 || rule.number >= MAX_CALL_NUMBER ||
+			    denied[rule.number])
+				continue;
+			if (rule.count == 0)
+				plain[rule.number] = true;
+			else
 				TRY(seccomp_rule_add_array(context, SCMP_ACT_ALLOW, rule.number,
 							   rule.count, rule.conditions));
 		}
@@ -103,6 +110,8 @@ static int add_rules(struct policy *policy, const struct filter *filter, scmp_fi
 static int export_program(struct policy *policy, struct filter *filter, scmp_filter_ctx context)
 {
 	auto_close int fd = memfd_create("filter", MFD_CLOEXEC);
+	struct sock_filter start[MOST_RANGE_STEPS];
+	bool plain[MAX_CALL_NUMBER] = { 0 };
 
 	TRY_SYS(fd);
 	/* libseccomp's own choice for a foreign ABI would kill only the thread. */
@@ -110,11 +119,14 @@ static int export_program(struct policy *policy, struct filter *filter, scmp_fil
 #if SCMP_VER_MAJOR > 2 || SCMP_VER_MINOR >= 5
 	TRY(seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2));
 #endif
-	TRY(add_rules(policy, filter, context));
+	TRY(add_rules(policy, filter, context, plain));
+	TRY(write_all(fd, start, ranges_compile(plain, start) * sizeof(*start)));
+	for (int number = 0; number < MAX_CALL_NUMBER; number++)
+		TRY(plain[number] ? seccomp_rule_add(context, SCMP_ACT_ALLOW, number, 0) : 0);
 	TRY(seccomp_export_bpf(context, fd));
 
 	size_t size = (size_t)lseek(fd, 0, SEEK_CUR);
-	if (size > BPF_MAXINSNS * sizeof(struct sock_filter))
+	if (size >= BPF_MAXINSNS * sizeof(struct sock_filter))
 		return -E2BIG;
 	filter->program.len = (unsigned short)(size / sizeof(struct sock_filter));
 	filter->program.filter = policy_alloc(policy, size);

@@ -1,6 +1,7 @@
 #include "policy/plan.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
 
 #include "base/paths.h"
@@ -151,8 +152,9 @@ static void flatten(struct flat_filter *flat, const struct filter *filter)
 {
 	if (!filter)
 		return;
-	flat->length = filter->program.len;
-	memcpy(flat->code, filter->program.filter, flat->length * sizeof(*flat->code));
+	memcpy(flat->code + flat->length, filter->program.filter,
+	       filter->program.len * sizeof(*flat->code));
+	flat->length += filter->program.len;
 }
 
 static int set_up_init(struct init_setup *setup, const struct policy *policy,
@@ -216,6 +218,9 @@ int plan_make(const struct policy *policy, const struct profile *profile, enum k
 	TRY(set_up_init(&plan->setup, policy, profile->values));
 	set_limits(plan, profile->values);
 	flatten(&plan->confinement.filter, profile->filter);
+	/* Spares the kernel working out each call's answer in advance, as init makes few. */
+	plan->init_filter.code[plan->init_filter.length++] = (struct sock_filter)BPF_STMT(
+		BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args));
 	flatten(&plan->init_filter, policy->init_filter);
 	flatten(&plan->wall, profile->wall);
 	add_mounts(&rows, profile->values, lib_dir);
