@@ -25,9 +25,12 @@ static void add_mounts(struct buffer *rows, const struct value *values, const ch
 	row_add(rows, PLAN_ROOT, values[KEY_ROOT].text);
 	FOR_EACH_ITEM(item, &values[KEY_SYSTEM]) {
 		auto_free char *pattern = split_mount(item, &target);
+		const struct item *first = values[KEY_SYSTEM].items;
 
 		/* A mount upon another would cost each sandbox a root of its own. */
-		if (value_find(&values[KEY_SYSTEM], item->text) == item)
+		while (!same(first->text, item->text))
+			first++;
+		if (first == item)
 			row_add(rows, PLAN_SYSTEM, pattern, target == item->text ? "" : target);
 	}
 	FOR_EACH_ITEM(item, &values[KEY_MOUNTS]) {
@@ -106,8 +109,10 @@ static void add_watched(struct buffer *rows, const struct value *values)
 	row_add(rows, PLAN_STARTER, LIB_DIR "/snip-prepare");
 	row_add(rows, PLAN_ARGUMENT, LIB_DIR);
 	row_add(rows, PLAN_ARGUMENT, "/etc/alternatives");
-	FOR_EACH_ITEM(pattern, &values[values[KEY_WATCH].count ? KEY_WATCH : KEY_SYSTEM])
-		row_add(rows, PLAN_ARGUMENT, pattern->text);
+	FOR_EACH_ITEM(pattern, &values[values[KEY_WATCH].count ? KEY_WATCH : KEY_SYSTEM]) {
+		free(split_mount(pattern, &target));
+		row_add(rows, PLAN_ARGUMENT, target);
+	}
 	FOR_EACH_ITEM(dir, &values[KEY_SEARCH_PATH])
 		row_add(rows, PLAN_ARGUMENT, dir->text);
 	FOR_EACH_ITEM(item, &values[KEY_MOUNTS]) {

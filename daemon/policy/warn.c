@@ -134,11 +134,30 @@ static char *on_host(const struct profile *profile, const char *path)
 		if (path_within(path, target))
 			return format("%.*s%s", length, item->text, path + strlen(target));
 	}
-	FOR_EACH_ITEM(pattern, &profile->values[KEY_SYSTEM])
-		if (fnmatch(pattern->text, path, FNM_PATHNAME | FNM_LEADING_DIR) == 0 ||
-		    path_within(pattern->text, path))
-			return format("%s/%s", profile->values[KEY_ROOT].text, path);
+	FOR_EACH_ITEM(pattern, &profile->values[KEY_SYSTEM]) {
+		const char *root = profile->values[KEY_ROOT].text,
+			   *colon = strstr(pattern->text, ":/");
+
+		if (colon && path_within(path, colon + 1))
+			return format("%s/%.*s%s", root, (int)(colon - pattern->text),
+				      pattern->text, path + strlen(colon + 1));
+		if (!colon && (fnmatch(pattern->text, path, FNM_PATHNAME | FNM_LEADING_DIR) == 0 ||
+			       path_within(pattern->text, path)))
+			return format("%s/%s", root, path);
+	}
 	return NULL;
+}
+
+static bool is_within_a_source(const struct value *items, const char *real)
+{
+	FOR_EACH_ITEM(item, items) {
+		auto_free char *named = must(strndup(item->text, strcspn(item->text, ":")));
+		auto_free char *top = realpath(named, NULL);
+
+		if (top && path_within(real, top))
+			return true;
+	}
+	return false;
 }
 
 /* A mount's source is followed on the host, but a link beneath it only in the sandbox. */
@@ -147,14 +166,9 @@ static bool leads_outside(const struct profile *profile, const char *source)
 	auto_free char *real = realpath(source, NULL);
 	auto_free char *seen = real ? on_host(profile, real) : NULL;
 
-	FOR_EACH_ITEM(item, &profile->values[KEY_MOUNTS]) {
-		auto_free char *named = must(strndup(item->text, strcspn(item->text, ":")));
-		auto_free char *top = realpath(named, NULL);
-
-		if (real && top && path_within(real, top))
-			return false;
-	}
-	return real && !seen && same(profile->values[KEY_ROOT].text, "/");
+	return real && !seen && same(profile->values[KEY_ROOT].text, "/") &&
+	       !is_within_a_source(&profile->values[KEY_MOUNTS], real) &&
+	       !is_within_a_source(&profile->values[KEY_SYSTEM], real);
 }
 
 /* It may have been copied from there, and need not exist yet. */

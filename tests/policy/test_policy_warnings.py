@@ -64,6 +64,7 @@ def test_a_likely_mistake_gets_one_warning_with_its_line(places, text, line, wor
     ROOMY + GIVEN + GRANTED,
     "[language lua]\nmounts += DIR/open\npath = DIR/open/bin /usr/bin /bin",
     "[language lua]\nmounts += DIR/open:/x\npath += /x/bin /snip/home/bin",
+    "[language lua]\nsystem += DIR/open:/x\npath += /x/bin",
     "[defaults]\nsystem += DIR/o*\npath = DIR/open/bin /usr/local/lib/snipd-runtimes/bin",
     "[defaults]\npath += DIR/open/bin\n[language lua]\nmounts += DIR/open",
     "[defaults]\nmax_code = 2M\n[tier pure]\nmax_code = 64K",
@@ -73,7 +74,7 @@ def test_a_likely_mistake_gets_one_warning_with_its_line(places, text, line, wor
     "[language lua]\nmounts += DIR/open DIR/elsewhere\npath += DIR/open/away",
     "[language lua]\ndefault_tier = pure\n[language sql]\ndefault_tier = workspace-write",
     (ROOT / "policy/recipes/trainers/50-trainers.conf").read_text(),
-], ids=range(12))  # fmt: skip
+], ids=range(13))  # fmt: skip
 def test_a_sound_policy_gets_none(places, text):
     assert warnings(places, text) == []
 
