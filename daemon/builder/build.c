@@ -42,8 +42,10 @@ static int prepare_runner(struct site *site)
 static int gather_mounts(struct site *site)
 {
 	stage_check_mounts();
-	TRY(parts_find(&site->parts, site->plan));
-	site->staged = !site->order->own_root && stage_provide(&site->parts);
+	bool trusted = site->order->to_park && !site->order->own_root && stage_is_recent();
+
+	TRY(parts_find(&site->parts, site->plan, trusted ? root_may_be_per_sandbox : NULL));
+	site->staged = trusted || (!site->order->own_root && stage_provide(&site->parts));
 	TRY(parts_detach(&site->parts, site->staged ? root_is_per_sandbox : NULL));
 	parts_close_sources(&site->parts);
 	return 0;

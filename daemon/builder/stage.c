@@ -9,8 +9,11 @@
 #include "sandbox/process.h"
 #include "sandbox/root.h"
 
+#define RECENT_US 100000
+
 static int host_fd = -1, host_mounts_fd = -1, stage_fd = -1;
 static bool on_stage;
+static uint64_t compared_us;
 static struct buffer identity; /* of the parts that were last tried, whether or not they served */
 
 int stage_open(void)
@@ -94,6 +97,7 @@ static int build(struct parts *parts)
 	auto_close int proc = make_empty_proc();
 
 	TRY(proc);
+	TRY(parts_open_contents(parts));
 	TRY(parts_detach(parts, is_shared));
 	on_stage = true;
 	TRY_SYS(unshare(CLONE_NEWNS));
@@ -103,10 +107,16 @@ static int build(struct parts *parts)
 	return take_fd(&made);
 }
 
+bool stage_is_recent(void)
+{
+	return stage_fd >= 0 && now_us() - compared_us < RECENT_US;
+}
+
 bool stage_provide(struct parts *parts)
 {
 	const struct buffer *now = &parts->identity;
 
+	compared_us = now_us();
 	if (identity.size == now->size && memcmp(identity.data, now->data, now->size) == 0)
 		return stage_fd >= 0;
 	forget();

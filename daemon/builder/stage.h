@@ -15,6 +15,9 @@ void stage_check_mounts(void);
 /* True if there is a stage made of exactly these parts, which is built now if need be. */
 bool stage_provide(struct parts *parts);
 
+/* True if there is a stage, and that found it right within the last tenth of a second. */
+bool stage_is_recent(void);
+
 /* Between these two, the builder's clones are born on the stage. */
 int stage_enter(void);
 void stage_leave(void);

@@ -26,7 +26,7 @@ static int confine(const struct plan *plan, id_t id, int socket)
 	static struct parts parts;
 
 	TRY(enter_cgroup(plan, id));
-	TRY(parts_find(&parts, plan));
+	TRY(parts_find(&parts, plan, NULL));
 	TRY(parts_detach(&parts, NULL));
 	TRY_SYS(unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS));
 	TRY_SYS(sethostname("snip", strlen("snip")));

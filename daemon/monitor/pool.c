@@ -86,15 +86,15 @@ static struct template *pick_template(struct pool *pool)
 	return pool->template;
 }
 
-static int build(struct pool *pool, bool afresh, struct sandbox **built)
+static int build(struct pool *pool, bool afresh, bool to_park, struct sandbox **built)
 {
 	if (pool->builder.plan < 0)
 		TRY(pool->builder.plan =
 			    plan_make(monitor.policy, pool->profile,
 				      pool->session ? KEY_SESSION : pool->profile->command, NULL,
 				      monitor.lib_dir));
-	return sandbox_build(pool->profile, pool->session, pool->own_roots > 0, &pool->builder,
-			     afresh ? NULL : pick_template(pool), built);
+	return sandbox_build(pool->profile, pool->session, pool->own_roots > 0, to_park,
+			     &pool->builder, afresh ? NULL : pick_template(pool), built);
 }
 
 static int on_refill(sd_event_source *source UNUSED, uint64_t us UNUSED, void *context)
@@ -104,7 +104,7 @@ static int on_refill(sd_event_source *source UNUSED, uint64_t us UNUSED, void *c
 
 	unwatch(&pool->refill);
 	drop_stale(pool);
-	if (pool->count >= pool->target || build(pool, false, &sandbox) < 0)
+	if (pool->count >= pool->target || build(pool, false, true, &sandbox) < 0)
 		return 0;
 	sandbox->pool = pool;
 	TAILQ_INSERT_TAIL(&pool->sandboxes, sandbox, link);
@@ -235,7 +235,7 @@ int pool_take(const struct permit *permit, bool afresh, struct sandbox **taken, 
 	if (first)
 		*taken = take_out(first);
 
-	int r = first ? 0 : build(pool, afresh, taken);
+	int r = first ? 0 : build(pool, afresh, false, taken);
 	if (r >= 0)
 		return 0;
 	return because(why,

@@ -60,7 +60,7 @@ static struct prepared *start(const struct profile *preparer)
 	int r = prepared->builder.plan =
 		plan_make(monitor.policy, preparer, KEY_PREPARE, NULL, monitor.lib_dir);
 	if (r >= 0)
-		r = sandbox_build(preparer, false, true, &prepared->builder, NULL,
+		r = sandbox_build(preparer, false, true, false, &prepared->builder, NULL,
 				  &prepared->sandbox);
 	close_fd(&prepared->builder.plan);
 	if (r >= 0) {

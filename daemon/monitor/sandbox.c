@@ -206,7 +206,7 @@ static int place_order(struct sandbox *sandbox, struct builder *builder,
 	return builder_order(builder, &sandbox->ids, &all);
 }
 
-int sandbox_build(const struct profile *profile, bool for_session, bool own_root,
+int sandbox_build(const struct profile *profile, bool for_session, bool own_root, bool to_park,
 		  struct builder *builder, const struct template *template, struct sandbox **built)
 {
 	struct sandbox *sandbox = must(malloc(sizeof(*sandbox)));
@@ -215,7 +215,7 @@ int sandbox_build(const struct profile *profile, bool for_session, bool own_root
 		.policy = policy_ref(monitor.policy),
 		.profile = profile,
 		.for_session = for_session,
-		.ids = { NO_ID, NO_ID, NO_ID, own_root },
+		.ids = { NO_ID, NO_ID, NO_ID, own_root, to_park },
 		.proxy = NO_PROXY,
 		.weight = 100,
 		.memory_bytes = profile->values[KEY_MEMORY].number,

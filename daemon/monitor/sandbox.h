@@ -98,7 +98,7 @@ typedef void sandbox_listener(struct sandbox *sandbox, enum sandbox_event event,
 void sandboxes_open(sandbox_listener *listener);
 
 /* `builder` has the profile's plan. `template` may be NULL. */
-int sandbox_build(const struct profile *profile, bool for_session, bool own_root,
+int sandbox_build(const struct profile *profile, bool for_session, bool own_root, bool to_park,
 		  struct builder *builder, const struct template *template, struct sandbox **built);
 
 static inline bool sandbox_is_forked(const struct sandbox *sandbox)

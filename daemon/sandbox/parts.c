@@ -9,12 +9,22 @@
 #include "base/paths.h"
 #include "base/syscalls.h"
 
-/* How long a directory that seems unchanged goes unread: sysfs, for one, keeps no times. */
-#define LISTING_US 200000
+#define LARGEST_COPY (256 * KIB)
 #define LOCKED_DOWN (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)
 
 static const char *const devices[] = { "/dev/null",   "/dev/zero",    "/dev/full",
 				       "/dev/random", "/dev/urandom", "/dev/tty" };
+
+/*
+ * The kernel's own files have no blocks, and change without a trace. So may any file, within one
+ * tick of its last change.
+ */
+static bool is_plain_setting(const char *path, const struct statx *st)
+{
+	return path_within(path, "/etc") && S_ISREG(st->stx_mode) && st->stx_mode & S_IROTH &&
+	       st->stx_blocks && st->stx_size <= LARGEST_COPY &&
+	       time(NULL) > st->stx_ctime.tv_sec + 2;
+}
 
 /* Takes over `source`, which may be -errno. */
 static int add_part(struct parts *parts, int source, const char *path, uint64_t attributes)
@@ -24,11 +34,12 @@ static int add_part(struct parts *parts, int source, const char *path, uint64_t 
 
 	parts->list = must(reallocarray(parts->list, parts->count + 1, sizeof(*parts->list)));
 	struct part *part = &parts->list[parts->count++];
-	*part = (struct part){ must(strdup(path)), NULL, source, -1, attributes, false };
+	*part = (struct part){ must(strdup(path)), NULL, source, -1, -1, attributes, false, false };
 	parts->culprit = part->path;
 	TRY(source);
-	TRY_SYS(statx(source, "", AT_EMPTY_PATH, STATX_TYPE | STATX_INO | STATX_BTIME, &st));
+	TRY_SYS(statx(source, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &st));
 	part->directory = S_ISDIR(st.stx_mode);
+	part->may_copy = is_plain_setting(path, &st);
 	buffer_add(&parts->identity, path, strlen(path) + 1);
 	if (S_ISLNK(st.stx_mode)) {
 		int size = or_errno(readlinkat(source, "", link, sizeof(link)));
@@ -44,7 +55,8 @@ static int add_part(struct parts *parts, int source, const char *path, uint64_t 
 			       st.stx_dev_minor,
 			       st.stx_ino,
 			       (uint64_t)st.stx_btime.tv_sec,
-			       st.stx_btime.tv_nsec };
+			       st.stx_btime.tv_nsec,
+			       part->may_copy ? (uint64_t)st.stx_ctime.tv_sec : 0 };
 	buffer_add(&parts->identity, numbers, sizeof(numbers));
 	return 0;
 }
@@ -89,44 +101,23 @@ static int look_at_link(const char *path, struct stat *st)
 	return look_at(path, st, AT_SYMLINK_NOFOLLOW);
 }
 
-/* Most patterns are in /etc, and reading that for each took a twentieth of a run's CPU. */
-static struct listing {
-	struct stat st;
-	uint64_t until_us;
-	struct dirent **entries;
-	int count, next;
-} listing;
-
 static void *open_listing(const char *path)
 {
-	struct stat st;
-
-	if (stat(path, &st) < 0)
-		return NULL;
-	listing.next = 0;
-	if (now_us() < listing.until_us && st.st_dev == listing.st.st_dev &&
-	    st.st_ino == listing.st.st_ino && st.st_ctime == listing.st.st_ctime)
-		return &listing;
-	while (listing.count > 0)
-		free(listing.entries[--listing.count]);
-	free(listing.entries);
-	listing = (struct listing){ .st = st };
-	/* A second change soon after one may leave the time as it is. */
-	bool is_settled = time(NULL) > st.st_ctime + 1;
-
-	listing.count = scandir(path, &listing.entries, NULL, NULL);
-	if (listing.count >= 0 && is_settled)
-		listing.until_us = now_us() + LISTING_US;
-	return listing.count < 0 ? NULL : &listing;
+	return opendir(path);
 }
 
-static struct dirent *read_listing(void *dir UNUSED)
+static struct dirent *read_listing(void *dir)
 {
-	return listing.next < listing.count ? listing.entries[listing.next++] : NULL;
+	errno = 0;
+	struct dirent *entry = readdir(dir);
+
+	listing_error = entry || !errno ? listing_error : -errno;
+	return entry;
 }
 
-static void close_listing(void *dir UNUSED)
+static void close_listing(void *dir)
 {
+	closedir(dir);
 }
 
 /* `system` is the working directory too. */
@@ -153,15 +144,20 @@ static int add_matches(struct parts *parts, int system, const char *pattern, con
 	return 0;
 }
 
-int parts_find(struct parts *parts, const struct plan *plan)
+int parts_find(struct parts *parts, const struct plan *plan, bool (*wanted)(const char *pattern))
 {
 	struct rows rows = plan_rows(plan);
 	auto_close int system = -1;
 
 	for (size_t i = 0; i < COUNT(devices); i++)
-		TRY(add_host_part(parts, devices[i], devices[i],
-				  MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC));
+		if (!wanted || wanted(devices[i]))
+			TRY(add_host_part(parts, devices[i], devices[i],
+					  MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID |
+						  MOUNT_ATTR_NOEXEC));
 	for (struct row row; row_next(&rows, &row);) {
+		if (wanted && (row.type == PLAN_MOUNT || row.type == PLAN_SYSTEM) &&
+		    !wanted(row.text[*row.text[1] != '\0']))
+			continue;
 		if (row.type == PLAN_MOUNT)
 			TRY(add_host_part(parts, row.text[0], row.text[1], LOCKED_DOWN));
 		if (row.type == PLAN_SYSTEM)
@@ -176,6 +172,18 @@ int parts_find(struct parts *parts, const struct plan *plan)
 	return or_errno(chdir("/"));
 }
 
+int parts_open_contents(struct parts *parts)
+{
+	char path[64];
+
+	FOR_EACH_PART(part, parts)
+		if (part->may_copy)
+			TRY_SYS(part->contents =
+					open(FORMAT(path, "/proc/self/fd/%d", part->source),
+					     O_RDONLY | O_CLOEXEC));
+	return 0;
+}
+
 int parts_detach(struct parts *parts, bool (*wanted)(const char *path))
 {
 	unsigned whole = AT_EMPTY_PATH | AT_RECURSIVE;
@@ -184,7 +192,7 @@ int parts_detach(struct parts *parts, bool (*wanted)(const char *path))
 		struct mount_attr attr = { .attr_set = part->attributes,
 					   .propagation = MS_PRIVATE };
 
-		if (part->link || (wanted && !wanted(part->path)))
+		if (part->link || part->contents >= 0 || (wanted && !wanted(part->path)))
 			continue;
 		parts->culprit = part->path;
 		TRY_SYS(part->tree = open_tree(part->source, "",
@@ -203,8 +211,10 @@ void parts_close_sources(struct parts *parts)
 
 void parts_close_trees(struct parts *parts)
 {
-	FOR_EACH_PART(part, parts)
+	FOR_EACH_PART(part, parts) {
 		close_fd(&part->tree);
+		close_fd(&part->contents);
+	}
 }
 
 void parts_free(struct parts *parts)

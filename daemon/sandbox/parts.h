@@ -7,8 +7,9 @@
 struct part {
 	char *path, *link;
 	int source, tree; /* the host's; a detached read-only mount of it, or -1 */
+	int contents;     /* in place of a tree: open for reading, to be copied; or -1 */
 	uint64_t attributes;
-	bool directory;
+	bool directory, may_copy;
 };
 
 /* Zeroed, it is empty. */
@@ -22,10 +23,17 @@ struct parts {
 #define FOR_EACH_PART(part, parts)                                                                 \
 	for (struct part *part = (parts)->list; (part) < (parts)->list + (parts)->count; (part)++)
 
-/* As root, on the host, since a sandbox's own ids could not reach every path that a plan names. */
-int parts_find(struct parts *parts, const struct plan *plan);
+/*
+ * As root, on the host, since a sandbox's own ids could not reach every path that a plan names.
+ * Unless `wanted` is NULL, it is asked about each path or pattern, as a sandbox would see it.
+ */
+int parts_find(struct parts *parts, const struct plan *plan, bool (*wanted)(const char *pattern));
 
-/* Likewise. Makes the tree of each part that is `wanted`, or of all if that is NULL. */
+/* Likewise. A mount costs every sandbox on a stage some time, and a copy of a small file none. */
+int parts_open_contents(struct parts *parts);
+
+/* Likewise. Makes the tree of each part that is `wanted`, or of all if that is NULL, but for those.
+ */
 int parts_detach(struct parts *parts, bool (*wanted)(const char *path));
 
 /* Leaves nothing open on the host's own mounts, which may be writable. */

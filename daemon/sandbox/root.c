@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -44,6 +45,16 @@ bool root_is_per_sandbox(const char *path)
 {
 	for (size_t i = 0; i < COUNT(places); i++)
 		if (path_within(path, places[i]))
+			return true;
+	return false;
+}
+
+bool root_may_be_per_sandbox(const char *pattern)
+{
+	size_t plain = strcspn(pattern, "*?[\\");
+
+	for (size_t i = 0; i < COUNT(places); i++)
+		if (strncmp(pattern, places[i], MIN(plain, strlen(places[i]))) == 0)
 			return true;
 	return false;
 }
@@ -143,12 +154,26 @@ static int make_up_files(struct parts *parts)
 	return 0;
 }
 
+static int put_copy(const char *path, int from)
+{
+	auto_close int to = open_resolving(AT_FDCWD, path, O_WRONLY | O_TRUNC, RESOLVE_NO_XDEV);
+	struct stat st;
+
+	TRY(to);
+	TRY_SYS(fstat(from, &st));
+	TRY(sendfile(to, from, NULL, (size_t)st.st_size) == st.st_size ? 0 : -EIO);
+	TRY_SYS(fchmod(to, st.st_mode & 0755));
+	return or_errno(futimens(to, (struct timespec[]){ st.st_atim, st.st_mtim }));
+}
+
 static int attach(struct parts *parts, const struct part *part)
 {
 	parts->culprit = part->path;
 	if (part->link)
 		return put_link(part->path, part->link);
 	TRY(make_mount_point(part->path, part->directory));
+	if (part->contents >= 0)
+		return put_copy(part->path, part->contents);
 	return or_errno(move_mount(part->tree, "", AT_FDCWD, part->path,
 				   MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_SYMLINKS));
 }

@@ -12,6 +12,9 @@ int root_enter_empty(void);
 /* True if `path` lies on a file system that each sandbox mounts for itself. */
 bool root_is_per_sandbox(const char *path);
 
+/* False only if that is so of nothing that `pattern` could match. */
+bool root_may_be_per_sandbox(const char *pattern);
+
 /*
  * A root that lacks only those, from the other parts. `proc` is a detached mount, which is put out
  * of every path's reach. Fails for parts that would overlap each other or those file systems.

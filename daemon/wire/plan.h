@@ -15,6 +15,7 @@
 #define BUILDER_CGROUP_FDS 5
 
 #define LIB_DIR "/snip/lib"
+#define PLAIN_STARTER LIB_DIR "/snip-exec"
 
 /* Each is listed with its texts. */
 enum plan_row {
@@ -51,6 +52,7 @@ struct order {
 	id_t run_id, init_id;
 	id_t owner_id; /* of the user namespace: init, or the template that will enter it */
 	bool own_root; /* which alone can take a mount point for a workspace */
+	bool to_park;  /* no request waits for it, and the host may change before one does */
 };
 
 /* An order's descriptors. */

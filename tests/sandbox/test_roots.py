@@ -1,9 +1,9 @@
 """Runs without a workspace get copies of one root, which must always be as if built just now."""
 
+import os
 import shutil
 import subprocess
 import tempfile
-import time
 
 import host
 import pytest
@@ -51,7 +51,8 @@ def test_runs_share_a_root_but_nothing_that_can_be_written(start):
 def test_a_shared_root_looks_like_a_runs_own(start, folder):
     daemon = start()
     look = """
-        cut -d' ' -f5,6 /proc/self/mountinfo | grep -v snipd-test- | sort
+        cut -d' ' -f5,6 /proc/self/mountinfo | grep -v snipd-test- | sort |
+            while read -r path options; do [ -f "$path" ] || echo "$path $options"; done
         find / /snip /dev/shm -xdev ! -type l -printf '%p %M\\n' -o -printf '%p %l\\n' | sort
         cat /etc/passwd /etc/hosts; ls /.. /proc/../.. /usr/../../..
     """
@@ -149,8 +150,54 @@ def test_what_the_host_masks_in_proc_is_never_shown(start):
 def test_a_pattern_finds_a_file_that_appears_in_a_directory_just_read(start, folder):
     (folder / "etc").mkdir()
     daemon = start(f"[defaults]\npool = 0\nsystem += {folder}/etc/*.conf")
-    wait_until(lambda: time.time() > (folder / "etc").stat().st_ctime + 2, "it to count as settled")
 
     for count in range(4):
         assert len(daemon.shell(f"ls {folder}/etc").stdout.split()) == count
         (folder / f"etc/{count}.conf").touch()
+
+
+def test_paths_that_differ_only_in_case_are_both_shown(start_at_mnt, folder):
+    for name in "r", "R":
+        (folder / name).write_text(name)
+
+    assert out(start_at_mnt("system += /mnt/r /mnt/R /mnt/r"), "cat /mnt/r /mnt/R") == "rR"
+
+
+def test_a_copy_of_a_small_file_in_etc_is_like_the_file_and_follows_it(start_at_mnt, folder):
+    for name, mode in ("open", 0o444), ("closed", 0o640):
+        (folder / name).write_text("one\n")
+        (folder / name).chmod(mode)
+        os.utime(folder / name, (86400, 86400))
+    daemon = start_at_mnt("system += /mnt/open:/etc/open /mnt/closed:/etc/closed")
+    look = "cd /etc; stat -c '%A %U %s %Y' open; cat open closed; echo >open; true"
+
+    def is_copied():
+        return " /etc/open " not in out(daemon, "cat /proc/self/mountinfo")
+
+    wait_until(is_copied, "the file to have stood unchanged")
+    assert out(daemon, look) == "-r--r--r-- nobody 4 86400\none\n"
+    (folder / "open").write_text("two\n")
+    assert out(daemon, "cat /etc/open") == "two\n"
+    wait_until(is_copied, "the file to have stood unchanged")
+    assert out(daemon, "cat /etc/open") == "two\n"
+    (folder / "open").chmod(0o600)
+    assert out(daemon, "cat /etc/open /etc/closed; true") == ""
+
+
+def test_sandboxes_that_are_built_ahead_soon_see_a_change_and_have_every_part(start, folder):
+    (folder / "one").write_text("one")
+    (folder / "scratch").write_text("+")
+    (folder / "current").symlink_to("one")
+    mounts = "mounts = /mnt/current:/opt/current\nsystem += /mnt/scratch:/tmp/scratch"
+    daemon = start(f"[defaults]\n{mounts}", wrapper=[*AT_MNT, folder])
+
+    def seen():
+        code = "test -d /snip/lib/python && cat /opt/current /tmp/scratch"
+        result = daemon.run("shell", code, cases=[{"stdin": ""}] * 20)
+        return {case["stdout"] for case in result.cases}
+
+    assert seen() == {"one+"}
+    (folder / "two").write_text("two")
+    (folder / "next").symlink_to("two")
+    (folder / "next").rename(folder / "current")
+    wait_until(lambda: seen() == {"two+"}, "the parked sandboxes to be used up")
