@@ -99,6 +99,21 @@ static bool scan_number(struct scanner *s)
 	return eat_all(s, digits) || fail(s, "expected a digit");
 }
 
+/* From just inside an array or object that is known to be sound, to just past it. */
+static bool skip_container(struct scanner *s)
+{
+	for (size_t depth = 1; s->at < s->end;) {
+		char c = *s->at++;
+
+		if (c == '"' && !skip_string(s))
+			return false;
+		depth += c == '{' || c == '[';
+		if ((c == '}' || c == ']') && --depth == 0)
+			return true;
+	}
+	return false;
+}
+
 static bool scan_value(struct scanner *s, int depth)
 {
 	if (s->at < s->end && *s->at == '"')
@@ -106,6 +121,8 @@ static bool scan_value(struct scanner *s, int depth)
 	if (!eat(s, "{["))
 		return eat_word(s, "true") || eat_word(s, "false") || eat_word(s, "null") ||
 		       scan_number(s);
+	if (s->checked)
+		return skip_container(s);
 
 	bool object = s->at[-1] == '{';
 	if (depth == JSON_MAX_DEPTH)
