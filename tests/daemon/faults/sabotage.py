@@ -34,6 +34,13 @@ def walls_of(pid):
     status = host.status_of(pid)
     mounts = [line.split() for line in host.read(f"/proc/{pid}/mountinfo").splitlines()]
     groups = host.cgroups_of(pid).values()
+    root = f"/proc/{pid}/root"
+    # A small file there is a mount in a run's own root, and a copy in a shared one.
+    settings = sorted(
+        f"{folder}/{name}".removeprefix(root)
+        for folder, _, names in os.walk(f"{root}/etc")
+        for name in names
+    )
     return {
         **{name: anonymous(status[name]) for name in STATUS},
         "leads its session": status["NSsid"] == status["NSpid"],
@@ -42,7 +49,12 @@ def walls_of(pid):
             for name in NAMESPACES
             if os.readlink(f"/proc/{pid}/ns/{name}") == os.readlink(f"/proc/self/ns/{name}")
         ],
-        "mounts": sorted((mount[4], mount[5], mount[6] != "-") for mount in mounts),
+        "settings": settings,
+        "mounts": sorted(
+            (mount[4], mount[5], mount[6] != "-")
+            for mount in mounts
+            if mount[4] not in settings or not mount[5].startswith("ro,nosuid,nodev")
+        ),
         "cgroups": sorted(anonymous(group.name) for group in groups if "/snipd." in str(group)),
         "caps": sorted(host.read(group / name) for group in groups for name in CGROUP_LIMITS),
         **{name: anonymous(host.read(f"/proc/{pid}/{name}")) for name in ("limits", "uid_map")},
