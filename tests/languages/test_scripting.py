@@ -40,6 +40,8 @@ CHECKERS = [
     ("javascript", "process.exit('wrong answer')", "checker_error"),
     ("typescript", "process.exit('wrong answer')", "checker_error"),
     ("perl", "exit 'wrong answer'", "checker_error"),
+    ("r", "quit(status = 'wrong answer')", "checker_error"),
+    ("r", "q('no', 1 != 2)", "wrong_answer"),
     ("perl", "exit !1", "accepted"),
     ("perl", "exit; die", "accepted"),
     ("r", "try(stop('caught'))", "accepted"),
