@@ -231,3 +231,12 @@ def test_annotations_gather_from_call_to_call(python):
     )
     code = "from __future__ import annotations\ne: print('evaluated')\n__annotations__['e']"
     assert python.out(code) == "\"print('evaluated')\"\n"
+
+
+def test_pythonpath_holds_for_its_call(python):
+    files = {f"src/{name}.py": encode(b"value = 42") for name in ("one", "two")}
+    code = "import one, os, sys; one.value, sys.path[:2] == [os.getcwd(), os.path.abspath('src')]"
+
+    assert python.out(code, files=files, env={"PYTHONPATH": "src"}) == "(42, True)\n"
+    assert "ModuleNotFoundError" in python.fails("import two").stderr
+    assert python.out("import two; two.value", env={"PYTHONPATH": "/none:src"}) == "42\n"

@@ -1,6 +1,7 @@
 """Moves a session to its project's interpreter, and keeps PATH leading there. Runs confined."""
 
 import os
+import sys
 
 import snip_runner
 
@@ -8,6 +9,7 @@ import snip_runner
 DECIDING = ("PATH", "VIRTUAL_ENV", "SNIP_WORKSPACE", "SNIP_MOUNTS")
 
 opening: "list[str]" = []
+searched: "list[str]" = []
 prefix = os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX")
 
 
@@ -41,3 +43,12 @@ def adjust(assignments: "list[str]") -> "list[str]":
         for each in assignments
         if each not in opening
     ]
+
+
+def search(python_path: str) -> None:
+    """Puts a call's PYTHONPATH after the working directory, in place of the previous call's."""
+    for folder in searched:
+        if folder in sys.path:
+            sys.path.remove(folder)
+    searched[:] = map(os.path.abspath, python_path.split(":") if python_path else ())
+    sys.path[1:1] = searched

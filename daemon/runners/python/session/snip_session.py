@@ -84,6 +84,7 @@ def export(assignments: "list[str]") -> None:
         os.environ[name] = value
     if os.environ.get("TZ") != zone:
         time.tzset()
+    snip_project.search(os.environ["PYTHONPATH"] if "PYTHONPATH" in shadowed else "")
 
 
 def save(file: str, source: str) -> None:
