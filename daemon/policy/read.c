@@ -210,13 +210,13 @@ static void read_line(struct reader *reader, char *line, size_t length)
 }
 
 /* Whoever can write a directory above can replace the file, unless that directory is sticky. */
-static void check_only_root_writes(struct policy *policy, const char *path)
+static void check_only_root_writes(struct policy *policy, const char *path, const char *real)
 {
-	auto_free char *real = realpath(path, NULL);
+	auto_free char *copy = must(strdup(real));
 	bool above = false;
 	struct stat st;
 
-	for (char *at = real; at && stat(at, &st) == 0; at = dirname(at), above = true) {
+	for (char *at = copy; stat(at, &st) == 0; at = dirname(at), above = true) {
 		bool shared = st.st_mode & S_IWOTH || (st.st_mode & S_IWGRP && st.st_gid != 0);
 
 		if (st.st_uid != 0 || (shared && !(above && st.st_mode & S_ISVTX))) {
@@ -226,16 +226,22 @@ static void check_only_root_writes(struct policy *policy, const char *path)
 		if (same(at, "/"))
 			return;
 	}
+	policy_error(policy, path, "%s", strerror(errno));
 }
 
-static void read_file(struct policy *policy, const char *path, bool drop_in)
+static void read_file(struct policy *policy, const struct policy_source *source, const char *path,
+		      bool drop_in)
 {
 	struct reader reader = { .policy = policy, .drop_in = drop_in ? path : NULL };
 	auto_free char *line = NULL;
 	size_t capacity = 0;
 	ssize_t length;
-	FILE *file = fopen(path, "re");
+	/* What is checked is what is read, even if someone could change a link on the way. */
+	auto_free char *real = realpath(path, NULL);
 
+	if (real && source->only_root_writes)
+		check_only_root_writes(policy, path, real);
+	FILE *file = real ? fopen(real, "re") : NULL;
 	for (unsigned number = 1; file && (length = getline(&line, &capacity, file)) > 0;
 	     number++) {
 		reader.rule = policy_format(policy, "%s:%u", path, number);
@@ -255,16 +261,15 @@ static void read_directory(struct policy *policy, const struct policy_source *so
 
 	if (count < 0 && !(errno == ENOENT && drop_in && source->optional))
 		policy_error(policy, dir, "%s", strerror(errno));
-	if (source->only_root_writes)
-		check_only_root_writes(policy, dir);
+	auto_free char *real = source->only_root_writes ? realpath(dir, NULL) : NULL;
+	if (real)
+		check_only_root_writes(policy, dir, real);
 	for (int i = 0; i < count; i++) {
 		auto_free struct dirent *entry = entries[i];
 		const char *path = policy_format(policy, "%s/%s", dir, entry->d_name);
 
 		if (fnmatch("*.conf", entry->d_name, FNM_PERIOD) == 0) {
-			if (source->only_root_writes)
-				check_only_root_writes(policy, path);
-			read_file(policy, path, drop_in);
+			read_file(policy, source, path, drop_in);
 		} else if (drop_in && entry->d_name[0] != '.') {
 			struct unread *file = policy_alloc(policy, sizeof(*file));
 

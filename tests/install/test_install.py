@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -88,6 +89,31 @@ def test_everyone_can_read_and_only_root_can_write_what_is_installed(made):
     for path in (made / "root").rglob("*"):
         status = path.lstat()
         assert status.st_uid == 0 and status.st_mode & 0o7777 in (0o644, 0o755), path
+
+
+def test_an_installed_daemon_takes_no_policy_that_others_can_write(installed, folder):
+    def complaint():
+        command = [installed / "sbin/snipd", "--check", "--policy-dir", folder / "policy.d"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        return done.returncode and done.stderr
+
+    file = folder / "kept/a.conf"
+    for each in folder, folder / "policy.d", file.parent:
+        each.mkdir(exist_ok=True)
+        each.chmod(0o755)
+    file.write_text("[defaults]\npool = 1\n")
+    file.chmod(0o644)
+    (folder / "policy.d/a.conf").symlink_to(file)
+
+    assert not complaint()
+    for path in file, file.parent, folder / "policy.d":
+        os.chown(path, 65534, 0)
+        assert f"others than root can write {path}" in complaint()
+        os.chown(path, 0, 0)
+    file.chmod(0o646)
+    assert f"others than root can write {file}" in complaint()
+    file.unlink()
+    assert "a.conf: error: No such file" in complaint()
 
 
 def test_the_units_start_the_programs_under_the_prefix(made, installed):
