@@ -5,8 +5,7 @@ MONITOR_SOURCES := $(wildcard daemon/monitor/*.c daemon/host/*.c) $(POLICY_SOURC
 	$(addprefix daemon/sandbox/,draft.c idmap.c privilege.c process.c share.c)
 MONITOR_LIBS := -lsystemd -lseccomp -lcap
 BUILDER_SOURCES := $(wildcard daemon/builder/*.c daemon/init/*.c) daemon/host/cgroup.c \
-	$(addprefix daemon/sandbox/,confine.c parts.c privilege.c process.c root.c) \
-	$(addprefix daemon/runners/common/,job.c plain.c)
+	$(addprefix daemon/sandbox/,confine.c parts.c privilege.c process.c root.c)
 FRONT_SOURCES := $(wildcard daemon/front/*.c daemon/wire/*.c) daemon/policy/keys.c \
 	daemon/policy/spelling.c $(JAIL_SOURCES)
 

@@ -16,15 +16,21 @@
 #include "sandbox/process.h"
 #include "sandbox/root.h"
 
+#define INIT_NAME "snipd-init"
+
 static int leave_builder(struct site *site)
 {
+	char *name = program_invocation_name;
+
 	close(BUILDER_MONITOR_FD);
 	stage_close();
 	close_fd(&site->inits_fd);
 	close_fd(&site->go[1]);
 	for (size_t i = 0; i < HIERARCHIES; i++)
 		close_fd(&cgroup_dirs[i]);
-	return process_rename("snipd-init");
+	/* For ps. The builder's name is the longer. */
+	strncpy(name, INIT_NAME, strlen(name));
+	return or_errno(prctl(PR_SET_NAME, INIT_NAME, 0, 0, 0));
 }
 
 /* Here, so that the builder need not wait. The runner makes its cgroup namespace by itself. */

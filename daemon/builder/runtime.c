@@ -2,9 +2,6 @@
 
 #include <err.h>
 
-#include "runners/common/plain.h"
-#include "sandbox/process.h"
-
 static char *find_program(const struct plan *plan, const char *name)
 {
 	FOR_EACH_ROW(dir, plan_rows(plan), PLAN_SEARCH) {
@@ -24,11 +21,6 @@ static _Noreturn void execute(const struct plan *plan, const char *const *argv, 
 	FOR_EACH_ROW(variable, plan_rows(plan), PLAN_VARIABLE)
 		if (is_runtime || !starts_with(variable.text[0], "LD_PRELOAD="))
 			putenv((char *)variable.text[0]);
-	/* This process is as confined as that program would be, and saves starting it. */
-	if (same(argv[0], PLAIN_STARTER) && argv[1]) {
-		process_rename(strrchr(PLAIN_STARTER, '/') + 1);
-		plain_start((char **)argv + 1);
-	}
 	execv(argv[0], (char **)argv);
 	warn("%s", argv[0]);
 	_exit(127);

@@ -138,7 +138,7 @@ static void add_command(struct buffer *rows, const struct profile *profile, enum
 	if (command == KEY_PREPARE)
 		add_watched(rows, profile->values);
 	else if (start == START_PLAIN)
-		row_add(rows, PLAN_STARTER, PLAIN_STARTER);
+		row_add(rows, PLAN_STARTER, LIB_DIR "/snip-exec");
 	FOR_EACH_ITEM(word, words)
 		if (word == words->items && !own_program)
 			row_add(rows, PLAN_PROGRAM, word->text);

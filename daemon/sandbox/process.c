@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <linux/sched.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "base/syscalls.h"
@@ -75,12 +74,6 @@ int process_join_cgroups(const int *doors, size_t count)
 	for (size_t i = 1; i < count; i++)
 		TRY(write_all(doors[i], "0", 1));
 	return 0;
-}
-
-int process_rename(const char *name)
-{
-	strncpy(program_invocation_name, name, strlen(program_invocation_name));
-	return or_errno(prctl(PR_SET_NAME, name, 0, 0, 0));
 }
 
 void process_default_signals(void)

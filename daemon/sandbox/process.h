@@ -27,6 +27,3 @@ int process_join_cgroups(const int *doors, size_t count);
 void process_default_signals(void);
 
 int process_unblock_signals(void);
-
-/* For ps, and for messages. The name must be no longer than the one that it replaces. */
-int process_rename(const char *name);

@@ -15,7 +15,6 @@
 #define BUILDER_CGROUP_FDS 5
 
 #define LIB_DIR "/snip/lib"
-#define PLAIN_STARTER LIB_DIR "/snip-exec"
 
 /* Each is listed with its texts. */
 enum plan_row {

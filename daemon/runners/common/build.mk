@@ -1,10 +1,9 @@
 all: $(B)/lib/snip-exec $(B)/lib/snip-prepare $(B)/lib/snip-preload.so
 
-$(B)/lib/snip-exec: $(call bare_objects,daemon/runners/common/plain.c)
 $(B)/lib/snip-exec $(B)/lib/snip-prepare: $(B)/lib/snip-%: \
 		$(call bare_objects,daemon/runners/common/%.c) $(JOB)
 	@mkdir -p $(@D)
-	$(LINK) -static-pie $(filter %.o,$^) $(BARE_BASE) -o $@
+	$(LINK) -static-pie $^ -o $@
 
 $(B)/lib/snip-preload.so: $(call bare_objects,daemon/runners/common/preload.c) $(VARIABLES) \
 		$(PROJECT) $(JOB)
