@@ -55,13 +55,20 @@ static void pool_free(struct pool *pool)
 	free(pool);
 }
 
+/* Its sandboxes, and its builder's stage, may be from before a change of the host's files. */
+static void renew(struct pool *pool)
+{
+	shrink(pool, 0);
+	builder_stop(&pool->builder);
+}
+
 /* What a stale template has forked would mix old modules with new ones, as it would itself. */
 static void drop_stale(struct pool *pool)
 {
 	if (!(pool->template && pool->template->state == TEMPLATE_STALE) &&
 	    !(pool->successor && pool->successor->state == TEMPLATE_STALE))
 		return;
-	shrink(pool, 0);
+	renew(pool);
 	template_free(pool->template);
 	template_free(pool->successor);
 	pool->template = pool->successor = NULL;
@@ -148,6 +155,9 @@ static void hear(struct sandbox *sandbox, enum sandbox_event event, const struct
 	if (event == OVERDUE && !sandbox->was_ready)
 		replace_makers(sandbox);
 	if (sandbox->prepared) {
+		FOR_EACH_SAFE(pool, &pools, link)
+			if (pool->profile->preparer == sandbox->profile)
+				renew(pool);
 		prepared_hear(sandbox->prepared, event, why);
 	} else if (!own) {
 		listener(sandbox, event, why);

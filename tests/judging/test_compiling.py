@@ -1,5 +1,7 @@
 """The keys `compile`, `prepare` and `watch`, with a compiler that is a shell script."""
 
+import time
+
 import host
 import pytest
 from harness import AMPLE_MS, PATIENCE, Daemon, encode, wait_until
@@ -114,6 +116,22 @@ def test_the_compiler_cannot_write_to_a_writable_workspace(toy, folder):
     )
 
     assert result.status == "ok" and sorted(p.name for p in folder.iterdir()) == ["given", "ran"]
+
+
+def test_no_program_is_compiled_from_a_file_that_has_been_replaced(start, folder):
+    (folder / "word").write_text("echo old")
+    daemon = start(f"{TOY}[language toy]\nmounts += {folder}/word:/etc/word\n")
+
+    def cached_output():
+        results = [daemon.run("toy", f"cat /etc/word # {number}") for number in range(3)]
+        return {result.stdout for result in results}
+
+    assert cached_output() == {"old\n"}
+    wait_until(lambda: time.time() > (folder / "word").stat().st_ctime + 3, "it to be copied")
+    for number in range(8):
+        daemon.run("toy", f"echo true # {number}")
+    (folder / "word").write_text("echo new")
+    wait_until(lambda: cached_output() == {"new\n"}, "the change to be seen")
 
 
 def test_the_cache_is_bounded(start):
