@@ -116,9 +116,6 @@ static int export_program(struct policy *policy, struct filter *filter, scmp_fil
 	TRY_SYS(fd);
 	/* libseccomp's own choice for a foreign ABI would kill only the thread. */
 	TRY(seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-#if SCMP_VER_MAJOR > 2 || SCMP_VER_MINOR >= 5
-	TRY(seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, 2));
-#endif
 	TRY(add_rules(policy, filter, context, plain));
 	TRY(write_all(fd, start, ranges_compile(plain, start) * sizeof(*start)));
 	for (int number = 0; number < MAX_CALL_NUMBER; number++)
