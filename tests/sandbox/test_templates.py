@@ -116,6 +116,18 @@ def test_a_template_that_fails_or_would_share_state_gives_way_to_fresh_runs(star
     assert len(seeds(daemon, 3)) == 3 and "runs start afresh" in daemon.log()
 
 
+def test_a_warm_modules_hooks_see_one_fork(start, folder):
+    (folder / "hooked.py").write_text(
+        "import os\nforks = []\nos.register_at_fork(after_in_child=lambda: forks.append(1))"
+    )
+    daemon = start(
+        f"[language python]\nmounts += {folder}:/opt/site\nenv += PYTHONPATH=/opt/site\n"
+        "[preload common]\nmodules += hooked"
+    )
+
+    assert daemon.python("import hooked; print(hooked.forks)").stdout == "[1]\n"
+
+
 def let_files_age():
     """A template takes a file from the last 20 ms before its start for an upgrade."""
     time.sleep(0.05)

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 REHEARSALS = 10
 
 
-def warm_up() -> "tuple[Callable[[], None], ...]":
-    """Returns a rehearsal of the fork, and the fork. What it has used is freed before both."""
+def warm_up() -> "Callable[[], None]":
+    """Returns the fork. What it has used is freed here, and not in each runner."""
     sources = snip_runner.load_helper("snip_sources")
     variables = sources.import_and_spy(sys.argv[1:])
     wanted = set(sys.modules)
@@ -38,15 +38,15 @@ def warm_up() -> "tuple[Callable[[], None], ...]":
     snip_runner.say_ready = function(b"say_ready")
     snip_runner.buffer_stdio = function(b"buffer_stdio")
     snip_exit.end = function(b"end")
-    return function(b"rehearse_fork"), function(b"fork_runners")
+    fork: "Callable[[], None]" = function(b"fork_runners")
+    return fork
 
 
-rehearse_fork, fork_runners = warm_up()
+fork_runners = warm_up()
 snip_runner.make_twins()
 gc.collect()
 warmed = snip_runner.take_stock()
 for _ in range(REHEARSALS):
-    rehearse_fork()
     snip_runner.rehearse(warmed)
 gc.collect()
 gc.freeze()

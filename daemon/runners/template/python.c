@@ -24,22 +24,24 @@ static struct {
 	void *(*PyBool_FromLong)(long value);
 	long (*PyLong_AsLong)(void *number);
 	char *(*PyBytes_AsString)(void *bytes);
+	void *(*PyThread_tss_alloc)(void);
+	int (*PyThread_tss_create)(void *key);
+	void *(*PyThread_tss_get)(void *key);
+	void (*PyThread_tss_free)(void *key);
 	void (*PyOS_BeforeFork)(void);
 	void (*PyOS_AfterFork_Child)(void);
 } python;
 
 static void *fork_runners(void *self UNUSED, void *argument UNUSED)
 {
+	void *key = must(python.PyThread_tss_alloc());
+
+	/* So that the interpreter looks up here the C functions that each fork will call. */
+	if (python.PyThread_tss_create(key) == 0)
+		python.PyThread_tss_get(key);
+	python.PyThread_tss_free(key);
 	python.PyOS_BeforeFork();
 	snip_template_serve();
-	python.PyOS_AfterFork_Child();
-	return python.PyBool_FromLong(true);
-}
-
-/* Does all but the fork. */
-static void *rehearse_fork(void *self UNUSED, void *argument UNUSED)
-{
-	python.PyOS_BeforeFork();
 	python.PyOS_AfterFork_Child();
 	return python.PyBool_FromLong(true);
 }
@@ -79,7 +81,6 @@ void *snip_template_python_function(const char *name)
 {
 	static struct method methods[] = {
 		{ "fork_runners", fork_runners, METH_NOARGS, NULL },
-		{ "rehearse_fork", rehearse_fork, METH_NOARGS, NULL },
 		{ "say_ready", say_ready, METH_NOARGS, NULL },
 		{ "needs_restart", needs_restart, METH_O, NULL },
 		{ "buffer_stdio", buffer_stdio, METH_NOARGS, NULL },
@@ -89,6 +90,8 @@ void *snip_template_python_function(const char *name)
 #define FIND(symbol) python.symbol = must(dlsym(RTLD_DEFAULT, #symbol))
 	FIND(PyCFunction_NewEx), FIND(PyBool_FromLong), FIND(PyLong_AsLong);
 	FIND(PyBytes_AsString), FIND(PyOS_BeforeFork), FIND(PyOS_AfterFork_Child);
+	FIND(PyThread_tss_alloc), FIND(PyThread_tss_create), FIND(PyThread_tss_get);
+	FIND(PyThread_tss_free);
 	for (size_t i = 0; i < COUNT(methods); i++)
 		if (same(methods[i].name, name))
 			return python.PyCFunction_NewEx(&methods[i], NULL, NULL);
