@@ -148,11 +148,12 @@ static char *on_host(const struct profile *profile, const char *path)
 	return NULL;
 }
 
-static bool is_within_a_source(const struct value *items, const char *real)
+static bool is_within_a_source(const struct profile *profile, enum key key, const char *real)
 {
-	FOR_EACH_ITEM(item, items) {
+	FOR_EACH_ITEM(item, &profile->values[key]) {
 		auto_free char *named = must(strndup(item->text, strcspn(item->text, ":")));
-		auto_free char *top = realpath(named, NULL);
+		auto_free char *top =
+			key == KEY_MOUNTS ? realpath(named, NULL) : must(strdup(named));
 
 		if (top && path_within(real, top))
 			return true;
@@ -167,8 +168,8 @@ static bool leads_outside(const struct profile *profile, const char *source)
 	auto_free char *seen = real ? on_host(profile, real) : NULL;
 
 	return real && !seen && same(profile->values[KEY_ROOT].text, "/") &&
-	       !is_within_a_source(&profile->values[KEY_MOUNTS], real) &&
-	       !is_within_a_source(&profile->values[KEY_SYSTEM], real);
+	       !is_within_a_source(profile, KEY_MOUNTS, real) &&
+	       !is_within_a_source(profile, KEY_SYSTEM, real);
 }
 
 /* It may have been copied from there, and need not exist yet. */

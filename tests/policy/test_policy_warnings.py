@@ -40,6 +40,7 @@ def places(folder):
     ("[language lua]\npath = DIR/open/bin /usr/bin", 2, "not within 'system' or 'mounts'"),
     ("[language lua]\nmounts += DIR/open\npath += DIR/open/bim", 3, "does not exist"),
     ("[language lua]\nmounts += DIR/open:/x\npath += DIR/open/bin", 3, "no run can see"),
+    ("[language lua]\nsystem += DIR/current\npath += DIR/current/bin", 3, "leads out of"),
     ("[defaults]\npath += /usr/locl/bin", 2, "does not exist"),
     ("[tier readonly]\nmemory = 1G", 1,
      "no language has the tier 'readonly' among its 'tiers'; did you mean 'read-only'?"),
