@@ -170,11 +170,22 @@ def test_a_sent_function_takes_the_place_of_the_c_librarys(daemon, source, expec
     assert printed(daemon.run("c", code, files=sent({"own.c": source}))) == expected
 
 
-def test_a_sent_source_that_registers_itself_is_linked(daemon):
-    code = '#include <cstdio>\nint tests;\nint main() { printf("%d", tests); }'
-    files = {"test.cpp": "extern int tests;\nstatic int registered = ++tests;"}
+COUNTING = '#include <cstdio>\nint tests;\nint main() { printf("%d", tests); }'
+REGISTERING = "extern int tests;\nstatic int registered = ++tests;"
 
-    assert printed(daemon.run("cpp", code, files=sent(files))) == "1"
+
+@pytest.mark.parametrize("others, flags", [(0, "-O0"), (0, "-flto"), (8, "")])
+def test_a_sent_source_that_registers_itself_is_linked(daemon, others, flags):
+    files = {"test.cpp": REGISTERING, **{f"{n}.cpp": f"int other{n};" for n in range(others)}}
+
+    assert printed(daemon.run("cpp", COUNTING, files=sent(files), env={"CXXFLAGS": flags})) == "1"
+
+
+def test_a_sent_source_that_is_not_needed_is_left_out_and_named_if_it_is_broken(daemon):
+    files = {"twin.cpp": "#include <iostream>\nint tests = 5;", "typo.cpp": f"{REGISTERING} oops"}
+    result = daemon.run("cpp", COUNTING, files=sent(files))
+
+    assert result.stdout == "0" and "typo.cpp does not compile" in result.compile["stderr"]
 
 
 @pytest.mark.parametrize("language", ["c", "go", "rust", "java"])

@@ -48,21 +48,35 @@ is_in_snippet() {
 	return 1
 }
 
+# Including <iostream> is not enough.
+runs_before_main() {
+	readelf --sections --wide "$1" | grep -q INIT_ARRAY &&
+		objdump --reloc --section=.text.startup "$1" | grep ' R_' |
+		grep -qvE '_ZNSt8ios_base4Init|__dso_handle|__cxa_atexit| \.bss'
+}
+
+names_in_snippet() {
+	nm "$@" /tmp/main.o | sed -n 's/.* //; /^main$/!p' | paste -sd'|'
+}
+
 # Whether a sent source would change a snippet that links without it: it runs before main, or
 # defines a function that would otherwise come from a library.
 is_needed_unasked() {
-	local source names suspects=("${sent[@]}")
+	local source wanted own suspects=("${sent[@]}") flags=("${flags[@]}" -O2 -fno-lto)
 
-	names=$(nm --undefined-only /tmp/main.o | sed 's/.* //' | paste -sd'|')
-	# Compiling is slow. Of many, those with such a name, or a macro's, ahead of a block are tried.
-	((${#sent[@]} <= 8)) || mapfile -td '' suspects < <(grep -lZE \
-		"^(\w[^{;=]*\W)?(${names:+$names|}[A-Z_]+)\s*\([^;]*(\{|$)" "${sent[@]}")
+	wanted=$(names_in_snippet --undefined-only) own=$(names_in_snippet --defined-only --extern-only)
+	# Compiling is slow. Of many, only those are tried that have such a function or a macro ahead of
+	# a block, or that name something of the snippet's.
+	((${#sent[@]} <= 8)) || mapfile -td '' suspects < <(grep -lZE -e "\b(${own:+$own|}constructor)\b" \
+		-e "^(\w[^{;=]*\W)?(${wanted:+$wanted|}[A-Z_]+)\s*\([^;]*(\{|$)" "${sent[@]}")
 	for source in "${suspects[@]}"; do
 		is_in_snippet "$source" && continue
-		compile "$source" /tmp/trial.o 2>/dev/null || continue
-		has_main /tmp/trial.o && continue
-		nm --defined-only /tmp/trial.o | grep -qE " T ($names)$" && return
-		readelf --sections --wide /tmp/trial.o | grep -q INIT_ARRAY && return
+		if ! compile "$source" /tmp/trial.o 2>/dev/null; then
+			echo "note: ${source#"$SNIP_FILES"/} does not compile, and is not part of the program" >&2
+		elif ! has_main /tmp/trial.o; then
+			nm --defined-only /tmp/trial.o | grep -qE " T ($wanted)$" && return
+			runs_before_main /tmp/trial.o && return
+		fi
 	done
 	return 1
 }
