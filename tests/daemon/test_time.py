@@ -22,7 +22,9 @@ def host_is_busy():
     loop = [*PIN, "bash", "-c", f"until ((SECONDS > {LONG})); do :; done"]
     with contextlib.ExitStack() as stack:
         for _ in range(2):
-            stack.callback(stack.enter_context(subprocess.Popen(loop)).kill)
+            # With autogroups, all that is in one session shares one weight across the processors.
+            process = subprocess.Popen(loop, start_new_session=True)
+            stack.callback(stack.enter_context(process).kill)
         yield
 
 
