@@ -50,5 +50,5 @@ def search(python_path: str) -> None:
     for folder in searched:
         if folder in sys.path:
             sys.path.remove(folder)
-    searched[:] = map(os.path.abspath, python_path.split(":") if python_path else ())
+    searched[:] = [os.path.abspath(folder) for folder in python_path.split(":") if python_path]
     sys.path[1:1] = searched
