@@ -87,8 +87,10 @@ def test_one_number_cancels_all_the_cases_of_a_request(team):
 
 
 def test_root_cancels_a_run_whose_results_wait_for_a_reader(start):
-    daemon = start(POLICY + "[daemon]\nfront_memory = 64M\nslots_per_cpu = 4\n")
-    request = {"language": "shell", "code": "head -c 16M /dev/zero > a", "fetch": ["a"]}
+    # A front's memory grows with the slots.
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    daemon = start(POLICY + "[daemon]\nfront_memory = 64M\nslots_per_cpu = 4\n", wrapper=one_core)
+    request = {"language": "shell", "code": "head -c 20M /dev/zero >a; read", "fetch": ["a"]}
 
     def left_waiting():
         status = daemon.ask(op="status")
@@ -96,12 +98,15 @@ def test_root_cancels_a_run_whose_results_wait_for_a_reader(start):
         return [run["run"] for run in ended if run["age_ms"] > AMPLE_MS]
 
     with daemon.connect(uid=BOB) as deaf:
-        for _ in range(12):
-            deaf.send(**request)
+        # None starts once a result waits, so all must have started before the first ends.
+        for each in range(3):
+            deaf.send(id=each, stdin_open=True, **request)
+        wait_until(lambda: daemon.ask(op="status").running == 3, "all to start")
+        deaf.send_raw(b"".join(b'{"op":"stdin","id":%d,"eof":true}\n' % each for each in range(3)))
         number = wait_until(left_waiting, "results to wait")[0]
         assert daemon.ask(op="run_cancel", run=number).cancelled
         assert number not in [run["run"] for run in daemon.ask(op="status").runs]
-        outcomes = {each.run: each.get("message") for each in (deaf.read() for _ in range(12))}
+        outcomes = {each.run: each.get("message") for each in (deaf.read() for _ in range(3))}
 
     assert outcomes.pop(number) == "cancelled by an administrator"
     assert set(outcomes.values()) == {None}
