@@ -8,6 +8,9 @@
 #include "wire/plan.h"
 #include "wire/proxy.h"
 
+/* On a hybrid host each fork counts as its template's task until it has joined its own cgroups. */
+#define MOST_PENDING_FORKS 4096
+
 /* An item is SOURCE or SOURCE:TARGET. Returns the source, which the caller frees. */
 static char *split_mount(const struct item *item, const char **target)
 {
@@ -186,7 +189,7 @@ static void set_limits(struct plan *plan, const struct value *values)
 	plan->cgroup.memory_bytes = values[plan->template ? KEY_MAX_MEMORY : KEY_MEMORY].number;
 	/* A template forks for many runs at once, so it gets more than one run's share. */
 	plan->cgroup.cpu_thousandths = plan->template ? 2000 : values[KEY_CPUS].number;
-	plan->cgroup.tasks = values[KEY_TASKS].number + (plan->template ? 2 : 0);
+	plan->cgroup.tasks = values[KEY_TASKS].number + (plan->template ? MOST_PENDING_FORKS : 0);
 	plan->scratch_bytes = values[KEY_SCRATCH].number;
 	plan->inotify_instances = values[KEY_INOTIFY_INSTANCES].number;
 	plan->inotify_watches = values[KEY_INOTIFY_WATCHES].number;

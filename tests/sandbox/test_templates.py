@@ -305,3 +305,15 @@ def test_a_variable_that_was_read_before_the_templates_own_code_takes_effect(sta
 
     assert daemon.python(code, env={"WORD": "x"}).stdout == "x\n"
     assert len(seeds(daemon, 2, env={"OTHER": "x"})) == 1
+
+
+@pytest.mark.parametrize("tasks", [1, 3])
+def test_a_low_limit_on_tasks_fails_no_fork_of_a_burst(start, tasks):
+    daemon = start(f"[language python]\ntasks = {tasks}\nmemory = 64M\n")
+    with daemon.connect() as connection:
+        for _ in range(200):
+            connection.send(language="python", code="print(1)")
+        results = [connection.read() for _ in range(200)]
+
+    assert [each for each in results if each.get("stdout") != "1\n"] == []
+    assert daemon.log().count("fork from template") == 0
