@@ -6,7 +6,7 @@ import pwd
 
 import pytest
 from harness import AMPLE_MS, wait_until
-from host import Sleeper
+from host import Sleeper, pinned
 
 NOBODY = pwd.getpwnam("nobody")
 ANN, BOB = NOBODY.pw_uid, 4002
@@ -88,8 +88,7 @@ def test_one_number_cancels_all_the_cases_of_a_request(team):
 
 def test_root_cancels_a_run_whose_results_wait_for_a_reader(start):
     # A front's memory grows with the slots.
-    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
-    daemon = start(POLICY + "[daemon]\nfront_memory = 64M\nslots_per_cpu = 4\n", wrapper=one_core)
+    daemon = start(POLICY + "[daemon]\nfront_memory = 64M\nslots_per_cpu = 4\n", wrapper=pinned())
     request = {"language": "shell", "code": "head -c 20M /dev/zero >a; read", "fetch": ["a"]}
 
     def left_waiting():

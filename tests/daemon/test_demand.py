@@ -7,10 +7,10 @@ import subprocess
 import host
 import pytest
 from harness import SNIPCTL, SNIPD, encode, wait_until
-from host import LONG, Sleeper
+from host import LONG, Sleeper, pinned
 
 guest = pytest.mark.guest
-PIN = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+PIN = pinned()
 USERS = "[user 4001]\ntiers = read-only\n[user 4002]\ntiers = read-only\n"
 LOOP = {
     "language": "shell",

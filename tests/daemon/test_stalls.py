@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 from harness import SNIPCTL, wait_until
+from host import pinned
 
 
 def assert_serves(daemon):
@@ -159,7 +160,7 @@ def test_a_hung_file_system_holds_up_only_the_runs_that_need_it(start, folder):
 
 
 def test_a_run_whose_workspace_hangs_holds_no_processor(start, folder):
-    daemon = start(wrapper=["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))])
+    daemon = start(wrapper=pinned())
     request = json.dumps({"language": "shell", "code": "", "workspace": f"{folder}/project"})
     batch = [*with_a_hung_mount(folder), "env", f"SNIP_SOCKET={daemon.socket}", SNIPCTL, "batch"]
 

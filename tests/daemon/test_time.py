@@ -1,15 +1,14 @@
 """`timeout_ms` counts the time that a run would have taken alone."""
 
 import contextlib
-import os
 import subprocess
 
 import pytest
 from harness import SLOW
-from host import LONG, denied
+from host import LONG, denied, pinned
 
 pytestmark = pytest.mark.guest
-PIN = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+PIN = pinned(slice(-1, None))
 # Other tests load the machine too, by more than the shipped stretch allows for.
 PATIENT = "[defaults]\ntimeout_stretch = 100\n"
 LIMIT_MS = 900 * min(SLOW, 4)

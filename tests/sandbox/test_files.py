@@ -4,7 +4,7 @@ import os
 
 import pytest
 from harness import SLOW, encode, wait_until
-from host import denied
+from host import denied, pinned
 
 TREE = "mkdir -p d/e .h; touch a.csv b.txt .dot d/c.csv d/e/f.csv .h/g.csv"
 
@@ -149,9 +149,8 @@ def test_many_large_results_at_once_all_arrive(start):
     "front", ["", "front_memory = 64M\nslots_per_cpu = 2"], ids=["in the front", "in sandboxes"]
 )
 def test_results_wait_for_a_client_that_has_stopped_reading_and_hold_no_slot(start, front):
-    two_cores = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
     policy = f"[daemon]\n{front}\n[defaults]\nstart_timeout = {3 * SLOW}s"
-    daemon = start(policy, wrapper=two_cores)
+    daemon = start(policy, wrapper=pinned(slice(2)))
     code, count = "head -c 20M /dev/zero >big; read -r", 3
     with daemon.connect() as connection:
         for n in range(count):

@@ -162,3 +162,8 @@ def rule_text(rule):
 
 def denied(result):
     return {denial["what"]: denial["rule"] for denial in result.get("denials", [])}
+
+
+def pinned(which=slice(1)):
+    """A wrapper that keeps a command on these of our processors."""
+    return ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[which]))]
